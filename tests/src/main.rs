@@ -1,0 +1,15 @@
+//! backburn's integration tests, in one binary.
+
+mod contract;
+mod corpus;
+mod faults;
+mod graphs;
+mod ops;
+mod strategies;
+mod stress;
+#[cfg(feature = "wgpu")]
+mod wgpu;
+
+/// Lets a test count the bytes that its own thread holds.
+#[global_allocator]
+static ALLOCATOR: backburn_testkit::alloc::Counting = backburn_testkit::alloc::Counting;

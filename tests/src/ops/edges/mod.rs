@@ -1,0 +1,6 @@
+//! Cases that need the dtypes or the exact arithmetic of a CPU backend.
+
+mod casts;
+mod empty;
+mod kinks;
+mod kit;

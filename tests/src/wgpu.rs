@@ -1,0 +1,11 @@
+//! The op families once more, on burn-wgpu. Their files take `check_op!` from the module above them, so the same
+//! cases serve. Without an adapter these tests fail.
+
+macro_rules! check_op_on_wgpu {
+    ($($case:tt)+) => { backburn_testkit::check_op_on!(burn_wgpu::Wgpu, $($case)+) };
+}
+use check_op_on_wgpu as check_op;
+
+#[expect(clippy::duplicate_mod, reason = "each copy checks other backends")]
+#[path = "ops/families/mod.rs"]
+mod families;
