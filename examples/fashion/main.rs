@@ -1,0 +1,61 @@
+//! Trains a small convolutional network on Fashion-MNIST: `cargo run --release --example fashion`.
+//!
+//! Only this file knows which backend and which decorator are in use. The model and the training loop are plain Burn.
+
+mod dataset;
+mod idx;
+mod memory;
+mod model;
+mod options;
+mod progress;
+mod training;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use backburn::{Autodiff, BalancedCheckpointing, NoCheckpointing};
+use burn::tensor::backend::Backend;
+use clap::Parser;
+
+use dataset::Dataset;
+use options::{InnerBackend, Options, Strategy};
+
+fn main() -> ExitCode {
+    match run(&Options::parse()) {
+        Ok(accuracy) => {
+            println!("test accuracy: {accuracy:.3}");
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: &Options) -> Result<f64> {
+    match options.backend {
+        InnerBackend::Flex => run_on::<burn_flex::Flex>(options),
+        InnerBackend::Ndarray => run_on::<burn_ndarray::NdArray>(options),
+        #[cfg(feature = "wgpu")]
+        InnerBackend::Wgpu => run_on::<burn_wgpu::Wgpu>(options),
+        #[cfg(not(feature = "wgpu"))]
+        InnerBackend::Wgpu => anyhow::bail!(
+            "this build has no wgpu backend; run `cargo run --release --example fashion --features wgpu -- --backend wgpu`"
+        ),
+    }
+}
+
+/// Trains on `B` and returns the test accuracy.
+fn run_on<B: Backend>(options: &Options) -> Result<f64> {
+    let Dataset { train, test } = Dataset::load(options.data_dir())?;
+    println!("Fashion-MNIST: {} training and {} test images", train.len(), test.len());
+    println!("{options}");
+
+    let device = B::Device::default();
+    let model = match options.strategy {
+        Strategy::None => training::train::<Autodiff<B, NoCheckpointing>>(&train, options, &device),
+        Strategy::Balanced => training::train::<Autodiff<B, BalancedCheckpointing>>(&train, options, &device),
+    };
+    Ok(training::accuracy(&model, &test, options.batch_size, &device))
+}
