@@ -1,0 +1,55 @@
+//! `cargo xtask full`: CI's checks, and then those that need release builds or a quiet machine.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::workspace::Workspace;
+use crate::{build_time, process};
+
+const LOWEST_ACCURACY: f64 = 0.80;
+
+pub fn run(workspace: &Workspace) -> Result<()> {
+    process::run(Command::new("bash").arg(".ci/run").current_dir(&workspace.root))?;
+    for backend in ["flex", "ndarray"] {
+        for strategy in ["none", "balanced"] {
+            train(workspace, backend, strategy)
+                .with_context(|| format!("fashion on {backend}, strategy {strategy}"))?;
+        }
+    }
+    build_time::run(workspace)?;
+    for strategy in [None, Some("--balanced")] {
+        let stress = ["run", "--release", "--package", "backburn-benches", "--", "stress", "--alone"];
+        process::run(process::cargo(&workspace.root).args(stress).args(strategy))?;
+    }
+    println!("full: all checks passed");
+    Ok(())
+}
+
+fn train(workspace: &Workspace, backend: &str, strategy: &str) -> Result<()> {
+    let arguments = ["run", "--release", "--example", "fashion", "--", "--backend", backend, "--strategy", strategy];
+    let output = process::stdout(process::cargo(&workspace.root).args(arguments))?;
+    print!("{output}");
+    check_accuracy(&output)
+}
+
+fn check_accuracy(output: &str) -> Result<()> {
+    let last = output.lines().last().unwrap_or_default();
+    let accuracy = last.strip_prefix("test accuracy: ").and_then(|number| number.parse::<f64>().ok());
+    let accuracy = accuracy.with_context(|| format!("the last line is {last:?}, and should give the test accuracy"))?;
+    ensure!(accuracy >= LOWEST_ACCURACY, "the test accuracy is {accuracy:.3}, below {LOWEST_ACCURACY:.2}");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_line_must_give_a_high_enough_accuracy() {
+        assert!(check_accuracy("epoch 1/1\ntest accuracy: 0.800\n").is_ok());
+        for output in ["", "test accuracy: 0.799\n", "test accuracy: NaN\n", "test accuracy: 0.900\ndone\n"] {
+            assert!(check_accuracy(output).is_err(), "{output:?}");
+        }
+    }
+}

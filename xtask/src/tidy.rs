@@ -1,0 +1,143 @@
+//! `cargo xtask tidy`: the repository's rules that neither rustfmt nor clippy enforces.
+
+use anyhow::Result;
+use proc_macro2::TokenTree;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Path, Token};
+
+use crate::source::Source;
+use crate::workspace::{Dependency, Workspace};
+
+const PUBLISHED: [&str; 2] = ["backburn", "backburn-core"];
+
+const STUBS: [&str; 2] = ["todo", "unimplemented"];
+
+/// The libraries replace the first, and must work on each of the others without knowing it.
+const FORBIDDEN_DEPENDENCIES: [&str; 10] = [
+    "burn-autodiff",
+    "burn-candle",
+    "burn-cpu",
+    "burn-cubecl",
+    "burn-cuda",
+    "burn-flex",
+    "burn-ndarray",
+    "burn-rocm",
+    "burn-tch",
+    "burn-wgpu",
+];
+
+pub fn run(workspace: &Workspace) -> Result<()> {
+    let mut problems = Vec::new();
+    let mut report = |path: &std::path::Path, faults: Vec<String>| {
+        let path = path.strip_prefix(&workspace.root).unwrap_or(path);
+        problems.extend(faults.iter().map(|fault| format!("{}: {fault}", path.display())));
+    };
+
+    let sources = Source::all_under(&workspace.root)?;
+    for source in &sources {
+        report(&source.path, missing_module_doc(source).into_iter().collect());
+        if source.path.starts_with(workspace.root.join("crates")) {
+            report(&source.path, stubs(source)?);
+        }
+    }
+    for name in PUBLISHED {
+        let package = workspace.package(name)?;
+        let crate_root = Source::read(package.dir().join("src/lib.rs"))?;
+        report(&crate_root.path, missing_attributes(&crate_root)?);
+        report(&package.dir().join("Cargo.toml"), forbidden_dependencies(&package.dependencies));
+    }
+
+    crate::refuse_any(&problems)?;
+    println!("tidy: {} files and {} published crates are in order", sources.len(), PUBLISHED.len());
+    Ok(())
+}
+
+fn missing_module_doc(source: &Source) -> Option<String> {
+    let purpose = source.text.lines().next().and_then(|line| line.strip_prefix("//!"));
+    let is_missing = purpose.is_none_or(|purpose| purpose.trim().is_empty());
+    is_missing.then(|| "open the file with a `//!` line that says what it is for".to_owned())
+}
+
+fn stubs(source: &Source) -> Result<Vec<String>> {
+    let mut faults = Vec::new();
+    source.for_each_token_pair(|first, second| {
+        if let (TokenTree::Ident(name), TokenTree::Punct(mark)) = (first, second)
+            && STUBS.iter().any(|stub| name == stub)
+            && mark.as_char() == '!'
+            // Joined to what follows, it is the start of `!=`.
+            && mark.spacing() == proc_macro2::Spacing::Alone
+        {
+            faults.push(format!("replace `{name}!` by an implementation, or by an error with a remedy"));
+        }
+    })?;
+    Ok(faults)
+}
+
+fn missing_attributes(crate_root: &Source) -> Result<Vec<String>> {
+    let attributes = crate_root.syntax()?.attrs;
+    let required = [
+        ("#![no_std]", attributes.iter().any(|attribute| attribute.path().is_ident("no_std"))),
+        ("#![forbid(unsafe_code)]", attributes.iter().any(forbids_unsafe_code)),
+    ];
+    Ok(required.iter().filter(|(_, present)| !present).map(|(attribute, _)| format!("add `{attribute}`")).collect())
+}
+
+fn forbids_unsafe_code(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("forbid")
+        && attribute
+            .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
+            .is_ok_and(|lints| lints.iter().any(|lint| lint.is_ident("unsafe_code")))
+}
+
+fn forbidden_dependencies(dependencies: &[Dependency]) -> Vec<String> {
+    dependencies
+        .iter()
+        .filter(|dependency| dependency.is_normal() && FORBIDDEN_DEPENDENCIES.contains(&dependency.name.as_str()))
+        .map(|dependency| format!("a published crate must not depend on {}; remove it", dependency.name))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_must_open_with_its_purpose() {
+        assert_eq!(missing_module_doc(&Source::sample("//! Adds.\nfn add() {}")), None);
+        for text in ["", "//!\nfn add() {}", "// Adds.", "/// Adds.\nfn add() {}", "#![no_std]\n//! Adds."] {
+            assert!(missing_module_doc(&Source::sample(text)).is_some(), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn stubs_are_found_in_functions_and_macros() {
+        let text = r#"fn f() { if true { core::todo!() } } macro_rules! m { () => { unimplemented!("later") } }"#;
+        assert_eq!(stubs(&Source::sample(text)).unwrap().len(), 2);
+    }
+
+    #[test]
+    fn a_mention_of_a_stub_is_no_stub() {
+        let text = "/// No todo!() here.\nfn f(todo: &str) -> bool { todo != \"unimplemented!()\" }";
+        assert!(stubs(&Source::sample(text)).unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_crate_root_must_be_no_std_and_forbid_unsafe_code() {
+        let missing = |text| missing_attributes(&Source::sample(text)).unwrap();
+        assert!(missing("#![no_std] #![forbid(missing_docs, unsafe_code)]").is_empty());
+        assert_eq!(missing("// #![no_std]\n#![forbid(unsafe_code)]"), ["add `#![no_std]`"]);
+        assert_eq!(missing("#![no_std] #![deny(unsafe_code)]"), ["add `#![forbid(unsafe_code)]`"]);
+    }
+
+    #[test]
+    fn a_backend_may_be_a_dev_dependency_only() {
+        let faults = |name: &str, kind: Option<&str>| {
+            let dependency = Dependency { name: name.into(), kind: kind.map(Into::into), ..Dependency::default() };
+            forbidden_dependencies(&[dependency]).len()
+        };
+        assert_eq!(faults("burn-flex", None), 1);
+        assert_eq!(faults("burn-autodiff", None), 1);
+        assert_eq!(faults("burn-flex", Some("dev")), 0);
+        assert_eq!(faults("burn-backend", None), 0);
+    }
+}
