@@ -1,0 +1,104 @@
+//! Joining the gradients of partial reads into one dense gradient, in time linear in their size and its own.
+
+use alloc::vec::Vec;
+
+use super::sum::plus;
+use crate::machine::{Machine, Signature, Val};
+use crate::meta::Shape;
+use crate::ops::{Cat, OnInts, SelectAdd, SliceAssign, Span};
+use crate::rule::{Lookup, LookupKind, Window};
+
+/// The sparse contributions to the gradient of one value.
+pub struct Pieces<M: Machine> {
+    shape: Shape,
+    elements: usize,
+    windows: Vec<Window<M>>,
+    lookups: Vec<Lookup<M>>,
+}
+
+impl<M: Machine> Pieces<M> {
+    pub fn new(shape: Shape) -> Self {
+        Self { shape, elements: 0, windows: Vec::new(), lookups: Vec::new() }
+    }
+
+    pub fn push_window(&mut self, window: Window<M>) {
+        self.elements += window.values.shape().count();
+        self.windows.push(window);
+    }
+
+    pub fn push_lookup(&mut self, lookup: Lookup<M>) {
+        self.elements += lookup.values.shape().count();
+        self.lookups.push(lookup);
+    }
+
+    /// Whether joining now would free memory. The join's cost is then paid for by the pieces that it absorbs.
+    pub fn outweigh_dense(&self) -> bool {
+        self.elements > self.shape.count()
+    }
+
+    /// The sum of `dense` and the pieces.
+    pub fn join(mut self, mut dense: Option<Val<M>>) -> Option<Val<M>> {
+        if !self.windows.is_empty() {
+            dense = Some(plus(dense, join_windows(self.windows, self.shape.clone(), 0)));
+        }
+        while let Some(&Lookup { kind, dim, .. }) = self.lookups.first() {
+            let alike = self.lookups.extract_if(.., |lookup| (lookup.kind, lookup.dim) == (kind, dim));
+            let (mut indices, values): (Vec<_>, Vec<_>) = alike.map(|lookup| (lookup.indices, lookup.values)).unzip();
+            let index_dim = if kind == LookupKind::Layers { 0 } else { dim };
+            let indices =
+                if indices.len() == 1 { indices.remove(0) } else { OnInts(Cat { dim: index_dim }).of(indices) };
+            let values = Val::cat(values, dim);
+            let target = dense.unwrap_or_else(|| values.zeros(&self.shape));
+            dense = Some(match kind {
+                LookupKind::Layers => SelectAdd { dim }.of([target, indices, values]),
+                LookupKind::Elements => target.scatter_add(dim, indices, values),
+            });
+        }
+        dense
+    }
+}
+
+/// Joins windows that agree along the axes before `dim`, and there fill `shape`. Recurses once per axis.
+fn join_windows<M: Machine>(mut windows: Vec<Window<M>>, shape: Shape, dim: usize) -> Val<M> {
+    if dim == shape.len() {
+        return windows.into_iter().map(|window| window.values).reduce(|sum, term| sum + term).expect("a window");
+    }
+    if windows.len() == 1 {
+        let Window { spans, values } = windows.remove(0);
+        let spans = (0..shape.len()).map(|axis| if axis < dim { Span::whole(shape[axis]) } else { spans[axis] });
+        let place = SliceAssign(spans.collect());
+        let fills = place.0.iter().zip(shape.iter()).all(|(span, &len)| *span == Span::whole(len));
+        return if fills { values } else { place.of([values.zeros(shape), values]) };
+    }
+    windows.sort_by_key(|window| window.spans[dim]);
+    let mut windows = windows.into_iter().peekable();
+    let mut bands = Vec::new();
+    while let Some(span) = windows.peek().map(|window| window.spans[dim]) {
+        let band = core::iter::from_fn(|| windows.next_if(|window| window.spans[dim] == span)).collect();
+        bands.push((span, join_windows(band, shape.with(dim, span.len), dim + 1)));
+    }
+    lay_out(bands, &shape, dim)
+}
+
+/// Puts bands, sorted by their start, in their places along `dim`.
+fn lay_out<M: Machine>(bands: Vec<(Span, Val<M>)>, shape: &Shape, dim: usize) -> Val<M> {
+    let apart = bands.windows(2).all(|pair| pair[0].0.start + pair[0].0.len <= pair[1].0.start);
+    if !apart || bands.iter().any(|(span, _)| span.step != 1) {
+        let (spans, values): (Vec<_>, Vec<_>) = bands.into_iter().unzip();
+        let values = Val::cat(values, dim);
+        let indices = values.indices(spans.iter().flat_map(Span::positions));
+        return SelectAdd { dim }.of([values.zeros(shape), indices, values]);
+    }
+    let (mut parts, mut filled) = (Vec::new(), 0);
+    for (span, values) in bands {
+        if span.start > filled {
+            parts.push(values.zeros(shape.with(dim, span.start - filled)));
+        }
+        parts.push(values);
+        filled = span.start + span.len;
+    }
+    if shape[dim] > filled {
+        parts.push(parts[0].zeros(shape.with(dim, shape[dim] - filled)));
+    }
+    Val::cat(parts, dim)
+}

@@ -1,0 +1,21 @@
+//! The ops, derivative rules and backward engine behind `backburn`.
+//!
+//! This crate knows no tensor library. An adapter supplies a [`machine::Machine`] that runs each op, and gets
+//! recording and differentiation in return. Applications depend on `backburn`: only what that crate re-exports is
+//! a stable interface.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+pub mod backward;
+mod error;
+pub mod graph;
+pub mod machine;
+pub mod meta;
+pub mod ops;
+pub mod rule;
+pub mod strategy;
+
+pub use error::Error;

@@ -1,0 +1,138 @@
+//! Methods on values that rearrange, reduce or multiply along axes. Those that would change nothing run no op.
+
+use alloc::vec::Vec;
+
+use super::{Machine, Signature, Val};
+use crate::meta::Shape;
+use crate::ops::*;
+
+impl<M: Machine> Val<M> {
+    /// The same elements in another shape.
+    pub fn reshape(self, shape: impl Into<Shape>) -> Self {
+        let shape = shape.into();
+        if self.shape() == shape { self } else { Reshape(shape).of([self]) }
+    }
+
+    /// This value broadcast to `shape`.
+    pub fn expand(self, shape: impl Into<Shape>) -> Self {
+        let (from, to) = (self.shape(), shape.into());
+        if from == to { self } else { Expand(to.clone()).of([self.reshape(from.padded_to(to.len()))]) }
+    }
+
+    /// These integers in another shape.
+    pub fn reshape_indices(self, shape: impl Into<Shape>) -> Self {
+        OnInts(Reshape(shape.into())).of([self])
+    }
+
+    /// These integers broadcast to `shape`.
+    pub fn expand_indices(self, shape: impl Into<Shape>) -> Self {
+        OnInts(Expand(shape.into())).of([self])
+    }
+
+    /// A matrix with one row for each vector along the last axis.
+    pub fn rows(self) -> Self {
+        let shape = self.shape();
+        let (rows, columns) = shape.split_counts(shape.last_dim());
+        self.reshape([rows, columns])
+    }
+
+    /// The last two axes swapped.
+    pub fn transposed(self) -> Self {
+        let last = self.shape().last_dim();
+        SwapDims(last - 1, last).of([self])
+    }
+
+    /// The entries along `dim` in reverse.
+    pub fn flip(self, dim: usize) -> Self {
+        Flip([dim].into()).of([self])
+    }
+
+    /// `len` entries along `dim`, from `start`.
+    pub fn narrow(self, dim: usize, start: usize, len: usize) -> Self {
+        let shape = self.shape();
+        if len == shape[dim] { self } else { Slice(Span::along(&shape, dim, start, len)).of([self]) }
+    }
+
+    /// `parts` end to end along `dim`.
+    pub fn cat(mut parts: Vec<Self>, dim: usize) -> Self {
+        if parts.len() == 1 { parts.remove(0) } else { Cat { dim }.of(parts) }
+    }
+
+    /// This value cut, or continued with zeros, to `len` entries along `dim`.
+    pub fn resize(self, dim: usize, len: usize) -> Self {
+        let shape = self.shape();
+        if len <= shape[dim] {
+            return self.narrow(dim, 0, len);
+        }
+        let zeros = self.zeros(shape.with(dim, len - shape[dim]));
+        Self::cat([self, zeros].into(), dim)
+    }
+
+    /// The entries moved `steps` places up along `dim`, or down if negative; `fill` takes the places left free.
+    pub fn shift(self, dim: usize, steps: isize, fill: f64) -> Self {
+        let shape = self.shape();
+        let free = steps.unsigned_abs().min(shape[dim]);
+        let filler = self.full(shape.with(dim, free), fill);
+        match shape[dim] - free {
+            0 => filler,
+            kept if steps > 0 => Self::cat([filler, self.narrow(dim, 0, kept)].into(), dim),
+            kept => Self::cat([self.narrow(dim, free, kept), filler].into(), dim),
+        }
+    }
+
+    /// The entries that `indices` picks along `dim`, one for each index.
+    pub fn gather(self, dim: usize, indices: Self) -> Self {
+        Gather { dim }.of([self, indices])
+    }
+
+    /// `values` added at the places that `gather` would read.
+    pub fn scatter_add(self, dim: usize, indices: Self, values: Self) -> Self {
+        ScatterAdd { dim }.of([self, indices, values])
+    }
+
+    /// The matrix product over the last two axes.
+    pub fn matmul(self, other: Self) -> Self {
+        Matmul.of([self, other])
+    }
+
+    /// The sum along `dim`, which stays with length one.
+    pub fn sum_dim(self, dim: usize) -> Self {
+        SumDim(dim).of([self])
+    }
+
+    /// The mean along `dim`, which stays with length one.
+    pub fn mean_dim(self, dim: usize) -> Self {
+        MeanDim(dim).of([self])
+    }
+
+    /// The maximum along `dim`, which stays with length one.
+    pub fn max_dim(self, dim: usize) -> Self {
+        let [values, _] = MaxDim(dim).all_of([self]);
+        values
+    }
+
+    /// Undoes a broadcast from `target` by summing.
+    ///
+    /// Adjacent axes are summed together, innermost first, so only the first reduction reads the whole value.
+    #[inline]
+    pub fn sum_to(self, target: &Shape) -> Self {
+        let shape = self.shape();
+        if shape == *target { self } else { self.sum_broadcast_axes(shape, target) }
+    }
+
+    fn sum_broadcast_axes(mut self, mut shape: Shape, target: &Shape) -> Self {
+        let kept = target.padded_to(shape.len());
+        while let Some(last) = (0..shape.len()).rfind(|&dim| shape[dim] != kept[dim]) {
+            let run = (0..=last).rev().take_while(|&dim| kept[dim] == 1);
+            let first = run.filter(|&dim| shape[dim] != 1).last().unwrap_or(last);
+            self = if first == last {
+                self.reshape(&shape).sum_dim(last)
+            } else {
+                let folded = [&shape[..first], &shape[first..=last], &shape[last + 1..]];
+                self.reshape(folded.map(|axes| axes.iter().product())).sum_dim(1)
+            };
+            shape[first..=last].fill(1);
+        }
+        self.reshape(target)
+    }
+}

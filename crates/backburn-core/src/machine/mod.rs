@@ -1,0 +1,61 @@
+//! Machines: whatever can run ops.
+//!
+//! A rule is written once, against any [`Machine`]. One machine calls kernels; another records what it is asked to
+//! do. Dispatch is static, through one [`Runs`] impl per op, so a program instantiates only the kernels it reaches.
+
+mod arithmetic;
+mod arity;
+mod layout;
+mod val;
+
+use core::fmt::Debug;
+
+pub use arity::{Arity, Fixed, Many};
+pub use val::Val;
+
+use crate::meta::Meta;
+pub use crate::ops::Machine;
+
+/// The values that a machine computes with: floats, integers, masks or quantized floats.
+pub trait Values: Sized + 'static {
+    /// A cheap handle; cloning it shares the data.
+    type Repr: Clone + Send + Sync;
+
+    /// The shape and element type of `value`.
+    fn meta(value: &Self::Repr) -> Meta;
+}
+
+/// A machine's ability to run the op `O`.
+pub trait Runs<O: Signature>: Values {
+    /// Runs `op`. Operands are moved, so a kernel may reuse their buffers.
+    fn run(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>;
+}
+
+/// One `T` for each operand of `O`.
+pub type Args<O, T> = <<O as Signature>::Args as Arity>::Of<T>;
+/// One `T` for each result of `O`.
+pub type Outputs<O, T> = <<O as Signature>::Outputs as Arity>::Of<T>;
+
+/// An op: a struct of attributes, with a number of operands and of results.
+pub trait Signature: Clone + Debug + 'static {
+    /// How many operands it takes.
+    type Args: Arity;
+    /// How many results it gives.
+    type Outputs: Arity;
+
+    /// The results of this op on `args`.
+    #[inline]
+    fn all_of<M: Runs<Self>>(&self, args: Args<Self, Val<M>>) -> Outputs<Self, Val<M>> {
+        M::run(self, args)
+    }
+
+    /// The only result of this op on `args`.
+    #[inline]
+    fn of<M: Runs<Self>>(&self, args: Args<Self, Val<M>>) -> Val<M>
+    where
+        Self: Signature<Outputs = Fixed<1>>,
+    {
+        let [output] = M::run(self, args);
+        output
+    }
+}

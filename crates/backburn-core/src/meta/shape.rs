@@ -1,0 +1,133 @@
+//! Shapes and the arithmetic on them.
+
+use core::fmt;
+use core::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+
+use super::{Inferred, ShapeError};
+
+/// One number per axis. Up to four of them need no allocation.
+#[derive(PartialEq, Eq)]
+pub struct Shape(SmallVec<[usize; 4]>);
+
+impl Shape {
+    /// The number of elements.
+    pub fn count(&self) -> usize {
+        self.iter().product()
+    }
+
+    /// The length of axis `dim`, which may not exist.
+    pub fn axis(&self, dim: usize) -> Inferred<usize> {
+        self.get(dim).copied().ok_or(ShapeError("the axis must be below the rank"))
+    }
+
+    /// The index of the last axis.
+    pub fn last_dim(&self) -> usize {
+        self.len() - 1
+    }
+
+    /// The axes of a shape whose rank is known to be `N`.
+    pub fn dims<const N: usize>(&self) -> [usize; N] {
+        self.try_dims().unwrap_or_else(|_| panic!("expected a tensor of rank {N}, found the shape {self:?}"))
+    }
+
+    /// The axes of a shape whose rank should be `N`.
+    pub fn try_dims<const N: usize>(&self) -> Inferred<[usize; N]> {
+        self[..].try_into().map_err(|_| ShapeError("an operand has the wrong rank"))
+    }
+
+    /// This shape with `len` entries along `dim`.
+    pub fn with(&self, dim: usize, len: usize) -> Self {
+        let mut shape = self.clone();
+        shape[dim] = len;
+        shape
+    }
+
+    /// This shape with axes of length one in front, up to `rank`.
+    pub fn padded_to(&self, rank: usize) -> Self {
+        (self.len()..rank).map(|_| 1).chain(self.iter().copied()).collect()
+    }
+
+    /// The shape of the same rank that lies along `dim` alone, and so broadcasts against this one.
+    pub fn only(&self, dim: usize) -> Self {
+        self.iter().enumerate().map(|(axis, &len)| if axis == dim { len } else { 1 }).collect()
+    }
+
+    /// The number of elements in the axes before `dim`, and in the rest.
+    pub fn split_counts(&self, dim: usize) -> (usize, usize) {
+        (self[..dim].iter().product(), self[dim..].iter().product())
+    }
+
+    /// The axes of `head`, then those of `tail`.
+    pub fn join(head: &[usize], tail: &[usize]) -> Self {
+        head.iter().chain(tail).copied().collect()
+    }
+
+    /// The smallest shape to which both broadcast.
+    pub fn broadcast(&self, other: &Self) -> Inferred<Self> {
+        let rank = self.len().max(other.len());
+        let both = |(&a, &b): (&usize, &usize)| match (a, b) {
+            (1, len) | (len, 1) => Ok(len),
+            _ if a == b => Ok(a),
+            _ => Err(ShapeError("the lengths along each axis must be equal, or one")),
+        };
+        self.padded_to(rank).iter().zip(other.padded_to(rank).iter()).map(both).collect()
+    }
+}
+
+/// A plain copy: `SmallVec`'s own `clone` goes element by element.
+impl Clone for Shape {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self::from(&self[..])
+    }
+}
+
+impl Deref for Shape {
+    type Target = [usize];
+
+    #[inline]
+    fn deref(&self) -> &[usize] {
+        &self.0
+    }
+}
+
+impl DerefMut for Shape {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [usize] {
+        &mut self.0
+    }
+}
+
+impl From<&[usize]> for Shape {
+    #[inline]
+    fn from(dims: &[usize]) -> Self {
+        Self(SmallVec::from_slice(dims))
+    }
+}
+
+impl From<&Shape> for Shape {
+    #[inline]
+    fn from(shape: &Shape) -> Self {
+        shape.clone()
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Shape {
+    fn from(dims: [usize; N]) -> Self {
+        Self::from(&dims[..])
+    }
+}
+
+impl FromIterator<usize> for Shape {
+    fn from_iter<I: IntoIterator<Item = usize>>(dims: I) -> Self {
+        Self(dims.into_iter().collect())
+    }
+}
+
+impl fmt::Debug for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self[..].fmt(f)
+    }
+}

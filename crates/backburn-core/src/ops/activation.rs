@@ -1,0 +1,155 @@
+//! Activation functions, and the backward kernels that Burn has for some of them.
+
+use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use crate::machine::{Machine, Signature, Val};
+use crate::rule::families::{Broadcasting, Pointwise};
+use crate::rule::{Composite, Needs, Saved};
+
+/// `max(x, 0)`
+#[derive(Clone, Debug)]
+pub struct Relu;
+
+impl Pointwise for Relu {
+    const NEEDS: Needs = Needs::OUTPUT;
+
+    /// Zero at zero.
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        ReluGrad.of([at.output(), delta])
+    }
+}
+
+/// Of `(y, delta)`: `delta` where `y` is positive, and zero elsewhere.
+#[derive(Clone, Debug)]
+pub struct ReluGrad;
+
+impl Broadcasting for ReluGrad {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::NOTHING } else { Needs::INPUT }
+    }
+
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        if arg == 0 { delta.zeros_like() } else { ReluGrad.of([at.input(), delta]) }
+    }
+}
+
+/// `x` where it is positive, and `slope * x` elsewhere.
+#[derive(Clone, Debug)]
+pub struct LeakyRelu {
+    pub slope: f64,
+}
+
+impl Pointwise for LeakyRelu {
+    const NEEDS: Needs = Needs::INPUT;
+
+    /// The slope applies at zero.
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        (delta.clone() * self.slope).replace_where(at.input().above(0.0), delta)
+    }
+}
+
+/// Of `(x, slope)`: a leaky ReLU whose slope is a tensor.
+#[derive(Clone, Debug)]
+pub struct Prelu;
+
+impl Broadcasting for Prelu {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::inputs(2) } else { Needs::INPUT }
+    }
+
+    /// The slope applies at zero.
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        let x = at.input().expand(delta.shape());
+        let positive = x.clone().above(0.0);
+        if arg == 0 {
+            (delta.clone() * at.arg(1)).replace_where(positive, delta)
+        } else {
+            delta * x.zero_where(positive)
+        }
+    }
+}
+
+/// `x Φ(x)`, with the exact normal distribution function.
+#[derive(Clone, Debug)]
+pub struct Gelu;
+
+impl Pointwise for Gelu {
+    const NEEDS: Needs = Needs::INPUT;
+
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        GeluGrad.of([at.input(), delta])
+    }
+}
+
+/// Of `(x, delta)`: `delta` times the derivative of GELU.
+#[derive(Clone, Debug)]
+pub struct GeluGrad;
+
+impl Composite for GeluGrad {
+    fn expand<M: Machine>(&self, [x, delta]: [Val<M>; 2]) -> [Val<M>; 1] {
+        let cumulative = ((x.clone() * FRAC_1_SQRT_2).erf() + 1.0) * 0.5;
+        let density = (x.clone().square() * -0.5).exp() * (0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2);
+        [delta * (cumulative + density * x)]
+    }
+}
+
+/// `1 / (1 + e^-x)`
+#[derive(Clone, Debug)]
+pub struct Sigmoid;
+
+impl Pointwise for Sigmoid {
+    const NEEDS: Needs = Needs::OUTPUT;
+
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        SigmoidGrad.of([at.output(), delta])
+    }
+}
+
+/// Of `(y, delta)`: `delta` times the derivative of the sigmoid where its value is `y`.
+#[derive(Clone, Debug)]
+pub struct SigmoidGrad;
+
+impl Composite for SigmoidGrad {
+    fn expand<M: Machine>(&self, [y, delta]: [Val<M>; 2]) -> [Val<M>; 1] {
+        [delta * y.clone() * (1.0 - y)]
+    }
+}
+
+/// `alpha * x + beta`, clamped between zero and one.
+#[derive(Clone, Debug)]
+pub struct HardSigmoid {
+    pub alpha: f64,
+    pub beta: f64,
+}
+
+impl Pointwise for HardSigmoid {
+    const NEEDS: Needs = Needs::OUTPUT;
+
+    /// Zero at both kinks.
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        let y = at.output();
+        (delta * self.alpha).zero_where(y.clone().at_most(0.0)).zero_where(y.at_least(1.0))
+    }
+}
+
+/// The logarithm of the sigmoid.
+#[derive(Clone, Debug)]
+pub struct LogSigmoid;
+
+impl Pointwise for LogSigmoid {
+    const NEEDS: Needs = Needs::INPUT;
+
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        LogSigmoidGrad.of([at.input(), delta])
+    }
+}
+
+/// Of `(x, delta)`: `delta` times the derivative of the log-sigmoid.
+#[derive(Clone, Debug)]
+pub struct LogSigmoidGrad;
+
+impl Composite for LogSigmoidGrad {
+    fn expand<M: Machine>(&self, [x, delta]: [Val<M>; 2]) -> [Val<M>; 1] {
+        [delta * (-x).sigmoid()]
+    }
+}

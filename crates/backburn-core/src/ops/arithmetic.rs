@@ -1,0 +1,224 @@
+//! Arithmetic between tensors, and with a number.
+
+use crate::machine::{Machine, Val};
+use crate::rule::families::{Broadcasting, Pointwise};
+use crate::rule::{Needs, Saved};
+
+/// `a + b`
+#[derive(Clone, Debug)]
+pub struct Add;
+
+impl Broadcasting for Add {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::NOTHING
+    }
+
+    fn scale<M: Machine>(&self, _: usize, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta
+    }
+}
+
+/// `a - b`
+#[derive(Clone, Debug)]
+pub struct Sub;
+
+impl Broadcasting for Sub {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::NOTHING
+    }
+
+    fn scale<M: Machine>(&self, arg: usize, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        if arg == 0 { delta } else { -delta }
+    }
+}
+
+/// `a * b`
+#[derive(Clone, Debug)]
+pub struct Mul;
+
+impl Broadcasting for Mul {
+    fn needs(&self, arg: usize) -> Needs {
+        Needs::input(1 - arg)
+    }
+
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta * at.arg(1 - arg)
+    }
+}
+
+/// `a / b`
+#[derive(Clone, Debug)]
+pub struct Div;
+
+impl Broadcasting for Div {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::input(1) } else { Needs::input(1) | Needs::OUTPUT }
+    }
+
+    /// The quotient is divided again, because `b * b` leaves the range of the type long before the derivative does.
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        if arg == 0 { delta / at.arg(1) } else { -(delta * at.output() / at.arg(1)) }
+    }
+}
+
+/// `a - b * floor(a / b)`
+#[derive(Clone, Debug)]
+pub struct Remainder;
+
+impl Broadcasting for Remainder {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::NOTHING } else { Needs::inputs(2) }
+    }
+
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        if arg == 0 { delta } else { -(delta * (at.arg(0) / at.arg(1)).floor()) }
+    }
+}
+
+/// `a` to the power `b`.
+#[derive(Clone, Debug)]
+pub struct Pow;
+
+impl Broadcasting for Pow {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::inputs(2) } else { Needs::INPUT | Needs::OUTPUT }
+    }
+
+    /// At a zero base the derivative in the exponent is zero.
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        if arg == 0 {
+            delta * power_slope(at.arg(0), at.arg(1))
+        } else {
+            delta * at.output() * at.arg(0).zeros_as(1.0).log()
+        }
+    }
+}
+
+/// `a` to the power `b`, which holds integers.
+#[derive(Clone, Debug)]
+pub struct PowInt;
+
+impl Broadcasting for PowInt {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::inputs(2)
+    }
+
+    fn scale<M: Machine>(&self, _: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta * power_slope(at.arg(0), at.arg(1).to_float(at.meta(0).dtype))
+    }
+}
+
+/// The derivative of a power in its base. It is zero for `0^0`, where the formula would give `0 * inf`.
+fn power_slope<M: Machine>(base: Val<M>, exponent: Val<M>) -> Val<M> {
+    let both_zero = (base.clone().abs() + exponent.clone().abs()).equals(0.0);
+    let base = base.expand(both_zero.shape()).fill(both_zero, 1.0);
+    base.pow(exponent.clone() - 1.0) * exponent
+}
+
+/// The angle of the point `(b, a)`.
+#[derive(Clone, Debug)]
+pub struct Atan2;
+
+impl Broadcasting for Atan2 {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::inputs(2)
+    }
+
+    /// The point is scaled to about unit size first, so that its squares stay in range. Zero at the origin.
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        let (y, x) = (at.arg(0), at.arg(1));
+        let size = (y.clone().abs() + x.clone().abs()).zeros_as(1.0);
+        let (y, x) = (y / size.clone(), x / size.clone());
+        let norm = (y.clone().square() + x.clone().square()).zeros_as(1.0);
+        delta * if arg == 0 { x } else { -y } / norm / size
+    }
+}
+
+/// `x + c`
+#[derive(Clone, Debug)]
+pub struct AddScalar(pub f64);
+
+impl Pointwise for AddScalar {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta
+    }
+}
+
+/// `x - c`
+#[derive(Clone, Debug)]
+pub struct SubScalar(pub f64);
+
+impl Pointwise for SubScalar {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta
+    }
+}
+
+/// `x * c`
+#[derive(Clone, Debug)]
+pub struct MulScalar(pub f64);
+
+impl Pointwise for MulScalar {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta * self.0
+    }
+}
+
+/// `x / c`
+#[derive(Clone, Debug)]
+pub struct DivScalar(pub f64);
+
+impl Pointwise for DivScalar {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta / self.0
+    }
+}
+
+/// `x - c * floor(x / c)`
+#[derive(Clone, Debug)]
+pub struct RemainderScalar(pub f64);
+
+impl Pointwise for RemainderScalar {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta
+    }
+}
+
+/// `x` to the power `c`.
+#[derive(Clone, Debug)]
+pub struct PowScalar(pub f64);
+
+impl Pointwise for PowScalar {
+    const NEEDS: Needs = Needs::INPUT;
+
+    /// `x^0` is constant, also at zero.
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        let x = at.input();
+        match self.0 {
+            0.0 => x.zeros_like(),
+            c => delta * x.pow_scalar(c - 1.0) * c,
+        }
+    }
+}
+
+/// `-x`
+#[derive(Clone, Debug)]
+pub struct Neg;
+
+impl Pointwise for Neg {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        -delta
+    }
+}

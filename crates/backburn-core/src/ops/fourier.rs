@@ -1,0 +1,77 @@
+//! The Fourier transform of real signals, and its inverse.
+//!
+//! A signal of `len` samples has `len / 2 + 1` bins. Each bin but the first and the last stands for a conjugate
+//! pair, so each transform is the transpose of the other up to a weight for each bin.
+
+use smallvec::smallvec;
+
+use crate::machine::{Machine, Signature, Val};
+use crate::meta::{Inferred, Meta, Metas};
+use crate::rule::families::General;
+use crate::rule::{Needs, Rule, Saved};
+
+/// The real and imaginary parts of the spectrum of a signal, cut or padded to `len` samples along `dim`.
+#[derive(Clone, Debug)]
+pub struct Rfft {
+    pub dim: usize,
+    pub len: usize,
+}
+
+impl Rule for Rfft {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        Ok(smallvec![args[0].resized(self.dim, self.len / 2 + 1)?; 2])
+    }
+
+    fn needs(&self, _: usize) -> Needs {
+        Needs::NOTHING
+    }
+
+    fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        let Self { dim, len } = *self;
+        let [re, im] = match [grads[0].take(), grads[1].take()] {
+            [Some(re), Some(im)] => [re, im],
+            [None, Some(im)] => [im.zeros_like(), im],
+            [Some(re), None] => [re.clone(), re.zeros_like()],
+            [None, None] => return,
+        };
+        let whole = len as f64;
+        let [re, im] = [(re, whole), (im, 0.0)].map(|(part, lone)| weigh_bins(part.widened(), dim, lone, whole / 2.0));
+        at.give(0, |at| Irfft { dim, len }.of([re, im]).resize(dim, at.shape(0)[dim]).cast(at.meta(0).dtype));
+    }
+}
+
+/// Of `(re, im)`: the signal of `len` samples with that spectrum, which is cut or padded to fit.
+#[derive(Clone, Debug)]
+pub struct Irfft {
+    pub dim: usize,
+    pub len: usize,
+}
+
+impl General for Irfft {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        args[0].resized(self.dim, self.len)
+    }
+
+    fn needs(&self, _: usize) -> Needs {
+        Needs::NOTHING
+    }
+
+    /// A real signal has no imaginary part in its first and last bin, so those get no gradient.
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
+        let Self { dim, len } = *self;
+        let share = 1.0 / len as f64;
+        let [re, im] = Rfft { dim, len }.all_of([grad.widened()]);
+        for (arg, (part, lone)) in [(re, share), (im, 0.0)].into_iter().enumerate() {
+            let Meta { shape, dtype } = at.meta(arg);
+            at.give(arg, |_| weigh_bins(part, dim, lone, 2.0 * share).resize(dim, shape[dim]).cast(*dtype));
+        }
+    }
+}
+
+/// Multiplies the first and last bin by `lone`, and the others by `paired`.
+fn weigh_bins<M: Machine>(spectrum: Val<M>, dim: usize, lone: f64, paired: f64) -> Val<M> {
+    let shape = spectrum.shape().only(dim);
+    let last = shape[dim] - 1;
+    let weights = spectrum.constant(shape, (0..=last).map(|bin| if bin == 0 || bin == last { lone } else { paired }));
+    spectrum * weights
+}

@@ -1,0 +1,168 @@
+//! Ops that read or write through integer indices. Readers take `(x, indices)`, writers `(x, indices, values)`.
+
+use crate::machine::{Machine, Signature, Val};
+use crate::meta::{Inferred, Meta, Shape, ShapeError};
+use crate::rule::families::{General, Linear};
+use crate::rule::{Gradient, Needs, Saved};
+
+const INDICES: Needs = Needs::input(1);
+
+/// One element for each index, found along an axis.
+#[derive(Clone, Debug)]
+pub struct Gather {
+    pub dim: usize,
+}
+
+impl Linear for Gather {
+    const NEEDS: Needs = INDICES;
+
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].reshaped(&args[1].shape))
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        Gradient::elements(self.dim, at.arg(1), grad)
+    }
+}
+
+/// One layer across the other axes for each index.
+#[derive(Clone, Debug)]
+pub struct Select {
+    pub dim: usize,
+}
+
+impl Linear for Select {
+    const NEEDS: Needs = INDICES;
+
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        args[0].resized(self.dim, args[1].shape.count())
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        Gradient::layers(self.dim, at.arg(1), grad)
+    }
+}
+
+/// One row of a table for each index.
+#[derive(Clone, Debug)]
+pub struct Embedding;
+
+impl Linear for Embedding {
+    const NEEDS: Needs = INDICES;
+
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].reshaped(Shape::join(&args[1].shape, &[args[0].shape.axis(1)?])))
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        Gradient::layers(0, at.arg(1).reshape_indices([at.shape(1).count()]), grad.rows())
+    }
+}
+
+/// One block for each tuple of leading coordinates; the tuples lie along the last axis of the indices.
+#[derive(Clone, Debug)]
+pub struct GatherNd;
+
+impl Linear for GatherNd {
+    const NEEDS: Needs = INDICES;
+
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        let too_long = ShapeError("an index tuple must not be longer than the rank");
+        let (&tuple, tuples) = args[1].shape.split_last().ok_or(too_long)?;
+        Ok(args[0].reshaped(Shape::join(tuples, args[0].shape.get(tuple..).ok_or(too_long)?)))
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        ScatterNd(Update::Add).of([grad.zeros(at.shape(0)), at.arg(1), grad]).into()
+    }
+}
+
+/// Adds values at the places that [`Gather`] reads.
+#[derive(Clone, Debug)]
+pub struct ScatterAdd {
+    pub dim: usize,
+}
+
+impl General for ScatterAdd {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::NOTHING } else { INDICES }
+    }
+
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
+        at.give(2, |at| grad.clone().gather(self.dim, at.arg(1)));
+        at.give(0, |_| grad);
+    }
+}
+
+/// Adds values at the places that [`Select`] reads.
+#[derive(Clone, Debug)]
+pub struct SelectAdd {
+    pub dim: usize,
+}
+
+impl General for SelectAdd {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::NOTHING } else { INDICES }
+    }
+
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
+        at.give(2, |at| Select { dim: self.dim }.of([grad.clone(), at.arg(1)]).sum_to(at.shape(2)));
+        at.give(0, |_| grad);
+    }
+}
+
+/// Combines values with the places that [`GatherNd`] reads. Burn lets only `Add` have repeated indices.
+#[derive(Clone, Debug)]
+pub struct ScatterNd(pub Update);
+
+/// How a value is combined with the element that it lands on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    Assign,
+    Add,
+    Mul,
+    Min,
+    Max,
+}
+
+impl General for ScatterNd {
+    fn needs(&self, arg: usize) -> Needs {
+        match self.0 {
+            Update::Add if arg == 0 => Needs::NOTHING,
+            Update::Add | Update::Assign => INDICES,
+            Update::Mul => INDICES | Needs::input(2 - arg),
+            Update::Min | Update::Max => Needs::inputs(3),
+        }
+    }
+
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
+        at.give_each(
+            grad,
+            |arg| self.needs(arg),
+            |arg, at, grad| {
+                if self.0 == Update::Add && arg == 0 {
+                    return grad;
+                }
+                let indices = at.arg(1);
+                let read = |x: Val<M>| GatherNd.of([x, indices.clone()]);
+                // The derivative at the indexed places. Elsewhere `x` passes through.
+                let slope = match self.0 {
+                    Update::Add | Update::Assign if arg == 2 => return read(grad),
+                    Update::Add | Update::Assign => {
+                        let zeros = grad.zeros(at.shape(2));
+                        return self.of([grad, indices, zeros]);
+                    }
+                    Update::Mul if arg == 0 => at.arg(2),
+                    Update::Mul => read(at.arg(0)),
+                    Update::Min | Update::Max => {
+                        let (old, new) = (read(at.arg(0)), at.arg(2));
+                        let lead = if (arg == 0) == (self.0 == Update::Max) { old - new } else { new - old };
+                        // One for the winner, and a half for each side of a tie.
+                        lead.full(at.shape(2), 0.5).fill(lead.clone().above(0.0), 1.0).zero_where(lead.below(0.0))
+                    }
+                };
+                if arg == 0 { ScatterNd(Update::Mul).of([grad, indices, slope]) } else { read(grad) * slope }
+            },
+        );
+    }
+}

@@ -1,0 +1,93 @@
+//! Matrix and vector products.
+
+use crate::machine::{Machine, Signature, Val};
+use crate::meta::{DType, Inferred, Meta, Shape, require};
+use crate::ops::Dequantize;
+use crate::rule::families::Bilinear;
+
+/// The matrix product over the last two axes. The axes before them broadcast.
+#[derive(Clone, Debug)]
+pub struct Matmul;
+
+impl Bilinear for Matmul {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        let (left, right) = (&args[0].shape, &args[1].shape);
+        require(left.len() >= 2 && right.len() >= 2, "both operands must have at least two axes")?;
+        let ((left_batch, left), (right_batch, right)) =
+            (left.split_at(left.len() - 2), right.split_at(right.len() - 2));
+        require(left[1] == right[0], "the left operand must have as many columns as the right one has rows")?;
+        let batch = Shape::from(left_batch).broadcast(&right_batch.into())?;
+        Ok(args[0].reshaped(Shape::join(&batch, &[left[0], right[1]])))
+    }
+
+    fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M> {
+        grad.matmul(right.transposed()).sum_to(&left.shape)
+    }
+
+    /// A matrix that the whole batch shares gets one tall product, instead of a product for each item and a sum.
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M> {
+        let shape = &right.shape;
+        match shape.split_counts(shape.len() - 2) {
+            (1, _) => left.rows().transposed().matmul(grad.rows()).reshape(shape),
+            _ => left.transposed().matmul(grad).sum_to(shape),
+        }
+    }
+}
+
+/// A matrix product of which one operand is quantized. That operand is saved as it is, and gets no gradient.
+#[derive(Clone, Debug)]
+pub struct QuantizedMatmul;
+
+impl Bilinear for QuantizedMatmul {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        let float = usize::from(args[0].dtype == DType::Quantized);
+        Ok(Matmul.infer(args)?.retyped(args[float].dtype))
+    }
+
+    fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M> {
+        Matmul.transpose_left(left, Dequantize(left.dtype).of([right]), grad)
+    }
+
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M> {
+        Matmul.transpose_right(Dequantize(right.dtype).of([left]), right, grad)
+    }
+}
+
+/// Of `(x, weight, bias?)`: `x weight + bias`, with one weight matrix for all the vectors along the last axis.
+#[derive(Clone, Debug)]
+pub struct Affine;
+
+impl Bilinear for Affine {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Matmul.infer(args)
+    }
+
+    fn transpose_left<M: Machine>(&self, x: &Meta, weight: Val<M>, grad: Val<M>) -> Val<M> {
+        grad.rows().matmul(weight.rows().transposed()).reshape(&x.shape)
+    }
+
+    fn transpose_right<M: Machine>(&self, x: Val<M>, weight: &Meta, grad: Val<M>) -> Val<M> {
+        Matmul.transpose_right(x, weight, grad)
+    }
+}
+
+/// The cross product of the 3-vectors along an axis. The other axes broadcast.
+#[derive(Clone, Debug)]
+pub struct Cross {
+    pub dim: usize,
+}
+
+impl Bilinear for Cross {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].reshaped(args[0].shape.broadcast(&args[1].shape)?))
+    }
+
+    fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M> {
+        self.of([right.expand(grad.shape()), grad]).sum_to(&left.shape)
+    }
+
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M> {
+        let left = left.expand(grad.shape());
+        self.of([grad, left]).sum_to(&right.shape)
+    }
+}

@@ -1,0 +1,52 @@
+//! Ops that pass on some elements and replace the others.
+
+use crate::machine::{Machine, Val};
+use crate::rule::families::{Broadcasting, Pointwise};
+use crate::rule::{Needs, Saved};
+
+/// Limits each element from below, from above, or both.
+#[derive(Clone, Debug)]
+pub struct Clamp {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+impl Pointwise for Clamp {
+    const NEEDS: Needs = Needs::INPUT;
+
+    /// An element exactly at a limit passes its gradient.
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        let x = at.input();
+        let below = self.min.map(|min| x.clone().below(min));
+        let above = self.max.map(|max| x.above(max));
+        below.into_iter().chain(above).fold(delta, Val::zero_where)
+    }
+}
+
+/// Of `(x, mask)`: a number where the mask is set, and `x` elsewhere.
+#[derive(Clone, Debug)]
+pub struct MaskFill(pub f64);
+
+impl Broadcasting for MaskFill {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::input(1)
+    }
+
+    fn scale<M: Machine>(&self, _: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta.zero_where(at.arg(1))
+    }
+}
+
+/// Of `(x, mask, other)`: `other` where the mask is set, and `x` elsewhere.
+#[derive(Clone, Debug)]
+pub struct MaskWhere;
+
+impl Broadcasting for MaskWhere {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::input(1)
+    }
+
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta.zero_where(if arg == 0 { at.arg(1) } else { !at.arg(1) })
+    }
+}

@@ -1,0 +1,58 @@
+//! The ops. Each is a struct of attributes with its rule beside it; one table lists them all.
+//!
+//! Where a derivative is a convention (a tie, a kink, a singular point), the comment on the rule states it.
+
+// Attributes are described by the op that holds them.
+#![allow(missing_docs)]
+
+mod activation;
+mod arithmetic;
+mod attention;
+mod conv;
+mod ctc;
+mod deform;
+mod discrete;
+mod elementary;
+mod fourier;
+mod grid;
+mod index;
+mod linalg;
+mod masking;
+mod normalize;
+mod order;
+mod pool;
+mod reduce;
+mod resample;
+mod sampling;
+mod scan;
+mod shape;
+mod slice;
+mod table;
+mod transfer;
+mod windows;
+
+pub use activation::*;
+pub use arithmetic::*;
+pub use attention::*;
+pub use conv::*;
+pub use ctc::*;
+pub use deform::*;
+pub use discrete::*;
+pub use elementary::*;
+pub use fourier::*;
+pub use grid::*;
+pub use index::*;
+pub use linalg::*;
+pub use masking::*;
+pub use normalize::*;
+pub use order::*;
+pub use pool::*;
+pub use reduce::*;
+pub use resample::*;
+pub use scan::*;
+pub use shape::*;
+pub use slice::*;
+pub(crate) use table::Recorded;
+pub use table::{Machine, Op, OpKind};
+pub use transfer::*;
+pub use windows::*;

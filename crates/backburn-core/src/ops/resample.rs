@@ -1,0 +1,87 @@
+//! Ops that resize the spatial axes of `[batch, channels, ..]` to given lengths.
+
+use alloc::sync::Arc;
+
+use crate::machine::{Machine, Signature, Val};
+use crate::meta::{Inferred, Meta, Shape, require};
+use crate::rule::families::Linear;
+use crate::rule::{Gradient, Saved};
+
+fn resized(x: &Meta, size: &[usize]) -> Inferred {
+    require(x.shape.len() == size.len() + 2, "the operand has the wrong rank")?;
+    Ok(x.reshaped(Shape::join(&x.shape[..2], size)))
+}
+
+/// The means of as many evenly spread windows as the given lengths say.
+#[derive(Clone, Debug)]
+pub struct AdaptiveAvgPool(pub Shape);
+
+impl Linear for AdaptiveAvgPool {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        resized(&args[0], &self.0)
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        AdaptiveAvgPoolGrad { input: at.shape(0).clone() }.of([grad]).into()
+    }
+}
+
+/// The gradient of an adaptive pool's input.
+#[derive(Clone, Debug)]
+pub struct AdaptiveAvgPoolGrad {
+    pub input: Shape,
+}
+
+impl Linear for AdaptiveAvgPoolGrad {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].reshaped(&self.input))
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, x: Val<M>) -> Gradient<M> {
+        AdaptiveAvgPool(at.shape(0)[2..].into()).of([x]).into()
+    }
+}
+
+/// How values between pixels are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filter {
+    Nearest,
+    Bilinear,
+    Bicubic,
+    Lanczos3,
+}
+
+/// An image at another size.
+#[derive(Clone, Debug)]
+pub struct Interpolate {
+    pub size: [usize; 2],
+    pub filter: Filter,
+    pub align_corners: bool,
+}
+
+impl Linear for Interpolate {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        resized(&args[0], &self.size)
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        InterpolateGrad { resize: self.clone(), input: Arc::new(at.shape(0).clone()) }.of([grad]).into()
+    }
+}
+
+/// The gradient of a resized image's source.
+#[derive(Clone, Debug)]
+pub struct InterpolateGrad {
+    pub resize: Interpolate,
+    pub input: Arc<Shape>,
+}
+
+impl Linear for InterpolateGrad {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].reshaped(&*self.input))
+    }
+
+    fn transpose<M: Machine>(&self, _: &mut Saved<M>, x: Val<M>) -> Gradient<M> {
+        self.resize.of([x]).into()
+    }
+}

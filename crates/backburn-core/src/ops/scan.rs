@@ -1,0 +1,80 @@
+//! Running sums, products and extremes along an axis.
+
+use crate::machine::{Machine, Signature, Val};
+use crate::meta::{Inferred, Meta};
+use crate::ops::{MaskFill, OnInts};
+use crate::rule::families::{General, Linear};
+use crate::rule::{Gradient, Needs, Saved};
+
+/// The running sum.
+#[derive(Clone, Debug)]
+pub struct CumSum(pub usize);
+
+impl Linear for CumSum {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].clone())
+    }
+
+    fn transpose<M: Machine>(&self, _: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        self.of([grad.flip(self.0)]).flip(self.0).into()
+    }
+}
+
+/// The running product.
+#[derive(Clone, Debug)]
+pub struct CumProd(pub usize);
+
+impl General for CumProd {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::INPUT | Needs::OUTPUT
+    }
+
+    /// The gradient at `i` is `y[i-1] * tail[i]`, where `tail[i] = grad[i] + x[i+1] * tail[i+1]`. The recurrence is
+    /// solved by doubling its reach. Nothing is divided, so zeros are exact to any order.
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
+        let (dim, len) = (self.0, at.shape(0)[self.0] as isize);
+        let (mut tail, mut link, mut reach) = (grad.widened(), at.input().widened().shift(dim, -1, 0.0), 1);
+        while reach < len {
+            tail = tail.clone() + link.clone() * tail.shift(dim, -reach, 0.0);
+            link = link.clone() * link.shift(dim, -reach, 0.0);
+            reach *= 2;
+        }
+        at.give(0, |at| (tail * at.output().widened().shift(dim, 1, 1.0)).cast(at.meta(0).dtype));
+    }
+}
+
+/// The running maximum.
+#[derive(Clone, Debug)]
+pub struct CumMax(pub usize);
+
+impl General for CumMax {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::INPUT | Needs::OUTPUT
+    }
+
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
+        at.give(0, |at| to_record_holders(at, grad, self.0));
+    }
+}
+
+/// The running minimum.
+#[derive(Clone, Debug)]
+pub struct CumMin(pub usize);
+
+impl General for CumMin {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::INPUT | Needs::OUTPUT
+    }
+
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
+        at.give(0, |at| to_record_holders(at, grad, self.0));
+    }
+}
+
+/// Sends each gradient to the latest entry that equals the running extreme.
+fn to_record_holders<M: Machine>(at: &mut Saved<M>, grad: Val<M>, dim: usize) -> Gradient<M> {
+    let shape = at.shape(0);
+    let positions = grad.arange(shape[dim]).reshape_indices(shape.only(dim)).expand_indices(shape);
+    let records = OnInts(MaskFill(0.0)).of([positions, at.input().differs_from(at.output())]);
+    Gradient::elements(dim, OnInts(CumMax(dim)).of([records]), grad)
+}

@@ -1,0 +1,106 @@
+//! Sliding windows: their geometry, and the ops that lay them out side by side.
+
+use alloc::sync::Arc;
+
+use crate::machine::{Machine, Signature, Val};
+use crate::meta::{Inferred, Meta, Shape, ShapeError, require};
+use crate::ops::{Permute, SelectAdd};
+use crate::rule::families::Linear;
+use crate::rule::{Gradient, Saved};
+
+/// How a window slides over the spatial axes of `[batch, channels, ..]`. Each field has one entry per such axis.
+#[derive(Clone, Debug)]
+pub struct Sliding {
+    pub stride: Shape,
+    pub padding: Shape,
+    pub dilation: Shape,
+}
+
+impl Sliding {
+    /// The number of spatial axes.
+    pub fn rank(&self) -> usize {
+        self.stride.len()
+    }
+
+    /// The distance from the first to the last entry of a window of `size` entries along `axis`.
+    pub fn reach(&self, axis: usize, size: usize) -> usize {
+        self.dilation[axis] * size.saturating_sub(1)
+    }
+
+    /// The shape `[batch, channels, ..]` with one entry for each place of the window. With `overhang`, a last
+    /// window that sticks out counts too.
+    pub fn places(&self, input: &Shape, kernel: &[usize], overhang: bool) -> Inferred<Shape> {
+        require(input.len() == self.rank() + 2 && kernel.len() == self.rank(), "an operand has the wrong rank")?;
+        let mut output = input.clone();
+        for (axis, len) in output[2..].iter_mut().enumerate() {
+            let room = (*len + 2 * self.padding[axis]).checked_sub(self.reach(axis, kernel[axis]) + 1);
+            let room = room.ok_or(ShapeError("the kernel must fit into the padded input"))?;
+            *len = 1 + if overhang { room.div_ceil(self.stride[axis]) } else { room / self.stride[axis] };
+        }
+        Ok(output)
+    }
+
+    /// The row and column in the padded image of each kernel entry at each place, kernel entries outermost.
+    pub(super) fn taps(&self, [kh, kw]: [usize; 2], [rows, columns]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
+        let at = |axis: usize, entry: usize, place: usize| entry * self.dilation[axis] + place * self.stride[axis];
+        (0..kh * kw).flat_map(move |entry| {
+            (0..rows * columns)
+                .map(move |place| [at(0, entry / kw, place / columns), at(1, entry % kw, place % columns)])
+        })
+    }
+}
+
+/// Windows of `size` entries, one every `step` along an axis. Their entries form a new last axis.
+#[derive(Clone, Debug)]
+pub struct Unfold {
+    pub dim: usize,
+    pub size: usize,
+    pub step: usize,
+}
+
+impl Linear for Unfold {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        let windows = (args[0].shape.axis(self.dim)? + self.step).saturating_sub(self.size) / self.step;
+        Ok(args[0].reshaped(Shape::join(&args[0].shape.with(self.dim, windows), &[self.size])))
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        let Self { dim, size, step } = *self;
+        let (input, windows) = (at.shape(0), grad.shape()[dim]);
+        let indices = grad.indices((0..windows).flat_map(|window| window * step..window * step + size));
+        let entries_after_windows = (0..=dim).chain([input.len()]).chain(dim + 1..input.len()).collect();
+        let grad = Permute(entries_after_windows).of([grad]).reshape(input.with(dim, windows * size));
+        Gradient::layers(dim, indices, grad)
+    }
+}
+
+/// The patches of an image as columns: `[batch, channels * kernel entries, places]`.
+#[derive(Clone, Debug)]
+pub struct Unfold4d {
+    pub kernel: [usize; 2],
+    pub sliding: Arc<Sliding>,
+}
+
+impl Linear for Unfold4d {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        let [batch, channels, rows, columns] = self.sliding.places(&args[0].shape, &self.kernel, false)?.try_dims()?;
+        Ok(args[0].reshaped([batch, channels * self.kernel[0] * self.kernel[1], rows * columns]))
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        let [batch, channels, height, width] = at.shape(0).dims();
+        let places = self.sliding.places(at.shape(0), &self.kernel, false).expect("the forward pass ran");
+        let [top, left] = self.sliding.padding.dims();
+        let (padded_height, padded_width) = (height + 2 * top, width + 2 * left);
+        let taps = self.sliding.taps(self.kernel, [places[2], places[3]]);
+        let indices = grad.indices(taps.map(|[row, column]| row * padded_width + column));
+        let zeros = grad.zeros([batch * channels, padded_height * padded_width]);
+        let grad = grad.reshape([batch * channels, indices.shape()[0]]);
+        let padded = SelectAdd { dim: 1 }.of([zeros, indices, grad]);
+        padded
+            .reshape([batch, channels, padded_height, padded_width])
+            .narrow(2, top, height)
+            .narrow(3, left, width)
+            .into()
+    }
+}

@@ -1,0 +1,209 @@
+//! Families of ops whose structure gives most of their [`Rule`].
+//!
+//! A family states a fact about the Jacobian (diagonal, constant, a permutation), so its one formula describes the
+//! derivative in either direction.
+
+use smallvec::smallvec;
+
+use super::{Gradient, Needs, Rule, Saved};
+use crate::machine::{Machine, Val, Values};
+use crate::meta::{DType, Inferred, Meta, Metas};
+
+/// Marks a [`Rule`] that is written out in full.
+pub struct Own;
+
+/// The gradient of an op's first result, when no other result can have one.
+fn only<M: Values>(grads: &mut [Option<Val<M>>]) -> Val<M> {
+    grads[0].take().expect("a step runs only once a gradient has reached it")
+}
+
+/// A function of one operand, element by element.
+pub trait Pointwise {
+    /// What `scale` reads.
+    const NEEDS: Needs;
+
+    /// `delta` times the derivative.
+    fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M>;
+}
+
+/// Marks the rule of a [`Pointwise`] op.
+pub struct AsPointwise;
+
+impl<O: Pointwise> Rule<AsPointwise> for O {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        Ok(smallvec![args[0].clone()])
+    }
+
+    fn needs(&self, _: usize) -> Needs {
+        O::NEEDS
+    }
+
+    fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        at.give(0, |at| self.scale(at, only(grads)));
+    }
+}
+
+/// A function of several operands, element by element after broadcasting.
+pub trait Broadcasting {
+    /// What `scale` reads for operand `arg`.
+    fn needs(&self, arg: usize) -> Needs;
+
+    /// `delta` times the partial derivative in operand `arg`, in the shape of the result.
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M>;
+}
+
+/// Marks the rule of a [`Broadcasting`] op.
+pub struct AsBroadcasting;
+
+impl<O: Broadcasting> Rule<AsBroadcasting> for O {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        let shape = args[1..].iter().try_fold(args[0].shape.clone(), |shape, arg| shape.broadcast(&arg.shape))?;
+        Ok(smallvec![args[0].reshaped(shape)])
+    }
+
+    fn needs(&self, arg: usize) -> Needs {
+        Broadcasting::needs(self, arg)
+    }
+
+    fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        at.give_each(
+            only(grads),
+            |arg| Broadcasting::needs(self, arg),
+            |arg, at, grad| self.scale(arg, at, grad).sum_to(at.shape(arg)),
+        );
+    }
+}
+
+/// Linear in its first operand; any other is an index.
+pub trait Linear {
+    /// The indices that `transpose` reads.
+    const NEEDS: Needs = Needs::NOTHING;
+
+    /// The meta of the result.
+    fn infer(&self, args: &[Meta]) -> Inferred;
+
+    /// The transposed map, applied to `grad`.
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M>;
+}
+
+/// Marks the rule of a [`Linear`] op.
+pub struct AsLinear;
+
+impl<O: Linear> Rule<AsLinear> for O {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        Ok(smallvec![Linear::infer(self, args)?])
+    }
+
+    fn needs(&self, _: usize) -> Needs {
+        O::NEEDS
+    }
+
+    fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        at.give(0, |at| self.transpose(at, only(grads)));
+    }
+}
+
+/// Linear in each of its first two operands while the other is fixed. A third operand is a bias that is added.
+pub trait Bilinear {
+    /// The axis of a result of this rank along which the bias lies.
+    fn bias_dim(&self, rank: usize) -> usize {
+        rank - 1
+    }
+
+    /// The meta of the result.
+    fn infer(&self, args: &[Meta]) -> Inferred;
+
+    /// The gradient of the left operand, which is like `left`.
+    fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M>;
+
+    /// The gradient of the right operand, which is like `right`.
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M>;
+}
+
+/// The gradient of a bias vector that lies along `dim` of the result.
+pub fn bias_gradient<M: Machine>(grad: Val<M>, dim: usize) -> Val<M> {
+    let shape = grad.shape();
+    grad.sum_to(&shape.only(dim)).reshape([shape[dim]])
+}
+
+/// Marks the rule of a [`Bilinear`] op.
+pub struct AsBilinear;
+
+impl<O: Bilinear> Rule<AsBilinear> for O {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        Ok(smallvec![Bilinear::infer(self, args)?])
+    }
+
+    fn needs(&self, arg: usize) -> Needs {
+        if arg < 2 { Needs::input(1 - arg) } else { Needs::NOTHING }
+    }
+
+    /// The right operand is usually a weight. Its gradient comes first, because that frees the saved activation
+    /// before a gradient of the same size is made.
+    fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        let grad = only(grads);
+        at.give(2, |at| bias_gradient(grad.clone(), self.bias_dim(grad.shape().len())).reshape(at.shape(2)));
+        at.give(1, |at| self.transpose_right(at.arg(0), at.meta(1), grad.clone()));
+        at.give(0, |at| self.transpose_left(at.meta(0), at.arg(1), grad));
+    }
+}
+
+/// Picks entries along an axis by their values, and gives them with their positions.
+pub trait Selection {
+    /// The axis.
+    fn dim(&self) -> usize;
+
+    /// How many of `len` entries are picked.
+    fn picks(&self, len: usize) -> usize;
+}
+
+/// Marks the rule of a [`Selection`] op.
+pub struct AsSelection;
+
+impl<O: Selection> Rule<AsSelection> for O {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        let values = args[0].resized(self.dim(), self.picks(args[0].shape.axis(self.dim())?))?;
+        let indices = values.retyped(DType::Int);
+        Ok(smallvec![values, indices])
+    }
+
+    fn needs(&self, _: usize) -> Needs {
+        Needs::output(1)
+    }
+
+    /// Among equal entries, the gradient goes to the one whose position the kernel gave.
+    fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        at.give(0, |at| Gradient::elements(self.dim(), at.output_indices(), only(grads)));
+    }
+}
+
+/// Any op with one result.
+pub trait General {
+    /// The meta of the result, which is usually that of the first operand.
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].clone())
+    }
+
+    /// What the gradient of operand `arg` reads.
+    fn needs(&self, arg: usize) -> Needs;
+
+    /// Gives each wanted operand its gradient.
+    fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>);
+}
+
+/// Marks the rule of a [`General`] op.
+pub struct AsGeneral;
+
+impl<O: General> Rule<AsGeneral> for O {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        Ok(smallvec![General::infer(self, args)?])
+    }
+
+    fn needs(&self, arg: usize) -> Needs {
+        General::needs(self, arg)
+    }
+
+    fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        self.pull_back(at, only(grads));
+    }
+}

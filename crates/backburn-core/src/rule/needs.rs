@@ -1,0 +1,62 @@
+//! Sets of forward values.
+
+use core::ops::BitOr;
+
+/// Which of an op's operands and results a rule reads. Only the first sixteen of each can be named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs(u32);
+
+const SIDE: usize = 16;
+
+impl Needs {
+    /// No value.
+    pub const NOTHING: Self = Self(0);
+    /// The first operand.
+    pub const INPUT: Self = Self::input(0);
+    /// The first result.
+    pub const OUTPUT: Self = Self::output(0);
+
+    /// Operand `index`, or nothing if it is beyond those that can be named.
+    #[inline]
+    pub const fn input(index: usize) -> Self {
+        if index < SIDE { Self(1 << index) } else { Self::NOTHING }
+    }
+
+    /// The first `count` operands.
+    pub const fn inputs(count: usize) -> Self {
+        Self((1 << count) - 1)
+    }
+
+    /// Result `index`.
+    #[inline]
+    pub const fn output(index: usize) -> Self {
+        Self(1 << (SIDE + index))
+    }
+
+    /// Whether the sets share a value.
+    #[inline]
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// The number of values.
+    #[inline]
+    pub fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    /// The place of the single value `one` in this set, in which operands come first.
+    #[inline]
+    pub(super) fn position(self, one: Self) -> Option<usize> {
+        self.meets(one).then(|| Self(self.0 & (one.0 - 1)).count())
+    }
+}
+
+impl BitOr for Needs {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}

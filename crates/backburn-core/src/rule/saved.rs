@@ -1,0 +1,114 @@
+//! What a rule sees of the forward pass, and where it sends its results.
+
+use smallvec::SmallVec;
+
+use super::{Gradient, Needs};
+use crate::machine::{Val, Values};
+use crate::meta::{Meta, Shape};
+
+/// The values named by a [`Needs`], in its order; `None` once read.
+pub type SavedValues<M> = SmallVec<[Option<Val<M>>; 2]>;
+
+/// Receives the gradients of an op's operands.
+pub trait Sink<M: Values> {
+    /// Whether operand `arg` is to get a gradient.
+    fn wants(&self, arg: usize) -> bool;
+
+    /// Takes the gradient of operand `arg`.
+    fn give(&mut self, arg: usize, gradient: Gradient<M>);
+}
+
+/// The point at which an op is differentiated.
+///
+/// Reading a value moves it out, so that kernels can work in place: a rule reads each value once.
+pub struct Saved<'a, M: Values> {
+    metas: &'a [Meta],
+    held: Needs,
+    values: &'a mut SavedValues<M>,
+    /// Values that the gradient of a later operand reads too; these are cloned.
+    reserved: Needs,
+    sink: &'a mut dyn Sink<M>,
+}
+
+impl<'a, M: Values> Saved<'a, M> {
+    /// The point with operands like `metas`, of which the `values` named by `held` are at hand.
+    pub fn new(metas: &'a [Meta], held: Needs, values: &'a mut SavedValues<M>, sink: &'a mut dyn Sink<M>) -> Self {
+        Self { metas, held, values, reserved: Needs::NOTHING, sink }
+    }
+
+    /// The number of operands.
+    pub fn arity(&self) -> usize {
+        self.metas.len()
+    }
+
+    /// The meta of operand `arg`, which is always known.
+    pub fn meta(&self, arg: usize) -> &'a Meta {
+        &self.metas[arg]
+    }
+
+    /// The shape of operand `arg`.
+    pub fn shape(&self, arg: usize) -> &'a Shape {
+        &self.metas[arg].shape
+    }
+
+    /// The first operand.
+    pub fn input(&mut self) -> Val<M> {
+        self.read(Needs::INPUT)
+    }
+
+    /// Operand `arg`.
+    pub fn arg(&mut self, arg: usize) -> Val<M> {
+        self.read(Needs::input(arg))
+    }
+
+    /// The first result.
+    pub fn output(&mut self) -> Val<M> {
+        self.read(Needs::OUTPUT)
+    }
+
+    /// The second result, which says where the first was found.
+    pub fn output_indices(&mut self) -> Val<M> {
+        self.read(Needs::output(1))
+    }
+
+    /// Whether operand `arg` exists and is to get a gradient.
+    pub fn wants(&self, arg: usize) -> bool {
+        arg < self.arity() && self.sink.wants(arg)
+    }
+
+    /// Hands over the gradient of operand `arg`, computing it only if it is wanted.
+    #[inline]
+    pub fn give<G: Into<Gradient<M>>>(&mut self, arg: usize, gradient: impl FnOnce(&mut Self) -> G) {
+        if self.wants(arg) {
+            let gradient = gradient(self).into();
+            self.sink.give(arg, gradient);
+        }
+    }
+
+    /// Gives each wanted operand `partial(arg, self, grad)`, which may read what `needs(arg)` names. The last use
+    /// of `grad` and of each value moves it.
+    pub fn give_each(
+        &mut self,
+        grad: Val<M>,
+        needs: impl Fn(usize) -> Needs,
+        partial: impl Fn(usize, &mut Self, Val<M>) -> Val<M>,
+    ) {
+        let Some(last) = (0..self.arity()).rfind(|&arg| self.wants(arg)) else { return };
+        for arg in 0..last {
+            self.give(arg, |at| {
+                let later = (arg + 1..=last).filter(|&later| at.wants(later));
+                at.reserved = later.fold(Needs::NOTHING, |all, later| all | needs(later));
+                partial(arg, at, grad.clone())
+            });
+        }
+        self.reserved = Needs::NOTHING;
+        let gradient = partial(last, self, grad).into();
+        self.sink.give(last, gradient);
+    }
+
+    fn read(&mut self, value: Needs) -> Val<M> {
+        let slot = &mut self.values[self.held.position(value).expect("a rule reads only what it declares")];
+        let value = if self.reserved.meets(value) { slot.clone() } else { slot.take() };
+        value.expect("a rule reads each value once")
+    }
+}

@@ -1,0 +1,150 @@
+//! Strategies: which forward values are kept for the backward pass, and which are computed again.
+//!
+//! A strategy affects memory and time, never a result.
+
+use core::fmt::Debug;
+
+use crate::ops::OpKind;
+
+/// Chooses, op by op, between keeping a result and recomputing it.
+///
+/// The choice matters only if some backward step reads the result. Each value is recomputed at most once per pass.
+pub trait CheckpointStrategy: Clone + Copy + Debug + Default + Send + Sync + 'static {
+    /// Whether the result of `op` is to be recomputed from its operands. Asked of tracked ops with one result.
+    fn recomputes(op: &Candidate) -> bool;
+
+    /// Results of fewer bytes are kept without asking, and cost no bookkeeping.
+    fn min_bytes() -> usize {
+        0
+    }
+
+    /// Makes the engine check every rule against what it declares. For testing the engine.
+    #[doc(hidden)]
+    fn verifies() -> bool {
+        false
+    }
+}
+
+/// What it costs to run an op again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cost {
+    /// Rearranges its operand; most backends copy nothing.
+    View,
+    /// A few passes over its operands: element-wise ops, reductions, lookups, norms.
+    Cheap,
+    /// Matrix products, convolutions, sorting, transfers.
+    Heavy,
+}
+
+/// An op that is about to run, as a strategy sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate {
+    pub(crate) kind: OpKind,
+    pub(crate) output_bytes: usize,
+    pub(crate) footprint: Footprint,
+}
+
+/// What recomputing a value would take.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Footprint {
+    pub pinned_bytes: usize,
+    pub exclusive_bytes: usize,
+    pub replay_len: usize,
+}
+
+impl Candidate {
+    /// Which op it is.
+    pub fn kind(&self) -> OpKind {
+        self.kind
+    }
+
+    /// What it costs to run again.
+    pub fn cost(&self) -> Cost {
+        self.kind.cost()
+    }
+
+    /// The bytes that keeping the result takes.
+    pub fn output_bytes(&self) -> usize {
+        self.output_bytes
+    }
+
+    /// The bytes that recomputing would keep alive instead, at most. Leaves, and values that a backward step holds
+    /// already, do not count.
+    pub fn pinned_bytes(&self) -> usize {
+        self.footprint.pinned_bytes
+    }
+
+    /// The part of [`pinned_bytes`](Self::pinned_bytes) that no other op can come to share, because this op takes
+    /// the last handle to it.
+    pub fn exclusive_bytes(&self) -> usize {
+        self.footprint.exclusive_bytes
+    }
+
+    /// The number of ops that recomputing the result would run, at most, this one included.
+    pub fn replay_len(&self) -> usize {
+        self.footprint.replay_len
+    }
+}
+
+/// Keeps every value that the backward pass reads. The fastest strategy.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoCheckpointing;
+
+impl CheckpointStrategy for NoCheckpointing {
+    fn recomputes(_: &Candidate) -> bool {
+        false
+    }
+
+    fn min_bytes() -> usize {
+        usize::MAX
+    }
+}
+
+/// Recomputes the results of cheap ops wherever that saves bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BalancedCheckpointing;
+
+impl BalancedCheckpointing {
+    /// A replay holds all that it makes until the backward pass has read it, so one long replay would bring back
+    /// the whole peak.
+    const LONGEST_REPLAY: usize = 16;
+}
+
+impl CheckpointStrategy for BalancedCheckpointing {
+    fn recomputes(op: &Candidate) -> bool {
+        // An even trade pays when the operand is used again, since its next result comes free. The eighth leaves
+        // room for small operands such as a mean or a bias.
+        let even_trade = op.output_bytes() + op.output_bytes() / 8;
+        op.cost() != Cost::Heavy
+            && op.replay_len() <= Self::LONGEST_REPLAY
+            && op.exclusive_bytes() < op.output_bytes()
+            && op.pinned_bytes() <= even_trade
+    }
+
+    /// A recipe is about this large itself.
+    fn min_bytes() -> usize {
+        512
+    }
+}
+
+/// A strategy as plain data, so that the engine is compiled once for all strategies.
+#[derive(Clone, Copy)]
+pub(crate) struct Policy {
+    pub recomputes: fn(&Candidate) -> bool,
+    pub min_bytes: usize,
+    pub verifies: bool,
+}
+
+impl Policy {
+    #[inline]
+    pub fn of<S: CheckpointStrategy>() -> Self {
+        Self { recomputes: S::recomputes, min_bytes: S::min_bytes(), verifies: S::verifies() }
+    }
+
+    /// Whether any value is large enough to be asked about.
+    #[inline]
+    pub fn ever_recomputes(&self) -> bool {
+        self.min_bytes != usize::MAX
+    }
+}

@@ -1,0 +1,127 @@
+//! Burn's backend traits for [`Autodiff`].
+//!
+//! Every method is defined here, defaults included: one left alone would be decomposed on the decorator, and never
+//! reach the inner backend's own kernel. `cargo xtask audit` holds the files to that.
+
+#[macro_use]
+mod methods;
+
+mod activation;
+mod bool;
+mod float;
+mod geometry;
+mod int;
+mod module;
+mod quantized;
+mod transaction;
+
+use alloc::format;
+use alloc::string::String;
+use core::marker::PhantomData;
+
+use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
+use burn_backend::{AutodiffBackend, Backend, BackendTypes, DType, DTypeUsageSet, ExecutionError, TensorData};
+
+use crate::{AutodiffTensor, CheckpointStrategy, Differentiable, Gradients, NoCheckpointing};
+
+/// Makes the backend `B` differentiable. The strategy `S` chooses which values are kept for the backward pass.
+///
+/// `B` may be an `Autodiff` itself, which gives second derivatives.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Autodiff<B, S = NoCheckpointing>(PhantomData<(B, S)>);
+
+impl<B: Backend, S: CheckpointStrategy> BackendTypes for Autodiff<B, S> {
+    type Device = B::Device;
+    type FloatTensorPrimitive = AutodiffTensor<B>;
+    type FloatElem = B::FloatElem;
+    type IntTensorPrimitive = B::IntTensorPrimitive;
+    type IntElem = B::IntElem;
+    type BoolTensorPrimitive = B::BoolTensorPrimitive;
+    type BoolElem = B::BoolElem;
+    type QuantizedTensorPrimitive = B::QuantizedTensorPrimitive;
+}
+
+impl<B: Backend, S: CheckpointStrategy> Backend for Autodiff<B, S> {
+    /// Burn's modules read this as the switch for training mode.
+    fn ad_enabled(_: &B::Device) -> bool {
+        true
+    }
+
+    fn name(device: &B::Device) -> String {
+        format!("backburn<{}>", B::name(device))
+    }
+
+    fn memory_persistent_allocations<Output: Send, Input: Send, Func: Fn(Input) -> Output + Send>(
+        device: &B::Device,
+        input: Input,
+        func: Func,
+    ) -> Output {
+        B::memory_persistent_allocations(device, input, func)
+    }
+
+    fn staging<'a, Iter: Iterator<Item = &'a mut TensorData>>(data: Iter, device: &B::Device) {
+        B::staging(data, device);
+    }
+
+    forwarded! {
+        fn seed(device: Device, seed: u64) -> ();
+        fn sync(device: Device) -> {Result<(), ExecutionError>};
+        fn memory_cleanup(device: Device) -> ();
+        fn supports_dtype(device: Device, dtype: DType) -> bool;
+        fn dtype_usage(device: Device, dtype: DType) -> DTypeUsageSet;
+        fn device_count(type_id: u16) -> usize;
+    }
+}
+
+impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
+    type InnerBackend = B;
+    type Gradients = Gradients;
+
+    fn backward(root: AutodiffTensor<B>) -> Gradients {
+        Self::try_backward(root).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    fn grad(tensor: &AutodiffTensor<B>, grads: &Gradients) -> Option<FloatTensor<B>> {
+        grads.get(tensor)
+    }
+
+    fn grad_remove(tensor: &AutodiffTensor<B>, grads: &mut Gradients) -> Option<FloatTensor<B>> {
+        grads.remove(tensor)
+    }
+
+    fn grad_replace(tensor: &AutodiffTensor<B>, grads: &mut Gradients, grad: FloatTensor<B>) {
+        grads.replace(tensor, grad);
+    }
+
+    fn inner(tensor: AutodiffTensor<B>) -> FloatTensor<B> {
+        tensor.primitive
+    }
+
+    fn from_inner(tensor: FloatTensor<B>) -> AutodiffTensor<B> {
+        AutodiffTensor::new(tensor)
+    }
+
+    fn int_inner(tensor: IntTensor<B>) -> IntTensor<B> {
+        tensor
+    }
+
+    fn int_from_inner(tensor: IntTensor<B>) -> IntTensor<B> {
+        tensor
+    }
+
+    fn bool_inner(tensor: BoolTensor<B>) -> BoolTensor<B> {
+        tensor
+    }
+
+    fn bool_from_inner(tensor: BoolTensor<B>) -> BoolTensor<B> {
+        tensor
+    }
+
+    fn q_inner(tensor: QuantizedTensor<B>) -> QuantizedTensor<B> {
+        tensor
+    }
+
+    fn q_from_inner(tensor: QuantizedTensor<B>) -> QuantizedTensor<B> {
+        tensor
+    }
+}

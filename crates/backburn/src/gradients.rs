@@ -1,0 +1,46 @@
+//! The container that a backward pass returns.
+
+use core::fmt;
+
+use backburn_core::backward::GradientMaps;
+use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, TensorMetadata};
+
+use crate::AutodiffTensor;
+use crate::kernels::{Eager, Unwrap, Value};
+
+/// The gradients of the leaves that a backward pass reached. It is one type for all backends.
+///
+/// Read it with `Tensor::grad`, or hand it to `GradientsParams::from_grads`.
+pub struct Gradients(GradientMaps);
+
+impl Gradients {
+    pub(crate) fn new(maps: GradientMaps) -> Self {
+        Self(maps)
+    }
+
+    pub(crate) fn get<B: Backend>(&self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
+        Some(self.0.of::<Eager<B>>()?.get(&tensor.node.id)?.clone().float())
+    }
+
+    pub(crate) fn remove<B: Backend>(&mut self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
+        Some(self.0.of_mut::<Eager<B>>().remove(&tensor.node.id)?.float())
+    }
+
+    pub(crate) fn replace<B: Backend>(&mut self, tensor: &AutodiffTensor<B>, grad: FloatTensor<B>) {
+        let (wanted, given) = (tensor.shape(), grad.shape());
+        assert!(
+            wanted == given,
+            "grad_replace: a tensor of shape {:?} cannot have a gradient of shape {:?}. Reshape the gradient to match",
+            wanted.as_slice(),
+            given.as_slice(),
+        );
+        self.0.of_mut::<Eager<B>>().insert(tensor.node.id, Value::float(grad));
+    }
+}
+
+impl fmt::Debug for Gradients {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gradients").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,127 @@
+//! Convolution kernels.
+
+use backburn_core::meta::Shape;
+use backburn_core::rule::Composite;
+use burn_backend::ops::{ConvOptions, ConvTransposeOptions, DeformConvOptions};
+
+use super::prelude::*;
+
+/// Calls the one of three kernels that has the geometry's rank, with the given arguments and then the options.
+macro_rules! by_rank {
+    ($geometry:expr, $options:ident, [$one:ident, $two:ident, $three:ident]($($arg:expr),+)) => {
+        match $geometry.sliding.rank() {
+            1 => B::$one($($arg),+, $options($geometry)),
+            2 => B::$two($($arg),+, $options($geometry)),
+            _ => B::$three($($arg),+, $options($geometry)),
+        }
+    };
+}
+
+fn plain<const N: usize>(geometry: &ConvGeometry) -> ConvOptions<N> {
+    let Sliding { stride, padding, dilation } = &geometry.sliding;
+    ConvOptions::new(stride.dims(), padding.dims(), dilation.dims(), geometry.groups)
+}
+
+fn transposed<const N: usize>(geometry: &ConvGeometry) -> ConvTransposeOptions<N> {
+    let ConvOptions { stride, padding, dilation, groups } = plain(geometry);
+    let padding_out = geometry.padding_out.as_ref().map_or([0; N], Shape::dims);
+    ConvTransposeOptions::new(stride, padding, padding_out, dilation, groups)
+}
+
+/// A tensor for a kernel that asks for one only to learn its shape, so that the real one need not be saved.
+pub(super) fn stand_in<B: Backend>(shape: &[usize], beside: &FloatTensor<B>) -> FloatTensor<B> {
+    B::float_empty(convert::shape(shape), &B::float_device(beside), beside.dtype().into())
+}
+
+/// The first `N` operands, and the optional ones after them.
+pub(super) fn floats<B: Backend, const N: usize>(
+    args: Vec<Val<Eager<B>>>,
+) -> ([FloatTensor<B>; N], impl Iterator<Item = FloatTensor<B>>) {
+    let mut args = args.into_iter().map(Unwrap::float);
+    (core::array::from_fn(|_| args.next().expect("a required operand")), args)
+}
+
+impl<B: Backend> Runs<Conv> for Eager<B> {
+    fn run(Conv(geometry): &Conv, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+        let ([x, weight], mut rest) = floats(args);
+        let bias = rest.next();
+        [Value::float(match geometry.padding_out {
+            None => by_rank!(geometry, plain, [conv1d, conv2d, conv3d](x, weight, bias)),
+            Some(_) => {
+                by_rank!(geometry, transposed, [conv_transpose1d, conv_transpose2d, conv_transpose3d](x, weight, bias))
+            }
+        })]
+    }
+}
+
+kernels! {
+    ConvInputGrad => |op, grad, weight| {
+        let geometry = &op.conv.0;
+        match geometry.padding_out {
+            None => by_rank!(geometry, plain, [conv1d_x_backward, conv2d_x_backward, conv3d_x_backward](
+                stand_in::<B>(&op.input, &grad), weight, grad
+            )),
+            Some(_) => by_rank!(geometry, transposed, [
+                conv_transpose1d_x_backward, conv_transpose2d_x_backward, conv_transpose3d_x_backward
+            ](weight, grad)),
+        }
+    };
+    ConvWeightGrad => |op, x, grad| {
+        let (geometry, weight) = (&op.conv.0, stand_in::<B>(&op.weight, &grad));
+        match geometry.padding_out {
+            None if geometry.sliding.rank() == 1 && geometry.groups > 1 => {
+                conv1d_weight_backward_as_2d::<B>(x, weight, grad, plain(geometry))
+            }
+            None => by_rank!(geometry, plain, [
+                conv1d_weight_backward, conv2d_weight_backward, conv3d_weight_backward
+            ](x, weight, grad)),
+            Some(_) => by_rank!(geometry, transposed, [
+                conv_transpose1d_weight_backward, conv_transpose2d_weight_backward, conv_transpose3d_weight_backward
+            ](x, weight, grad)),
+        }
+    };
+}
+
+/// Burn's default for grouped `conv1d` is wrong when the stride leaves a rest. The one for `conv2d` is right.
+fn conv1d_weight_backward_as_2d<B: Backend>(
+    x: FloatTensor<B>,
+    weight: FloatTensor<B>,
+    grad: FloatTensor<B>,
+    ConvOptions { stride: [stride], padding: [padding], dilation: [dilation], groups }: ConvOptions<1>,
+) -> FloatTensor<B> {
+    let as_row = |tensor: FloatTensor<B>| {
+        let [outer, channels, len] = tensor.shape().dims();
+        B::float_reshape(tensor, [outer, channels, 1, len].into())
+    };
+    let (shape, options) = (weight.shape(), ConvOptions::new([1, stride], [0, padding], [1, dilation], groups));
+    B::float_reshape(B::conv2d_weight_backward(as_row(x), as_row(weight), as_row(grad), options), shape)
+}
+
+fn deformable(op: &DeformConv) -> DeformConvOptions<2> {
+    let Sliding { stride, padding, dilation } = &*op.sliding;
+    DeformConvOptions::new(stride.dims(), padding.dims(), dilation.dims(), op.weight_groups, op.offset_groups)
+}
+
+impl<B: Backend> Runs<DeformConv> for Eager<B> {
+    fn run(op: &DeformConv, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+        let ([x, offset, weight], mut rest) = floats(args);
+        let mask = if op.has_mask { rest.next() } else { None };
+        [Value::float(B::deform_conv2d(x, offset, weight, mask, rest.next(), deformable(op)))]
+    }
+}
+
+impl<B: Backend> Runs<DeformConvGrad> for Eager<B> {
+    fn run(op: &DeformConvGrad, mut args: Vec<Val<Self>>) -> Vec<Val<Self>> {
+        if !Profile::of::<B>().deform_backward {
+            return op.expand(args);
+        }
+        let grad = args.pop().expect("the last operand").float();
+        let ([x, offset, weight], mut rest) = floats(args);
+        let grads = B::deform_conv2d_backward(x, offset, weight, rest.next(), None, grad, deformable(&op.0));
+        [grads.x_grad, grads.offset_grad, grads.weight_grad]
+            .into_iter()
+            .chain(grads.mask_grad)
+            .map(Value::float)
+            .collect()
+    }
+}

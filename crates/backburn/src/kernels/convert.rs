@@ -1,0 +1,90 @@
+//! Translates shapes, types and slices between Burn's spelling and the core's.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use backburn_core::meta as ours;
+use backburn_core::ops::{Filter, Span};
+use burn_backend::ops::InterpolateMode;
+use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, BoolDType, DType, FloatDType, IntDType, Shape, Slice, get_device_settings};
+
+#[inline]
+pub fn our_dtype(dtype: DType) -> ours::DType {
+    match dtype {
+        DType::F64 => ours::DType::F64,
+        DType::F32 => ours::DType::F32,
+        DType::Flex32 => ours::DType::Flex32,
+        DType::F16 => ours::DType::F16,
+        DType::BF16 => ours::DType::BF16,
+        DType::Bool(_) => ours::DType::Bool,
+        DType::QFloat(_) => ours::DType::Quantized,
+        _ => ours::DType::Int,
+    }
+}
+
+pub fn float_dtype(dtype: ours::DType) -> FloatDType {
+    match dtype {
+        ours::DType::F64 => FloatDType::F64,
+        ours::DType::F32 => FloatDType::F32,
+        ours::DType::Flex32 => FloatDType::Flex32,
+        ours::DType::F16 => FloatDType::F16,
+        ours::DType::BF16 => FloatDType::BF16,
+        other => unreachable!("{other:?} is no float type"),
+    }
+}
+
+/// The integer type of the device that holds `tensor`.
+pub fn int_dtype<B: Backend>(tensor: &FloatTensor<B>) -> IntDType {
+    get_device_settings::<B>(&B::float_device(tensor)).int_dtype
+}
+
+/// The boolean type of the device that holds `tensor`.
+pub fn bool_dtype<B: Backend>(tensor: &FloatTensor<B>) -> BoolDType {
+    get_device_settings::<B>(&B::float_device(tensor)).bool_dtype
+}
+
+#[inline]
+pub fn shape(dims: &[usize]) -> Shape {
+    dims.iter().copied().into()
+}
+
+/// One span for each axis of `shape`. Burn's slices may be fewer, count from the end, and reach past it; with a
+/// negative step they walk their range from its far end.
+pub fn spans(slices: &[Slice], shape: &[usize]) -> Arc<[Span]> {
+    let span = |(dim, &len): (usize, &usize)| match slices.get(dim) {
+        None => Span::whole(len),
+        Some(slice) => {
+            let (range, len) = (slice.to_range(len), slice.output_size(len));
+            let start = if slice.step < 0 && len > 0 { range.end - 1 } else { range.start };
+            Span { start, len, step: if len > 1 { slice.step } else { 1 } }
+        }
+    };
+    shape.iter().enumerate().map(span).collect()
+}
+
+pub fn slices(spans: &[Span]) -> Vec<Slice> {
+    let slice = |span: &Span| {
+        let (first, last) = (span.start as isize, span.position(span.len.saturating_sub(1)) as isize);
+        Slice::new(first.min(last), Some(first.max(last) + isize::from(span.len > 0)), span.step)
+    };
+    spans.iter().map(slice).collect()
+}
+
+pub fn filter(mode: &InterpolateMode) -> Filter {
+    match mode {
+        InterpolateMode::Nearest => Filter::Nearest,
+        InterpolateMode::Bilinear => Filter::Bilinear,
+        InterpolateMode::Bicubic => Filter::Bicubic,
+        InterpolateMode::Lanczos3 => Filter::Lanczos3,
+    }
+}
+
+pub fn interpolate_mode(filter: Filter) -> InterpolateMode {
+    match filter {
+        Filter::Nearest => InterpolateMode::Nearest,
+        Filter::Bilinear => InterpolateMode::Bilinear,
+        Filter::Bicubic => InterpolateMode::Bicubic,
+        Filter::Lanczos3 => InterpolateMode::Lanczos3,
+    }
+}

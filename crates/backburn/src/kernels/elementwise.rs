@@ -1,0 +1,80 @@
+//! Kernels that work element by element.
+
+use backburn_core::rule::Composite;
+
+use super::prelude::*;
+
+kernels! {
+    Add => |_, a, b| B::float_add(a, b);
+    Sub => |_, a, b| B::float_sub(a, b);
+    Mul => |_, a, b| B::float_mul(a, b);
+    Div => |_, a, b| B::float_div(a, b);
+    Remainder => |_, a, b| B::float_remainder(a, b);
+    Pow => |_, a, b| B::float_powf(a, b);
+    PowInt => |_, a, b: int| B::float_powi(a, b);
+    Atan2 => |_, a, b| B::float_atan2(a, b);
+    AddScalar => |op, x| B::float_add_scalar(x, op.0.into());
+    SubScalar => |op, x| B::float_sub_scalar(x, op.0.into());
+    MulScalar => |op, x| B::float_mul_scalar(x, op.0.into());
+    DivScalar => |op, x| B::float_div_scalar(x, op.0.into());
+    RemainderScalar => |op, x| B::float_remainder_scalar(x, op.0.into());
+    PowScalar => |op, x| B::float_powf_scalar(x, op.0.into());
+    Neg => |_, x| B::float_neg(x);
+
+    Recip => |_, x| B::float_recip(x);
+    Sqrt => |_, x| B::float_sqrt(x);
+    Exp => |_, x| B::float_exp(x);
+    Log => |_, x| B::float_log(x);
+    Log1p => |_, x| B::float_log1p(x);
+    Erf => |_, x| B::float_erf(x);
+    Sin => |_, x| B::float_sin(x);
+    Cos => |_, x| B::float_cos(x);
+    Tan => |_, x| B::float_tan(x);
+    Sinh => |_, x| B::float_sinh(x);
+    Cosh => |_, x| B::float_cosh(x);
+    Tanh => |_, x| B::float_tanh(x);
+    Asin => |_, x| B::float_asin(x);
+    Acos => |_, x| B::float_acos(x);
+    Atan => |_, x| B::float_atan(x);
+    Asinh => |_, x| B::float_asinh(x);
+    Acosh => |_, x| B::float_acosh(x);
+    Atanh => |_, x| B::float_atanh(x);
+    Abs => |_, x| B::float_abs(x);
+    Sign => |_, x| B::float_sign(x);
+    Round => |_, x| B::float_round(x);
+    Floor => |_, x| B::float_floor(x);
+    Ceil => |_, x| B::float_ceil(x);
+    Trunc => |_, x| B::float_trunc(x);
+
+    Clamp => |op, x| match (op.min, op.max) {
+        (Some(min), Some(max)) => B::float_clamp(x, min.into(), max.into()),
+        (Some(min), None) => B::float_clamp_min(x, min.into()),
+        (None, Some(max)) => B::float_clamp_max(x, max.into()),
+        (None, None) => x,
+    };
+    MaskFill => |op, x, mask: mask| B::float_mask_fill(x, mask, op.0.into());
+    MaskWhere => |_, x, mask: mask, other| B::float_mask_where(x, mask, other);
+    Cast => |op, x| B::float_cast(x, convert::float_dtype(op.0));
+    ToDevice => |op, x| B::float_to_device(x, op.to.downcast_ref().expect("a device of this backend"));
+
+    Relu => |_, x| B::relu(x);
+    ReluGrad => |_, y, delta| B::relu_backward(y, delta);
+    LeakyRelu => |op, x| B::leaky_relu(x, op.slope.into());
+    Prelu => |_, x, slope| B::prelu(x, slope);
+    Gelu => |_, x| B::gelu(x);
+    Sigmoid => |_, x| B::sigmoid(x);
+    SigmoidGrad => |_, y, delta| B::sigmoid_backward(y, delta);
+    HardSigmoid => |op, x| B::hard_sigmoid(x, op.alpha.into(), op.beta.into());
+    LogSigmoid => |_, x| B::log_sigmoid(x);
+    LogSigmoidGrad => |_, x, delta| B::log_sigmoid_backward(x, delta);
+}
+
+impl<B: Backend> Runs<GeluGrad> for Eager<B> {
+    fn run(op: &GeluGrad, [x, delta]: [Val<Self>; 2]) -> [Val<Self>; 1] {
+        if Profile::of::<B>().exact_gelu_backward {
+            [Value::float(B::gelu_backward(x.float(), delta.float()))]
+        } else {
+            op.expand([x, delta])
+        }
+    }
+}

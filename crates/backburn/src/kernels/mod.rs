@@ -1,0 +1,49 @@
+//! Lowers each op to calls of the inner backend.
+//!
+//! This is the only layer that knows how inner backends differ: where a kernel is missing or wrong, it consults the
+//! [`profile`] and takes another way.
+
+/// Implements ops that have a fixed number of operands and one result. Operands and results are floats, unless
+/// marked `int`, `mask` or `quantized`.
+macro_rules! kernels {
+    ($($op:ty $(as $output:ident)? => |$this:pat_param, $($arg:ident $(: $kind:ident)?),+| $body:expr;)+) => {$(
+        impl<B: Backend> Runs<$op> for Eager<B> {
+            #[inline]
+            fn run($this: &$op, [$($arg),+]: Args<$op, Val<Self>>) -> [Val<Self>; 1] {
+                $(let $arg = kernels!(@unwrap $arg $($kind)?);)+
+                [kernels!(@wrap $body $(, $output)?)]
+            }
+        }
+    )+};
+    (@unwrap $arg:ident) => { $arg.float() };
+    (@unwrap $arg:ident $kind:ident) => { $arg.$kind() };
+    (@wrap $body:expr) => { Value::float($body) };
+    (@wrap $body:expr, $kind:ident) => { Value::$kind($body) };
+}
+
+mod conv;
+pub(crate) mod convert;
+mod discrete;
+mod elementwise;
+mod fused;
+mod layout;
+mod pool;
+mod profile;
+mod reduce;
+mod value;
+
+pub use value::Eager;
+pub(crate) use value::{Unwrap, Value};
+
+/// What every file of kernels needs.
+mod prelude {
+    pub(super) use alloc::vec::Vec;
+
+    pub(super) use backburn_core::machine::{Args, Runs, Signature, Val};
+    pub(super) use backburn_core::ops::*;
+    pub(super) use burn_backend::tensor::FloatTensor;
+    pub(super) use burn_backend::{Backend, TensorMetadata};
+
+    pub(super) use super::profile::Profile;
+    pub(super) use super::{Eager, Unwrap, Value, convert};
+}

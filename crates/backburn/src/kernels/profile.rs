@@ -1,0 +1,67 @@
+//! What can be trusted of each inner backend.
+//!
+//! Overrides of trait methods cannot be detected, so backends are recognised by the name of their float primitive.
+//! Any other backend gets the wary profile, which is right everywhere: a name that is not recognised costs speed,
+//! never correctness.
+
+use core::any::type_name;
+
+use backburn_core::ops::Filter;
+use burn_backend::Backend;
+
+#[derive(Clone, Copy)]
+pub struct Profile {
+    /// `sum`, `sum_dim` and the means read transposed and expanded tensors rightly.
+    pub sums_views: bool,
+    /// `gather_nd` and `scatter_nd` take operands that are not contiguous.
+    pub indexes_views: bool,
+    /// `gelu_backward` differentiates the exact GELU. Burn's default differentiates the tanh approximation.
+    pub exact_gelu_backward: bool,
+    /// `deform_conv2d_backward` is right for any offset groups and layouts.
+    pub deform_backward: bool,
+    /// The filters for which `interpolate_backward` exists and is the transpose of `interpolate`.
+    pub interpolate_backward: &'static [Filter],
+    /// `float_argtopk` exists.
+    pub argtopk: bool,
+}
+
+const WARY: Profile = Profile {
+    sums_views: false,
+    indexes_views: false,
+    exact_gelu_backward: false,
+    deform_backward: false,
+    interpolate_backward: &[],
+    argtopk: false,
+};
+
+const FLEX: Profile = Profile {
+    indexes_views: true,
+    exact_gelu_backward: true,
+    deform_backward: true,
+    interpolate_backward: &[Filter::Nearest, Filter::Bilinear, Filter::Bicubic],
+    ..WARY
+};
+
+const NDARRAY: Profile = Profile { sums_views: true, interpolate_backward: &[Filter::Nearest], ..WARY };
+
+const CUBECL: Profile =
+    Profile { sums_views: true, indexes_views: true, interpolate_backward: &[Filter::Nearest], argtopk: true, ..WARY };
+
+impl Profile {
+    /// The name is a constant, so an optimised build settles this when it compiles.
+    #[inline]
+    pub fn of<B: Backend>() -> Self {
+        let name = type_name::<B::FloatTensorPrimitive>();
+        if name.starts_with("burn_flex::") {
+            FLEX
+        } else if name.starts_with("burn_ndarray::") {
+            NDARRAY
+        } else if name.starts_with("burn_cubecl::")
+            || name.starts_with("burn_fusion::tensor::FusionTensor<burn_cubecl::")
+        {
+            CUBECL
+        } else {
+            WARY
+        }
+    }
+}

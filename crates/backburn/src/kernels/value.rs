@@ -1,0 +1,91 @@
+//! The machine that runs ops on an inner backend, and its values.
+
+use alloc::boxed::Box;
+use core::marker::PhantomData;
+
+use backburn_core::machine::{Machine, Val, Values};
+use backburn_core::meta::Meta;
+use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
+use burn_backend::{Backend, TensorMetadata};
+
+use super::convert;
+
+/// Runs each op at once, on the backend `B`.
+pub struct Eager<B>(PhantomData<B>);
+
+impl<B: Backend> Machine for Eager<B> {}
+
+impl<B: Backend> Values for Eager<B> {
+    type Repr = Value<B>;
+
+    #[inline]
+    fn meta(value: &Value<B>) -> Meta {
+        let (shape, dtype) = match value {
+            Value::Float(tensor) => (tensor.shape(), tensor.dtype()),
+            Value::Int(tensor) => (tensor.shape(), tensor.dtype()),
+            Value::Mask(tensor) => (tensor.shape(), tensor.dtype()),
+            Value::Quantized(tensor) => (tensor.shape(), tensor.dtype()),
+        };
+        Meta { shape: shape.as_slice().into(), dtype: convert::our_dtype(dtype) }
+    }
+}
+
+/// Any tensor of the backend `B`.
+#[derive(Clone)]
+pub enum Value<B: Backend> {
+    Float(FloatTensor<B>),
+    Int(IntTensor<B>),
+    Mask(BoolTensor<B>),
+    /// Boxed, since it is rare and would make every value larger.
+    Quantized(Box<QuantizedTensor<B>>),
+}
+
+impl<B: Backend> Value<B> {
+    #[inline]
+    pub fn float(tensor: FloatTensor<B>) -> Val<Eager<B>> {
+        Val(Self::Float(tensor))
+    }
+
+    pub fn int(tensor: IntTensor<B>) -> Val<Eager<B>> {
+        Val(Self::Int(tensor))
+    }
+
+    pub fn mask(tensor: BoolTensor<B>) -> Val<Eager<B>> {
+        Val(Self::Mask(tensor))
+    }
+
+    pub fn quantized(tensor: QuantizedTensor<B>) -> Val<Eager<B>> {
+        Val(Self::Quantized(Box::new(tensor)))
+    }
+}
+
+/// Takes the tensor out of a value whose kind the op's signature fixes.
+pub trait Unwrap<B: Backend> {
+    fn float(self) -> FloatTensor<B>;
+    fn int(self) -> IntTensor<B>;
+    fn mask(self) -> BoolTensor<B>;
+    fn quantized(self) -> QuantizedTensor<B>;
+}
+
+impl<B: Backend> Unwrap<B> for Val<Eager<B>> {
+    #[inline]
+    fn float(self) -> FloatTensor<B> {
+        let Value::Float(tensor) = self.0 else { unreachable!("this operand is a float") };
+        tensor
+    }
+
+    fn int(self) -> IntTensor<B> {
+        let Value::Int(tensor) = self.0 else { unreachable!("this operand is an integer") };
+        tensor
+    }
+
+    fn mask(self) -> BoolTensor<B> {
+        let Value::Mask(tensor) = self.0 else { unreachable!("this operand is a mask") };
+        tensor
+    }
+
+    fn quantized(self) -> QuantizedTensor<B> {
+        let Value::Quantized(tensor) = self.0 else { unreachable!("this operand is quantized") };
+        *tensor
+    }
+}

@@ -1,0 +1,64 @@
+//! The float primitive of [`Autodiff`](crate::Autodiff).
+
+use alloc::sync::Arc;
+use core::fmt;
+
+use backburn_core::graph::{Cell, NodeRef, Tracked};
+use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, DType, Shape, TensorMetadata};
+
+use crate::kernels::{Eager, Unwrap, Value};
+
+/// A float tensor of the backend `B`, with its history. It is the same type under every strategy.
+#[derive(Clone)]
+pub struct AutodiffTensor<B: Backend> {
+    /// The value, on the inner backend.
+    pub primitive: FloatTensor<B>,
+    /// Its place in the graph.
+    pub node: NodeRef,
+    cell: Option<Arc<Cell<Eager<B>>>>,
+}
+
+impl<B: Backend> AutodiffTensor<B> {
+    /// An untracked tensor with an identity of its own.
+    #[inline]
+    pub fn new(primitive: FloatTensor<B>) -> Self {
+        Self::from_tracked(Tracked::constant(Value::float(primitive)))
+    }
+
+    /// Whether this is a leaf that requires a gradient, or was computed from one.
+    #[inline]
+    pub fn is_tracked(&self) -> bool {
+        self.node.is_tracked()
+    }
+
+    #[inline]
+    pub(crate) fn from_tracked(Tracked { value, node, cell }: Tracked<Eager<B>>) -> Self {
+        Self { primitive: value.float(), node, cell }
+    }
+
+    #[inline]
+    pub(crate) fn into_tracked(self) -> Tracked<Eager<B>> {
+        Tracked { value: Value::float(self.primitive), node: self.node, cell: self.cell }
+    }
+}
+
+impl<B: Backend> TensorMetadata for AutodiffTensor<B> {
+    fn dtype(&self) -> DType {
+        self.primitive.dtype()
+    }
+
+    fn shape(&self) -> Shape {
+        self.primitive.shape()
+    }
+
+    fn rank(&self) -> usize {
+        self.primitive.rank()
+    }
+}
+
+impl<B: Backend> fmt::Debug for AutodiffTensor<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AutodiffTensor").field("primitive", &self.primitive).field("node", &self.node).finish()
+    }
+}
