@@ -1,10 +1,11 @@
 //! Tools for testing backburn: [`check_op!`] checks a differentiable op in one call, [`strategy`] runs one
-//! instantiation under every checkpoint strategy, and [`alloc`] counts memory.
+//! instantiation under every checkpoint strategy, [`alloc`] counts memory, and [`counting`] lists the inner calls.
 //!
 //! The macro only compiles the op for each backend. `subject` runs it there, from host arrays to host arrays, and all
 //! that judges the results is free of type parameters, so a further case costs little build time.
 
 pub mod alloc;
+pub mod counting;
 pub mod operands;
 pub mod strategy;
 
