@@ -161,10 +161,7 @@ impl<'a> Check<'a> {
             }
             Target::Gpu(gpu) => self.on(Inner::Gpu, gpu.as_ref(), &|trial| {
                 let narrowed = Narrowed::new(trial, &self.flex, DType::F32);
-                assert!(
-                    narrowed.forward_works(),
-                    "the plain forward op fails: excuse it by `missing_on` or `faulty_on`"
-                );
+                narrowed.assert_forward_works();
                 narrowed.check();
             }),
         }

@@ -25,9 +25,13 @@ impl<'a> Narrowed<'a> {
 
     /// Whether the plain backend computes the op in this dtype, and roughly right. Only then must backward work.
     pub fn forward_works(&self) -> bool {
+        attempt(|| self.assert_forward_works()).is_some()
+    }
+
+    pub fn assert_forward_works(&self) {
         let expected = self.reference.plain(&self.wide, Layout::Contiguous);
-        let value = attempt(|| self.trial.subject.plain(&self.narrow, Layout::Contiguous));
-        value.is_some_and(|value| value.is_close(&expected, self.tolerance()))
+        let value = self.trial.subject.plain(&self.narrow, Layout::Contiguous);
+        value.assert_close(&expected, self.tolerance(), "the plain backend's own value");
     }
 
     /// Runs one pass with every input tracked.
@@ -43,7 +47,8 @@ impl<'a> Narrowed<'a> {
         match self.dtype {
             DType::BF16 => 0.12,
             DType::F16 => 0.02,
-            _ => 2e-4,
+            // A GPU approximates functions such as `asin` to about three digits.
+            _ => 2e-3,
         }
     }
 }

@@ -28,7 +28,7 @@ fn cases_2d() -> [Case<4, 2>; 6] {
         // Padding and dilation.
         ([1, 2, 4, 3], [2, 2, 2, 2], [1, 2, 6, 4], ConvOptions::new([1, 1], [2, 1], [2, 1], 1)),
         // The stride leaves a rest.
-        ([1, 2, 5, 6], [2, 2, 2, 2], [1, 2, 2, 2], ConvOptions::new([2, 3], [0, 0], [1, 1], 1)),
+        ([1, 2, 5, 5], [2, 2, 2, 2], [1, 2, 2, 2], ConvOptions::new([2, 2], [0, 0], [1, 1], 1)),
         // Groups, with a rest.
         ([2, 4, 3, 4], [2, 2, 2, 3], [2, 2, 1, 2], ConvOptions::new([2, 2], [0, 1], [1, 1], 2)),
         // Depthwise.
@@ -68,7 +68,7 @@ fn conv1d_needs_no_bias() {
 
 #[test]
 fn grouped_conv1d_is_differentiable_when_the_stride_leaves_a_rest() {
-    // The inner backends' own weight gradient is wrong here.
+    // The CPU backends' own weight gradient is wrong here, and burn-wgpu's input gradient.
     let options = ConvOptions::new([2], [0], [1], 2);
     check_op!(
         B::conv1d(x, weight, None, options.clone()),
@@ -125,6 +125,13 @@ fn conv2d_is_differentiable() {
 fn conv2d_needs_no_bias() {
     let [(input, kernel, _, options), ..] = cases_2d();
     check_op!(B::conv2d(x, weight, None, options.clone()), x = signed(input), weight = signed(kernel));
+}
+
+#[test]
+fn conv2d_takes_a_stride_wider_than_its_kernel() {
+    // As in a residual network's shortcuts. burn-wgpu's own input gradient is zero here.
+    let options = ConvOptions::new([2, 2], [0, 0], [1, 1], 1);
+    check_op!(B::conv2d(x, weight, None, options.clone()), x = signed([1, 2, 3, 4]), weight = signed([3, 2, 1, 1]));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn cases_1d() -> [Case<3, 1>; 5] {
         // Groups.
         ([2, 4, 3], [4, 1, 2], [2, 2, 6], Options::new([2], [0], [0], [1], 2)),
         // Groups, with output padding.
-        ([1, 4, 3], [4, 2, 2], [1, 4, 10], Options::new([3], [0], [2], [1], 2)),
+        ([1, 4, 3], [4, 2, 3], [1, 4, 11], Options::new([3], [0], [2], [1], 2)),
     ]
 }
 
@@ -26,7 +26,7 @@ fn cases_2d() -> [Case<4, 2>; 4] {
     [
         ([2, 2, 2, 3], [2, 3, 2, 2], [2, 3, 3, 4], Options::new([1, 1], [0, 0], [0, 0], [1, 1], 1)),
         // Stride, padding and output padding.
-        ([1, 2, 3, 2], [2, 2, 3, 2], [1, 2, 6, 7], Options::new([2, 3], [1, 0], [1, 2], [1, 1], 1)),
+        ([1, 2, 3, 2], [2, 2, 3, 3], [1, 2, 6, 8], Options::new([2, 3], [1, 0], [1, 2], [1, 1], 1)),
         // Output padding within the dilation.
         ([1, 1, 3, 3], [1, 2, 2, 2], [1, 2, 4, 4], Options::new([1, 1], [1, 0], [1, 0], [2, 1], 1)),
         // Groups, with output padding.
@@ -124,6 +124,17 @@ fn conv_transpose2d_is_differentiable() {
 fn conv_transpose2d_needs_no_bias() {
     let [(input, kernel, _, options), ..] = cases_2d();
     check_op!(B::conv_transpose2d(x, weight, None, options.clone()), x = signed(input), weight = signed(kernel));
+}
+
+#[test]
+fn conv_transpose2d_takes_a_stride_wider_than_its_kernel() {
+    let options = Options::new([2, 3], [0, 0], [1, 2], [1, 1], 1);
+    check_op!(
+        B::conv_transpose2d(x, weight, None, options.clone()),
+        x = signed([1, 2, 2, 3]),
+        weight = signed([2, 3, 1, 2])
+    )
+    .faulty_on(Inner::Gpu, "it returns zeros");
 }
 
 #[test]

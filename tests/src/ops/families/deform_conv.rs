@@ -7,6 +7,8 @@ use burn_backend::ops::DeformConvOptions;
 
 use super::check_op;
 
+const WRONG_OFFSET_GRADIENT: &str = "its offset gradient is right for the first kernel element only";
+
 /// Offsets of up to a pixel and a half, some of which leave the image. None is near a whole number, where bilinear
 /// sampling has a kink.
 fn offsets(shape: [usize; 4]) -> Input {
@@ -73,11 +75,20 @@ fn deform_conv2d_backward_is_differentiable_in_all_five_results() {
         mask = positive([1, 2, 2, 2]),
         grad = signed([1, 2, 2, 2])
     )
-    .rounds_to_f32();
+    .rounds_to_f32()
+    .faulty_on(Inner::Gpu, WRONG_OFFSET_GRADIENT);
 }
 
 #[test]
 fn one_result_of_deform_conv2d_backward_is_differentiable_alone() {
+    check_op!(
+        B::deform_conv2d_backward(x, offset, weight, None, None, grad, plain()).x_grad,
+        x = signed([1, 2, 3, 2]),
+        offset = offsets([1, 4, 2, 2]),
+        weight = signed([2, 2, 2, 1]),
+        grad = signed([1, 2, 2, 2])
+    )
+    .rounds_to_f32();
     check_op!(
         B::deform_conv2d_backward(x, offset, weight, None, None, grad, plain()).offset_grad,
         x = signed([1, 2, 3, 2]),
@@ -85,5 +96,6 @@ fn one_result_of_deform_conv2d_backward_is_differentiable_alone() {
         weight = signed([2, 2, 2, 1]),
         grad = signed([1, 2, 2, 2])
     )
-    .rounds_to_f32();
+    .rounds_to_f32()
+    .faulty_on(Inner::Gpu, WRONG_OFFSET_GRADIENT);
 }

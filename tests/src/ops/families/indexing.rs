@@ -89,7 +89,8 @@ fn scatter_nd_adds_up_repeated_indices() {
         B::float_scatter_nd(x, ints::<B>(&[3, 1], &[1, 0, 1]), values, Add),
         x = signed([3, 2]),
         values = signed([3, 2])
-    );
+    )
+    .faulty_on(Inner::Gpu, "updates of one element race, and all but one are lost");
 }
 
 #[test]
@@ -124,6 +125,8 @@ fn a_mask_is_broadcast_to_the_tensor() {
 fn a_tensor_is_broadcast_to_its_mask() {
     check_op!(B::float_mask_fill(x, mask::<B>(&[2, 2], &[0, 1, 0, 0]), 0.0.into()), x = signed([1, 2]))
         .gradient_of_sum_is([2.0, 1.0])
-        .missing_on(Inner::NdArray, "the result takes the tensor's shape");
-    check_op!(B::float_mask_where(x, mask::<B>(&[2, 3], &CHECKERED), y), x = signed([1, 3]), y = signed([2, 1]));
+        .missing_on(Inner::NdArray, "the result takes the tensor's shape")
+        .missing_on(Inner::Gpu, "the result takes the tensor's shape");
+    check_op!(B::float_mask_where(x, mask::<B>(&[2, 3], &CHECKERED), y), x = signed([1, 3]), y = signed([2, 1]))
+        .faulty_on(Inner::Gpu, "it picks the wrong elements");
 }
