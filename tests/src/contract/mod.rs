@@ -1,0 +1,10 @@
+//! What Burn's tensors, modules, optimizers and trainer expect of an autodiff backend.
+
+mod errors;
+mod forwarding;
+mod identity;
+mod memory;
+mod modules;
+mod optimizers;
+pub mod support;
+mod types;

@@ -1,0 +1,118 @@
+//! Backends, constructors and assertions for the tests that are written against Burn's `Tensor`.
+
+use backburn::Autodiff;
+use backburn_testkit::counting::{Counting, calls};
+use backburn_testkit::strategy::{Mode, Switched};
+use burn::tensor::backend::{AutodiffBackend, Backend};
+use burn::tensor::{Bool, DType, Int, Tensor, TensorData};
+use burn_flex::Flex;
+use burn_ndarray::NdArray;
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub type OnFlex = Autodiff<Flex, Switched>;
+pub type OnNdArray = Autodiff<NdArray, Switched>;
+/// On flex, with the inner calls noted.
+pub type Counted = Autodiff<Counting<Flex>, Switched>;
+
+/// Runs a body on flex and on ndarray, in every mode. It is a macro because a closure cannot be generic.
+macro_rules! everywhere {
+    (|$backend:ident| $body:expr) => {{
+        use $crate::contract::support::{OnFlex, OnNdArray, in_every_mode};
+        {
+            type $backend = OnFlex;
+            println!("on flex");
+            in_every_mode(|| $body);
+        }
+        {
+            type $backend = OnNdArray;
+            println!("on ndarray");
+            in_every_mode(|| $body);
+        }
+    }};
+}
+pub(crate) use everywhere;
+
+/// Runs `test` in each mode. The output of a failed test ends with the mode that failed.
+pub fn in_every_mode(mut test: impl FnMut()) {
+    for mode in Mode::ALL {
+        println!("in mode {mode:?}");
+        mode.run(&mut test);
+    }
+}
+
+pub fn constant<B: Backend, const D: usize>(data: impl Into<TensorData>) -> Tensor<B, D> {
+    Tensor::from_data(data.into(), &Default::default())
+}
+
+pub fn leaf<B: Backend, const D: usize>(data: impl Into<TensorData>) -> Tensor<B, D> {
+    constant(data).require_grad()
+}
+
+pub fn ints<B: Backend, const D: usize>(data: impl Into<TensorData>) -> Tensor<B, D, Int> {
+    Tensor::from_data(data.into(), &Default::default())
+}
+
+pub fn mask<B: Backend, const D: usize>(data: impl Into<TensorData>) -> Tensor<B, D, Bool> {
+    Tensor::from_data(data.into(), &Default::default())
+}
+
+pub fn filled<B: Backend, const D: usize>(shape: [usize; D], value: f64) -> Tensor<B, D> {
+    Tensor::full(shape, value, &Default::default())
+}
+
+/// An untracked tensor of unequal values between -1 and 1, the same on every call.
+pub fn varied<B: Backend, const D: usize>(shape: [usize; D]) -> Tensor<B, D> {
+    let entries = (1..=shape.iter().product::<usize>()).map(|i| (i as f32).sin());
+    constant(TensorData::new(entries.collect(), shape))
+}
+
+/// The entries in row-major order.
+pub fn values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f64> {
+    tensor.into_data().iter::<f64>().collect()
+}
+
+/// Compares the entries in row-major order, to the precision of the tensor's dtype. NaN equals nothing.
+#[track_caller]
+pub fn assert_close<B: Backend, const D: usize>(tensor: Tensor<B, D>, want: &[f64]) {
+    let (relative, absolute) = match tensor.dtype() {
+        DType::BF16 => (2e-2, 1e-4),
+        DType::F16 => (2e-3, 1e-4),
+        _ => (1e-5, 1e-6),
+    };
+    let got = values(tensor);
+    let close = got.iter().zip(want).all(|(got, want)| (got - want).abs() <= absolute + relative * want.abs());
+    assert!(close && got.len() == want.len(), "got {got:?}, want {want:?}");
+}
+
+/// Checks that `x` has a gradient of its own shape and dtype, with these entries.
+#[track_caller]
+pub fn assert_grad<A: AutodiffBackend, const D: usize>(x: &Tensor<A, D>, grads: &A::Gradients, want: &[f64]) {
+    let grad = x.grad(grads).expect("the tensor has no gradient");
+    assert_eq!((grad.dims(), grad.dtype()), (x.dims(), x.dtype()));
+    assert_close(grad, want);
+}
+
+/// Runs `work` and lists the inner calls that it made, without those that only ask about a tensor or a backend.
+pub fn kernels<T>(work: impl FnOnce() -> T) -> (T, Vec<&'static str>) {
+    const QUESTIONS: [&str; 5] = ["name", "ad_enabled", "supports_dtype", "dtype_usage", "has_ctc_loss_backward"];
+    let (result, mut names) = calls(work);
+    names.retain(|name| !QUESTIONS.contains(name) && !matches!(*name, "float_device" | "int_device" | "bool_device"));
+    (result, names)
+}
+
+/// How many of the names contain `part`.
+pub fn count(names: &[&str], part: &str) -> usize {
+    names.iter().filter(|name| name.contains(part)).count()
+}
+
+/// The message with which `work` panics.
+#[track_caller]
+pub fn panic_of<T>(work: impl FnOnce() -> T) -> String {
+    panic_text(catch_unwind(AssertUnwindSafe(work)).err().expect("there was no panic"))
+}
+
+pub fn panic_text(payload: Box<dyn Any + Send>) -> String {
+    let literal = || payload.downcast_ref::<&str>().map(|text| text.to_string());
+    payload.downcast_ref::<String>().cloned().or_else(literal).unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! backburn's derivatives against PyTorch's, on the programs of `tests/corpus/`.
+
+mod case;
+mod interpreter;
+mod judge;
+mod options;
+
+use crate::contract::support::{OnFlex, OnNdArray};
+use backburn::Autodiff;
+use backburn_testkit::strategy::{Mode, Switched};
+use burn::tensor::backend::Backend;
+use burn_flex::Flex;
+use burn_ndarray::NdArray;
+use case::Case;
+use judge::{Kind, Verdict, first_order, guarded, second_order};
+
+/// Runs `check`, in every mode, on each case whose output the plain backend `B` gets right.
+///
+/// The caller states how many cases that is, so that a corpus cannot pass by being skipped.
+fn assert_all_pass<B: Backend>(cases: impl Iterator<Item = Case>, count: usize, check: fn(&Case) -> Verdict) {
+    let cases: Vec<_> = cases.filter(|case| guarded(|| judge::forward::<B>(case)).is_ok()).collect();
+    let failure = |case: &Case| {
+        Mode::ALL.into_iter().find_map(|mode| {
+            let fault = mode.run(|| guarded(|| check(case))).err().filter(|fault| !fault.is_excused(case))?;
+            Some(format!("{} in mode {mode:?}: {}", case.name, fault.message))
+        })
+    };
+    let failures: Vec<_> = cases.iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{} of {} cases failed:\n{}", failures.len(), cases.len(), failures.join("\n"));
+    assert_eq!(cases.len(), count, "the number of cases that were judged");
+}
+
+#[test]
+fn gradients_agree_with_pytorch_on_flex() {
+    assert_all_pass::<Flex>(case::all(), 2222, first_order::<OnFlex>);
+}
+
+#[test]
+fn gradients_agree_with_pytorch_on_ndarray() {
+    assert_all_pass::<NdArray>(case::all(), 2138, first_order::<OnNdArray>);
+}
+
+#[test]
+fn nested_second_derivatives_agree_with_pytorch_on_flex() {
+    let cases = case::all().filter(Case::has_second_order);
+    assert_all_pass::<Flex>(cases, 2117, second_order::<Autodiff<OnFlex, Switched>>);
+}
+
+#[test]
+fn nested_second_derivatives_agree_with_pytorch_on_ndarray() {
+    let cases = case::all().filter(Case::has_second_order);
+    assert_all_pass::<NdArray>(cases, 2035, second_order::<Autodiff<OnNdArray, Switched>>);
+}
+
+#[test]
+fn the_judge_refuses_a_gradient_that_is_off_by_a_thousandth() {
+    let mut case = case::named("sin#0");
+    first_order::<OnFlex>(&case).unwrap();
+
+    case.inputs[0].grad.as_mut().unwrap()[0] += 1e-3;
+    let fault = first_order::<OnFlex>(&case).unwrap_err();
+    assert_eq!(fault.kind, Kind::Derivative);
+    assert!(!fault.is_excused(&case));
+}
+
+#[test]
+fn the_judge_refuses_a_second_derivative_that_is_off_by_a_thousandth() {
+    let mut case = case::named("sin#0");
+    second_order::<Autodiff<OnFlex, Switched>>(&case).unwrap();
+
+    case.inputs[0].hvp.as_mut().unwrap()[0] += 1e-3;
+    assert_eq!(second_order::<Autodiff<OnFlex, Switched>>(&case).unwrap_err().kind, Kind::Derivative);
+}
+
+#[test]
+fn a_convention_does_not_excuse_a_wrong_output() {
+    let mut case = case::named("relu.kink#0");
+    case.output.values[0] += 1e-3;
+    assert!(case.is_convention());
+    assert!(!first_order::<OnFlex>(&case).unwrap_err().is_excused(&case));
+}

@@ -1,0 +1,6 @@
+//! Graphs that are very deep, never differentiated, shared between threads or interrupted by a panic.
+
+mod depth;
+mod leaks;
+mod panics;
+mod threads;
