@@ -73,6 +73,11 @@ impl Split {
         self.labels.len()
     }
 
+    #[cfg(test)]
+    pub fn first(&self, count: usize) -> Self {
+        Self { pixels: self.pixels[..count * PIXELS].to_vec(), labels: self.labels[..count].to_vec() }
+    }
+
     pub fn batch<B: Backend>(&self, indices: &[usize], device: &B::Device) -> Batch<B> {
         let pixels = indices.iter().flat_map(|&index| &self.pixels[index * PIXELS..][..PIXELS]);
         let pixels = pixels.map(|&pixel| (f32::from(pixel) / 255.0 - PIXEL_MEAN) / PIXEL_DEVIATION).collect();

@@ -41,7 +41,8 @@ fn run(options: &Options) -> Result<f64> {
         InnerBackend::Wgpu => run_on::<burn_wgpu::Wgpu>(options),
         #[cfg(not(feature = "wgpu"))]
         InnerBackend::Wgpu => anyhow::bail!(
-            "this build has no wgpu backend; run `cargo run --release --example fashion --features wgpu -- --backend wgpu`"
+            "this build has no wgpu backend; run \
+             `cargo run --release --example fashion --features wgpu -- --backend wgpu`"
         ),
     }
 }
@@ -58,4 +59,21 @@ fn run_on<B: Backend>(options: &Options) -> Result<f64> {
         Strategy::Balanced => training::train::<Autodiff<B, BalancedCheckpointing>>(&train, options, &device),
     };
     Ok(training::accuracy(&model, &test, options.batch_size, &device))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn training_learns_a_few_images_by_heart() {
+        let options = Options::parse_from(["fashion", "--epochs", "30"]);
+        let images = Dataset::load(options.data_dir()).unwrap().train.first(6);
+        let device = Default::default();
+
+        let model = training::train::<Autodiff<burn_flex::Flex, BalancedCheckpointing>>(&images, &options, &device);
+
+        // Batches of five leave a last batch of one image.
+        assert_eq!(training::accuracy(&model, &images, 5, &device), 1.0);
+    }
 }
