@@ -2,7 +2,6 @@
 
 use alloc::vec::Vec;
 
-use super::sum::plus;
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::Shape;
 use crate::ops::{Cat, OnInts, SelectAdd, SliceAssign, Span};
@@ -39,7 +38,8 @@ impl<M: Machine> Pieces<M> {
     /// The sum of `dense` and the pieces.
     pub fn join(mut self, mut dense: Option<Val<M>>) -> Option<Val<M>> {
         if !self.windows.is_empty() {
-            dense = Some(plus(dense, join_windows(self.windows, self.shape.clone(), 0)));
+            let joined = join_windows(self.windows, self.shape.clone(), 0);
+            dense = Some(dense.into_iter().fold(joined, |joined, dense| joined + dense));
         }
         while let Some(&Lookup { kind, dim, .. }) = self.lookups.first() {
             let alike = self.lookups.extract_if(.., |lookup| (lookup.kind, lookup.dim) == (kind, dim));

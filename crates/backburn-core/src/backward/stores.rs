@@ -36,7 +36,7 @@ impl<M: Machine> AnyStore for Store<M> {
     /// Each step took the sums of its results, so those of the leaves remain.
     fn finish(self: Box<Self>, gradients: &mut GradientMaps) {
         assert!(self.states.is_empty(), "a backward pass reads every value that it counted");
-        gradients.of_mut::<M>().extend(self.sums.finish());
+        *gradients.of_mut::<M>() = self.sums.finish();
     }
 }
 

@@ -1,9 +1,9 @@
 //! Adding up the gradients that reach each value.
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 
 use super::pieces::Pieces;
 use crate::graph::NodeId;
@@ -12,53 +12,57 @@ use crate::meta::Meta;
 use crate::rule::Gradient;
 
 /// The gradients that are still being summed, or whose step has yet to run.
-pub struct Sums<M: Machine>(HashMap<NodeId, Sum<M>>);
-
-struct Sum<M: Machine> {
-    dense: Option<Val<M>>,
-    pieces: Option<Box<Pieces<M>>>,
+pub struct Sums<M: Machine> {
+    dense: HashMap<NodeId, Val<M>>,
+    sparse: HashMap<NodeId, Pieces<M>>,
 }
 
 impl<M: Machine> Sums<M> {
     pub fn new() -> Self {
-        Self(HashMap::new())
+        Self { dense: HashMap::new(), sparse: HashMap::new() }
     }
 
     /// Adds to the gradient of the value `id`, which is like `meta`.
+    #[inline]
     pub fn add(&mut self, id: NodeId, meta: &Meta, gradient: Gradient<M>) {
-        let sum = self.0.entry(id).or_insert_with(|| Sum { dense: None, pieces: None });
-        let new_pieces = || Box::new(Pieces::new(meta.shape.clone()));
         match gradient {
-            Gradient::Dense(term) => sum.dense = Some(plus(sum.dense.take(), term)),
-            Gradient::Window(window) => sum.pieces.get_or_insert_with(new_pieces).push_window(window),
-            Gradient::Lookup(lookup) => sum.pieces.get_or_insert_with(new_pieces).push_lookup(lookup),
-        }
-        if let Some(pieces) = sum.pieces.take_if(|pieces| pieces.outweigh_dense()) {
-            sum.dense = pieces.join(sum.dense.take());
+            Gradient::Dense(term) => match self.dense.entry(id) {
+                Entry::Vacant(entry) => drop(entry.insert(term)),
+                Entry::Occupied(entry) => drop(entry.replace_entry_with(|_, sum| Some(sum + term))),
+            },
+            Gradient::Window(window) => self.add_piece(id, meta, |pieces| pieces.push_window(window)),
+            Gradient::Lookup(lookup) => self.add_piece(id, meta, |pieces| pieces.push_lookup(lookup)),
         }
     }
 
     /// The whole gradient of the value `id`, if any reached it.
+    #[inline]
     pub fn take(&mut self, id: NodeId) -> Option<Val<M>> {
-        match self.0.remove(&id)? {
-            Sum { dense, pieces: Some(pieces) } => pieces.join(dense),
-            Sum { dense, pieces: None } => dense,
+        if !self.sparse.is_empty() {
+            self.join(id);
         }
+        self.dense.remove(&id)
     }
 
     /// All remaining gradients. They are joined in order of id, so that kernels run in a repeatable order.
-    pub fn finish(mut self) -> Vec<(NodeId, Val<M>)> {
-        let mut ids: Vec<NodeId> = self.0.keys().copied().collect();
+    pub fn finish(mut self) -> HashMap<NodeId, Val<M>> {
+        let mut ids: Vec<NodeId> = self.sparse.keys().copied().collect();
         ids.sort_unstable();
-        ids.into_iter().filter_map(|id| Some((id, self.take(id)?))).collect()
+        ids.into_iter().for_each(|id| self.join(id));
+        self.dense
     }
-}
 
-/// `sum + term`, where a missing sum is zero.
-#[inline]
-pub fn plus<M: Machine>(sum: Option<Val<M>>, term: Val<M>) -> Val<M> {
-    match sum {
-        Some(sum) => sum + term,
-        None => term,
+    fn add_piece(&mut self, id: NodeId, meta: &Meta, push: impl FnOnce(&mut Pieces<M>)) {
+        let pieces = self.sparse.entry(id).or_insert_with(|| Pieces::new(meta.shape.clone()));
+        push(pieces);
+        if pieces.outweigh_dense() {
+            self.join(id);
+        }
+    }
+
+    fn join(&mut self, id: NodeId) {
+        if let Some(joined) = self.sparse.remove(&id).and_then(|pieces| pieces.join(self.dense.remove(&id))) {
+            self.dense.insert(id, joined);
+        }
     }
 }

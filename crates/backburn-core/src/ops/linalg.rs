@@ -55,9 +55,9 @@ impl Bilinear for QuantizedMatmul {
 
 /// Of `(x, weight, bias?)`: `x weight + bias`, with one weight matrix for all the vectors along the last axis.
 #[derive(Clone, Debug)]
-pub struct Affine;
+pub struct Linear;
 
-impl Bilinear for Affine {
+impl Bilinear for Linear {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Matmul.infer(args)
     }

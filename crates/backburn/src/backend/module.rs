@@ -18,10 +18,10 @@ type Pair = [usize; 2];
 
 impl<B: Backend, S: CheckpointStrategy> ModuleOps<Self> for Autodiff<B, S> {
     recorded! {
-        fn linear(x: Float, weight: Float, bias: MaybeFloat) => Affine.of(operands([x, weight], [bias]));
+        fn linear(x: Float, weight: Float, bias: MaybeFloat) => Linear.of(operands([x, weight], [bias]));
         fn linear_x_backward(weight: Float, grad: Float) => {
             let x = grad.meta().reshaped(grad.shape().with(grad.shape().last_dim(), weight.shape()[0]));
-            Affine.transpose_left(&x, weight, grad)
+            Linear.transpose_left(&x, weight, grad)
         };
         fn linear_weight_backward(x: Float, grad: Float) => x.rows().transposed().matmul(grad.rows());
         fn linear_bias_backward(grad: Float) => bias_gradient(grad.rows(), 1);

@@ -26,8 +26,8 @@ impl<B: Backend> Runs<Rfft> for Eager<B> {
     }
 }
 
-impl<B: Backend> Runs<Affine> for Eager<B> {
-    fn run(_: &Affine, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+impl<B: Backend> Runs<Linear> for Eager<B> {
+    fn run(_: &Linear, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
         let ([x, weight], mut rest) = floats(args);
         [Value::float(B::linear(x, weight, rest.next()))]
     }
