@@ -49,6 +49,7 @@ pub struct Check<'a> {
     point: Vec<Array>,
     accuracy: Accuracy,
     smooth: bool,
+    own_formula: bool,
     stated: Option<Vec<Array>>,
     broadcast_axes: Vec<usize>,
     gaps: Vec<(Inner, Gap, &'static str)>,
@@ -88,6 +89,7 @@ impl<'a> Check<'a> {
             point,
             accuracy: Accuracy::F64,
             smooth: true,
+            own_formula: false,
             stated: None,
             broadcast_axes: Vec::new(),
             gaps: Vec::new(),
@@ -116,6 +118,12 @@ impl<'a> Check<'a> {
     /// Takes coarser differences, for an op that rounds to `f32` on the way whatever its dtype.
     pub fn rounds_to_f32(mut self) -> Self {
         self.accuracy = Accuracy::F32;
+        self
+    }
+
+    /// Lets the value differ from the inner backend's by rounding, for an op that backburn computes in its own way.
+    pub fn by_own_formula(mut self) -> Self {
+        self.own_formula = true;
         self
     }
 
@@ -171,7 +179,7 @@ impl<'a> Check<'a> {
     fn on(&self, inner: Inner, subject: &dyn Subject, check: &dyn Fn(&Trial)) {
         let _context = Context(format!("on {inner:?}, in the check at {}", self.origin));
         match self.gaps.iter().find(|(backend, ..)| *backend == inner) {
-            None => check(&Trial { subject, names: &self.names, point: &self.point }),
+            None => check(&Trial { subject, names: &self.names, point: &self.point, own_formula: self.own_formula }),
             Some((_, Gap::Faulty, reason)) => eprintln!("not checked on {inner:?}: {reason}"),
             Some((_, Gap::Missing, reason)) => {
                 let point: Vec<_> = self.point.iter().map(|input| input.cast(DType::F32)).collect();

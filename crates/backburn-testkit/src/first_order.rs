@@ -11,6 +11,8 @@ pub(crate) struct Trial<'a> {
     pub subject: &'a dyn Subject,
     pub names: &'a [&'static str],
     pub point: &'a [Array],
+    /// Whether the value may differ from the inner backend's by rounding.
+    pub own_formula: bool,
 }
 
 impl Trial<'_> {
@@ -60,7 +62,12 @@ impl Trial<'_> {
         let _context = Context(format!("with {pass:?}"));
         let plain = self.subject.plain(self.point, pass.layout);
         let outcome = Mode::Keep.run(|| self.subject.differentiate(self.point, pass));
-        assert_eq!(outcome.value, plain, "the value differs from the inner backend's");
+        if self.own_formula {
+            assert_eq!(outcome.value.dtype, plain.dtype, "the value has another dtype than the inner backend's");
+            outcome.value.assert_close(&plain, tolerance, "the value");
+        } else {
+            assert_eq!(outcome.value, plain, "the value differs from the inner backend's");
+        }
 
         for (input, name) in self.names.iter().enumerate() {
             match (pass.tracked[input], &outcome.gradients[input]) {

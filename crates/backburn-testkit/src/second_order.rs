@@ -1,7 +1,8 @@
 //! Holds a Hessian-vector product, taken by nesting, against finite differences of the gradient.
 
+use burn_backend::ops::FloatTensorOps;
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{AutodiffBackend, TensorMetadata};
+use burn_backend::{AutodiffBackend, FloatDType, TensorMetadata};
 use burn_flex::Flex;
 
 use crate::array::Array;
@@ -29,8 +30,9 @@ pub(crate) fn check(once: &Op<Once>, twice: &Op<Twice>, names: &[&str], point: &
         let expected = accuracy.slope(&behind[input], &ahead[input]);
         kept[input].assert_close(&expected, accuracy.tolerance, &format!("the second derivative by `{name}`"));
     }
-    for product in recomputed {
-        assert_eq!(product, kept, "recomputation changed the second derivative");
+    // What the outer level recomputes, the inner one records as new ops, so its sums run in another order.
+    for (again, first) in recomputed.iter().flat_map(|product| product.iter().zip(&kept)) {
+        again.assert_close(first, accuracy.step.powi(2), "the second derivative under recomputation");
     }
 }
 
@@ -38,7 +40,12 @@ fn hessian_times(op: &Op<Twice>, point: &[Array], direction: &[Array]) -> Vec<Ar
     let inputs: Vec<_> = point.iter().map(|input| leaf::<Once>(input.upload::<Flex>(), true)).collect();
     let gradients = curved_gradients::<Twice>(op, inputs.clone());
     let terms = gradients.into_iter().zip(direction).map(|(gradient, along)| (gradient, along.upload::<Once>()));
-    gradients_of_dots::<Once>(terms.collect(), &inputs).into_iter().map(Array::download::<Flex>).collect()
+    // An empty gradient may be a constant. These terms add nothing, but keep every input in the graph.
+    let anchors = inputs.iter().map(|input| (input.clone(), Once::float_mul_scalar(input.clone(), 0.0.into())));
+    gradients_of_dots::<Once>(terms.chain(anchors).collect(), &inputs)
+        .into_iter()
+        .map(Array::download::<Flex>)
+        .collect()
 }
 
 /// The gradients of `Σ w·op(x)² + Σ x²`. The first square makes the op's cotangent depend on `x`, which exercises the
@@ -60,7 +67,7 @@ fn gradients_of_dots<A: AutodiffBackend>(
     terms: Vec<(FloatTensor<A>, FloatTensor<A>)>,
     inputs: &[FloatTensor<A>],
 ) -> Vec<FloatTensor<A::InnerBackend>> {
-    let dot = |(lhs, rhs)| A::float_cast(A::float_sum(A::float_mul(lhs, rhs)), burn_backend::FloatDType::F64);
+    let dot = |(lhs, rhs)| A::float_cast(A::float_sum(A::float_mul(lhs, rhs)), FloatDType::F64);
     let all = A::backward(terms.into_iter().map(dot).reduce(A::float_add).expect("an op has an input"));
     inputs.iter().map(|input| A::grad(input, &all).expect("a tracked input got no gradient")).collect()
 }

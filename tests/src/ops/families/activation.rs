@@ -33,6 +33,7 @@ fn gelu_is_differentiable() {
 #[test]
 fn gelu_backward_is_differentiable() {
     check_op!(B::gelu_backward(x, grad), x = within(-3.0..3.0, [2, 4]), grad = signed([2, 4]))
+        .by_own_formula()
         .faulty_on(Inner::NdArray, "it uses the tanh approximation")
         .faulty_on(Inner::Gpu, "it uses the tanh approximation");
 }
@@ -40,7 +41,8 @@ fn gelu_backward_is_differentiable() {
 #[test]
 fn sigmoid_is_differentiable() {
     check_op!(B::sigmoid(x), x = signed([2, 3])).rounds_to_f32();
-    check_op!(B::sigmoid_backward(output, grad), output = within(0.0..1.0, [2, 3]), grad = signed([2, 3]));
+    check_op!(B::sigmoid_backward(output, grad), output = within(0.0..1.0, [2, 3]), grad = signed([2, 3]))
+        .by_own_formula();
 }
 
 #[test]
@@ -53,7 +55,7 @@ fn hard_sigmoid_is_flat_where_it_saturates() {
 #[test]
 fn log_sigmoid_is_differentiable() {
     check_op!(B::log_sigmoid(x), x = signed([2, 3]));
-    check_op!(B::log_sigmoid_backward(x, grad), x = signed([2, 3]), grad = signed([2, 3]));
+    check_op!(B::log_sigmoid_backward(x, grad), x = signed([2, 3]), grad = signed([2, 3])).by_own_formula();
 }
 
 #[test]

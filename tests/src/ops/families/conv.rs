@@ -106,7 +106,8 @@ fn conv1d_bias_backward_is_differentiable() {
     check_op!(
         B::conv1d_bias_backward(shape_only::<B>(&input, &grad), shape_only::<B>(&[output[1]], &grad), grad),
         grad = signed(output)
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]
@@ -162,7 +163,8 @@ fn conv2d_bias_backward_is_differentiable() {
     check_op!(
         B::conv2d_bias_backward(shape_only::<B>(&input, &grad), shape_only::<B>(&[output[1]], &grad), grad),
         grad = signed(output)
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]
@@ -211,7 +213,8 @@ fn conv3d_bias_backward_is_differentiable() {
     check_op!(
         B::conv3d_bias_backward(shape_only::<B>(&input, &grad), shape_only::<B>(&[output[1]], &grad), grad),
         grad = signed(output)
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]

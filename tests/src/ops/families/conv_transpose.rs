@@ -105,7 +105,8 @@ fn conv_transpose1d_bias_backward_is_differentiable() {
     check_op!(
         B::conv_transpose1d_bias_backward(shape_only::<B>(&input, &grad), shape_only::<B>(&[output[1]], &grad), grad),
         grad = signed(output)
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]
@@ -165,7 +166,8 @@ fn conv_transpose2d_bias_backward_is_differentiable() {
     check_op!(
         B::conv_transpose2d_bias_backward(shape_only::<B>(&input, &grad), shape_only::<B>(&[output[1]], &grad), grad),
         grad = signed(output)
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]
@@ -214,5 +216,6 @@ fn conv_transpose3d_bias_backward_is_differentiable() {
     check_op!(
         B::conv_transpose3d_bias_backward(shape_only::<B>(&input, &grad), shape_only::<B>(&[output[1]], &grad), grad),
         grad = signed(output)
-    );
+    )
+    .by_own_formula();
 }

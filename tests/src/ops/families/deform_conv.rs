@@ -75,6 +75,7 @@ fn deform_conv2d_backward_is_differentiable_in_all_five_results() {
         mask = positive([1, 2, 2, 2]),
         grad = signed([1, 2, 2, 2])
     )
+    .by_own_formula()
     .rounds_to_f32()
     .faulty_on(Inner::Gpu, WRONG_OFFSET_GRADIENT);
 }
@@ -82,12 +83,13 @@ fn deform_conv2d_backward_is_differentiable_in_all_five_results() {
 #[test]
 fn one_result_of_deform_conv2d_backward_is_differentiable_alone() {
     check_op!(
-        B::deform_conv2d_backward(x, offset, weight, None, None, grad, plain()).x_grad,
-        x = signed([1, 2, 3, 2]),
+        B::deform_conv2d_backward(shape_only::<B>(&[1, 2, 3, 2], &grad), offset, weight, None, None, grad, plain())
+            .x_grad,
         offset = offsets([1, 4, 2, 2]),
         weight = signed([2, 2, 2, 1]),
         grad = signed([1, 2, 2, 2])
     )
+    .by_own_formula()
     .rounds_to_f32();
     check_op!(
         B::deform_conv2d_backward(x, offset, weight, None, None, grad, plain()).offset_grad,
@@ -96,6 +98,7 @@ fn one_result_of_deform_conv2d_backward_is_differentiable_alone() {
         weight = signed([2, 2, 2, 1]),
         grad = signed([1, 2, 2, 2])
     )
+    .by_own_formula()
     .rounds_to_f32()
     .faulty_on(Inner::Gpu, WRONG_OFFSET_GRADIENT);
 }

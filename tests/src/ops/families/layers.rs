@@ -17,9 +17,9 @@ fn linear_is_differentiable_at_every_rank() {
 #[test]
 fn the_backward_ops_of_linear_are_differentiable() {
     for (input, output) in [(&[2, 3][..], &[2, 4][..]), (&[2, 2, 3], &[2, 2, 4])] {
-        check_op!(B::linear_x_backward(weight, grad), weight = signed([3, 4]), grad = signed(output));
-        check_op!(B::linear_weight_backward(x, grad), x = signed(input), grad = signed(output));
-        check_op!(B::linear_bias_backward(grad), grad = signed(output));
+        check_op!(B::linear_x_backward(weight, grad), weight = signed([3, 4]), grad = signed(output)).by_own_formula();
+        check_op!(B::linear_weight_backward(x, grad), x = signed(input), grad = signed(output)).by_own_formula();
+        check_op!(B::linear_bias_backward(grad), grad = signed(output)).by_own_formula();
     }
 }
 
