@@ -9,7 +9,7 @@ use burn::tensor::Tensor;
 
 #[track_caller]
 fn refusal<B: Differentiable, const D: usize>(root: &Tensor<B, D>) -> Error {
-    root.try_backward().err().expect("the backward was not refused")
+    root.try_backward().expect_err("the backward was not refused")
 }
 
 #[test]

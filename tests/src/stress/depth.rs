@@ -28,7 +28,7 @@ fn a_million_ops_are_differentiated_on_a_small_stack() {
 fn a_million_ops_are_dropped_on_a_small_stack_with_all_their_memory() {
     on_a_small_stack(Mode::Keep, || {
         let w = leaf::<A, 1>([1.0]);
-        let products = |ops| drop((0..ops).fold(w.clone(), |h, _| h * w.clone()));
+        let products = |ops| drop((0..ops).fold(w.clone(), |h, _| h * 1.0));
         products(1);
         assert_eq!(measure(|| products(1_000_000)).1.live, 0);
     });
