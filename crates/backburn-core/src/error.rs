@@ -1,11 +1,12 @@
-//! Why a backward pass is refused.
+//! Why work is refused.
 
 use alloc::vec::Vec;
 use core::fmt;
 
+use crate::memory::Size;
 use crate::ops::OpKind;
 
-/// A refused backward pass. The graph is as it was before the call.
+/// Why a backward pass or a step was refused. A refused backward pass leaves the graph as it was.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Error {
@@ -18,6 +19,18 @@ pub enum Error {
         op: OpKind,
         /// The shapes of its operands.
         shapes: Vec<Vec<usize>>,
+    },
+    /// A strict budget cannot be met.
+    #[non_exhaustive]
+    OverBudget {
+        /// The budget, in bytes.
+        budget: usize,
+        /// The bytes that the step needed when it was given up. Later ops may need more.
+        needed: usize,
+        /// The op that found no room.
+        op: OpKind,
+        /// The shape of its largest operand.
+        shape: Vec<usize>,
     },
 }
 
@@ -33,6 +46,13 @@ impl fmt::Display for Error {
                 "backward: an earlier backward pass already consumed the values saved by `{op}` (operand shapes \
                  {shapes:?}). Add the losses and call `backward` once, run the forward pass again, or `detach` \
                  what is carried over from the earlier step",
+            ),
+            Self::OverBudget { budget, needed, op, shape } => write!(
+                f,
+                "budget: `{op}` on shape {shape:?} needs {} of activations, and the budget is {}. Raise the budget, \
+                 use a smaller batch, or use `with_budget`, which finishes the step and reports the overshoot",
+                Size(*needed),
+                Size(*budget),
             ),
         }
     }

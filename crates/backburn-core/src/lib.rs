@@ -8,11 +8,15 @@
 #![forbid(unsafe_code)]
 
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
 pub mod backward;
 mod error;
 pub mod graph;
+mod lock;
 pub mod machine;
+pub mod memory;
 pub mod meta;
 pub mod ops;
 pub mod rule;

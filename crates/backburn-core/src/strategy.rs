@@ -4,6 +4,7 @@
 
 use core::fmt::Debug;
 
+use crate::memory::strategy_budget;
 use crate::ops::OpKind;
 
 /// Chooses, op by op, between keeping a result and recomputing it.
@@ -16,6 +17,11 @@ pub trait CheckpointStrategy: Clone + Copy + Debug + Default + Send + Sync + 'st
     /// Results of fewer bytes are kept without asking, and cost no bookkeeping.
     fn min_bytes() -> usize {
         0
+    }
+
+    /// A budget in bytes, which then decides in place of [`recomputes`](Self::recomputes).
+    fn budget() -> Option<usize> {
+        None
     }
 
     /// Makes the engine check every rule against what it declares. For testing the engine.
@@ -41,6 +47,7 @@ pub enum Cost {
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate {
     pub(crate) kind: OpKind,
+    pub(crate) flops: u64,
     pub(crate) output_bytes: usize,
     pub(crate) footprint: Footprint,
 }
@@ -62,6 +69,12 @@ impl Candidate {
     /// What it costs to run again.
     pub fn cost(&self) -> Cost {
         self.kind.cost()
+    }
+
+    /// The arithmetic of a product, convolution or attention, in floating-point operations. Zero for ops whose time
+    /// goes into moving memory.
+    pub fn flops(&self) -> u64 {
+        self.flops
     }
 
     /// The bytes that keeping the result takes.
@@ -128,23 +141,40 @@ impl CheckpointStrategy for BalancedCheckpointing {
     }
 }
 
+/// Holds the activations on each device within `MIB` mebibytes, by evicting values and computing them again.
+///
+/// Each recording thread has the budget to itself. [`set_budget`](crate::memory::set_budget) replaces the size at run
+/// time, and [`last_report`](crate::memory::last_report) tells how a step went.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Budget<const MIB: usize>;
+
+impl<const MIB: usize> CheckpointStrategy for Budget<MIB> {
+    fn recomputes(_: &Candidate) -> bool {
+        false
+    }
+
+    fn budget() -> Option<usize> {
+        Some(strategy_budget().unwrap_or(MIB.saturating_mul(1 << 20)))
+    }
+}
+
 /// A strategy as plain data, so that the engine is compiled once for all strategies.
 #[derive(Clone, Copy)]
 pub(crate) struct Policy {
     pub recomputes: fn(&Candidate) -> bool,
     pub min_bytes: usize,
+    pub budget: Option<usize>,
     pub verifies: bool,
 }
 
 impl Policy {
     #[inline]
     pub fn of<S: CheckpointStrategy>() -> Self {
-        Self { recomputes: S::recomputes, min_bytes: S::min_bytes(), verifies: S::verifies() }
+        Self { recomputes: S::recomputes, min_bytes: S::min_bytes(), budget: S::budget(), verifies: S::verifies() }
     }
 
-    /// Whether any value is large enough to be asked about.
     #[inline]
-    pub fn ever_recomputes(&self) -> bool {
-        self.min_bytes != usize::MAX
+    pub fn keeps_everything(&self) -> bool {
+        self.min_bytes == usize::MAX && self.budget.is_none()
     }
 }

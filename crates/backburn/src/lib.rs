@@ -16,9 +16,11 @@ mod tensor;
 
 pub use backburn_core::Error;
 pub use backburn_core::graph::{NodeId, NodeRef};
+pub use backburn_core::memory::{MemoryReport, Phase, Sample, SavedBy};
+pub use backburn_core::memory::{checkpoint, last_report, set_budget, with_budget, with_strict_budget};
 pub use backburn_core::ops::OpKind;
 pub use backend::Autodiff;
-pub use checkpoint::strategy::{BalancedCheckpointing, CheckpointStrategy, NoCheckpointing};
+pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
 pub use differentiable::{Differentiable, DifferentiableTensor};
 pub use gradients::Gradients;
 pub use tensor::AutodiffTensor;
@@ -29,7 +31,7 @@ pub mod checkpoint {
     pub mod strategy {
         pub use backburn_core::ops::OpKind;
         pub use backburn_core::strategy::{
-            BalancedCheckpointing, Candidate, CheckpointStrategy, Cost, NoCheckpointing,
+            BalancedCheckpointing, Budget, Candidate, CheckpointStrategy, Cost, NoCheckpointing,
         };
     }
 }

@@ -1,9 +1,8 @@
 //! The float primitive of [`Autodiff`](crate::Autodiff).
 
-use alloc::sync::Arc;
 use core::fmt;
 
-use backburn_core::graph::{Cell, NodeRef, Tracked};
+use backburn_core::graph::{Backing, Mark, NodeRef, Tracked};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, Shape, TensorMetadata};
 
@@ -16,7 +15,7 @@ pub struct AutodiffTensor<B: Backend> {
     pub primitive: FloatTensor<B>,
     /// Its place in the graph.
     pub node: NodeRef,
-    cell: Option<Arc<Cell<Eager<B>>>>,
+    backing: Backing<Eager<B>>,
 }
 
 impl<B: Backend> AutodiffTensor<B> {
@@ -33,13 +32,26 @@ impl<B: Backend> AutodiffTensor<B> {
     }
 
     #[inline]
-    pub(crate) fn from_tracked(Tracked { value, node, cell }: Tracked<Eager<B>>) -> Self {
-        Self { primitive: value.float(), node, cell }
+    pub(crate) fn marked(primitive: FloatTensor<B>, mark: Mark) -> Self {
+        Self::from_tracked(Tracked::marked(Value::float(primitive), mark))
+    }
+
+    /// An untracked tensor with the elements of this one in another arrangement.
+    #[inline]
+    pub(crate) fn rearranged(self, rearrange: impl FnOnce(FloatTensor<B>) -> FloatTensor<B>) -> Self {
+        let tracked = self.into_tracked();
+        let mark = tracked.mark();
+        Self::marked(rearrange(tracked.value.float()), mark)
+    }
+
+    #[inline]
+    pub(crate) fn from_tracked(Tracked { value, node, backing }: Tracked<Eager<B>>) -> Self {
+        Self { primitive: value.float(), node, backing }
     }
 
     #[inline]
     pub(crate) fn into_tracked(self) -> Tracked<Eager<B>> {
-        Tracked { value: Value::float(self.primitive), node: self.node, cell: self.cell }
+        Tracked { value: Value::float(self.primitive), node: self.node, backing: self.backing }
     }
 }
 

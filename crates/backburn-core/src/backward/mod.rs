@@ -3,6 +3,7 @@
 //! Planning orders the nodes and claims their saved values, and gives them back if any is gone. The values then
 //! move into [`BackwardStates`](states::BackwardStates), and each step reads them from there.
 
+mod charges;
 mod gradients;
 mod pieces;
 mod plan;
@@ -21,7 +22,7 @@ use crate::machine::Machine;
 
 /// The gradients of the sum of `root` with respect to every leaf that it depends on.
 pub fn backward<M: Machine>(root: Tracked<M>) -> Result<GradientMaps, Error> {
-    let Tracked { value, node: root, cell } = root;
+    let Tracked { value, node: root, backing } = root;
     if !root.is_tracked() {
         return Err(Error::Untracked);
     }
@@ -29,10 +30,11 @@ pub fn backward<M: Machine>(root: Tracked<M>) -> Result<GradientMaps, Error> {
     let stashes = plan::claim(&steps)?;
 
     let mut stores = Stores::default();
+    stores.charges.expect_gradient(&root, value.meta().bytes());
     let store = stores.of::<M>();
     store.states.reserve(steps.iter().map(|node| node.needs.count()).sum());
     store.sums.add(root.id, &value.meta(), value.full(value.shape(), 1.0).into());
-    drop((value, cell));
+    drop((value, backing));
     for stash in stashes {
         stash.enlist(&mut stores);
     }

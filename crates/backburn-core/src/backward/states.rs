@@ -13,21 +13,34 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use smallvec::{SmallVec, smallvec};
 
-use crate::graph::{Cell, Kept, NodeId, Replay, Source};
+use crate::graph::{Cell, Kept, NodeId, Replay, Source, share};
 use crate::machine::{Val, Values};
+use crate::memory::Region;
+use crate::memory::ledger::Reader;
 use crate::ops::Op;
 
 type Slot = usize;
+/// A cell whose inputs have no slots yet, and the region for which it is computed.
+type Unlinked<M> = (Slot, Arc<Cell<M>>, Option<Region>);
 
 enum State<M: Values> {
-    Computed { value: Val<M>, uses: usize },
-    Recompute { recipe: Box<Recipe<M>>, uses: usize },
+    Computed {
+        value: Val<M>,
+        uses: usize,
+    },
+    Recompute {
+        recipe: Box<Recipe<M>>,
+        uses: usize,
+    },
+    /// A ledger decides, from moment to moment, which of the two it is.
+    Booked(Reader<M>),
     Spent,
 }
 
 struct Recipe<M: Values> {
     op: Op,
     replay: Replay<M>,
+    output: usize,
     inputs: SmallVec<[Slot; 2]>,
 }
 
@@ -36,12 +49,16 @@ pub struct BackwardStates<M: Values> {
     states: Vec<State<M>>,
     /// What the steps read, in the order in which they run.
     reads: VecDeque<Slot>,
-    cells: HashMap<NodeId, Slot>,
+    /// A cell gets a slot for each region on whose behalf it is computed. So when an outer region is replayed, the
+    /// inner ones keep nothing, and are replayed again for their own steps.
+    cells: HashMap<(NodeId, Option<Region>), Slot>,
+    /// The ledger entries that the running step has read.
+    in_use: Vec<Reader<M>>,
 }
 
 impl<M: Values> BackwardStates<M> {
     pub fn new() -> Self {
-        Self { states: Vec::new(), reads: VecDeque::new(), cells: HashMap::new() }
+        Self { states: Vec::new(), reads: VecDeque::new(), cells: HashMap::new(), in_use: Vec::new() }
     }
 
     pub fn reserve(&mut self, reads: usize) {
@@ -54,9 +71,15 @@ impl<M: Values> BackwardStates<M> {
         let mut unlinked = Vec::new();
         let slot = self.count_use(kept, &mut unlinked);
         self.reads.push_back(slot);
-        while let Some((slot, cell)) = unlinked.pop() {
-            let Source::Recipe { inputs, .. } = &cell.source else { continue };
-            let slots = inputs.iter().map(|input| self.count_use(input.clone(), &mut unlinked)).collect();
+        while let Some((slot, cell, region)) = unlinked.pop() {
+            let Source::Recipe(recipe) = &cell.source else { continue };
+            let on_behalf = |mut input| {
+                if let Kept::Cell(_, reach) = &mut input {
+                    *reach = Region::common(reach.as_ref(), region.as_ref()).cloned();
+                }
+                self.count_use(input, &mut unlinked)
+            };
+            let slots = recipe.inputs.iter().map(share).map(on_behalf).collect();
             if let State::Recompute { recipe, .. } = &mut self.states[slot] {
                 recipe.inputs = slots;
             }
@@ -72,21 +95,29 @@ impl<M: Values> BackwardStates<M> {
         self.take(slot)
     }
 
+    /// Lets ledgers go of what the step has read, once they have made room for it, so that its rule can work in place.
+    pub fn end_reads(&mut self) {
+        self.in_use.clear();
+    }
+
     pub fn is_empty(&self) -> bool {
         self.states.iter().all(|state| matches!(state, State::Spent))
     }
 
-    /// A cell that is new gets a slot, and joins `unlinked` until the slots of its inputs are known.
-    fn count_use(&mut self, kept: Kept<M>, unlinked: &mut Vec<(Slot, Arc<Cell<M>>)>) -> Slot {
+    fn count_use(&mut self, kept: Kept<M>, unlinked: &mut Vec<Unlinked<M>>) -> Slot {
         let slot = self.states.len();
-        let cell = match kept {
-            Kept::Cell(cell) => cell,
+        let (cell, region) = match kept {
+            Kept::Cell(cell, region) => (cell, region),
+            Kept::Booked(reader) => {
+                self.states.push(State::Booked(reader));
+                return slot;
+            }
             Kept::Value(value) => {
                 self.states.push(State::Computed { value, uses: 1 });
                 return slot;
             }
         };
-        match self.cells.entry(cell.id) {
+        match self.cells.entry((cell.id, region.clone())) {
             Entry::Vacant(entry) => entry.insert(slot),
             Entry::Occupied(entry) => {
                 if let State::Computed { uses, .. } | State::Recompute { uses, .. } = &mut self.states[*entry.get()] {
@@ -97,12 +128,13 @@ impl<M: Values> BackwardStates<M> {
         };
         self.states.push(match &cell.source {
             Source::Stored(value) => State::Computed { value: value.clone(), uses: 1 },
-            Source::Recipe { op, replay, .. } => {
-                let recipe = Recipe { op: op.clone(), replay: *replay, inputs: SmallVec::new() };
+            Source::Recipe(source) => {
+                let (op, replay, output) = (source.op.clone(), source.replay, source.output);
+                let recipe = Recipe { op, replay, output, inputs: SmallVec::new() };
                 State::Recompute { recipe: Box::new(recipe), uses: 1 }
             }
         });
-        unlinked.push((slot, cell));
+        unlinked.push((slot, cell, region));
         slot
     }
 
@@ -128,7 +160,8 @@ impl<M: Values> BackwardStates<M> {
     fn replay(&mut self, slot: Slot) {
         self.states[slot] = match mem::replace(&mut self.states[slot], State::Spent) {
             State::Recompute { recipe, uses } => {
-                let value = (recipe.replay)(&recipe.op, &mut recipe.inputs.iter().map(|&input| self.take(input)));
+                let mut args = recipe.inputs.iter().map(|&input| self.take(input));
+                let value = (recipe.replay)(&recipe.op, recipe.output, &mut args);
                 State::Computed { value, uses }
             }
             // Another path got here first.
@@ -143,6 +176,11 @@ impl<M: Values> BackwardStates<M> {
         }
         match mem::replace(&mut self.states[slot], State::Spent) {
             State::Computed { value, .. } => value,
+            State::Booked(mut reader) => {
+                let value = reader.fetch();
+                self.in_use.push(reader);
+                value
+            }
             _ => unreachable!("a value is computed before its first read, and stays until its last"),
         }
     }

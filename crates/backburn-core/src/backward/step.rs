@@ -1,5 +1,7 @@
 //! One step of a backward pass: a node's rule, between the sums of its results and those of its operands.
 
+use alloc::vec::Vec;
+
 use smallvec::SmallVec;
 
 use super::Stores;
@@ -14,14 +16,24 @@ use crate::rule::{Gradient, Saved, SavedValues, Sink};
 type Vjp<M> = fn(&Op, &mut Saved<M>, &mut [Option<Val<M>>]);
 
 pub(crate) fn step<M: Machine>(node: &Node, stores: &mut Stores, vjp: Vjp<M>) {
-    let store = stores.of::<M>();
-    let mut grads = SmallVec::<[_; 2]>::new();
-    for output in 0..node.outputs.into() {
-        grads.push(store.sums.take(node.id.plus(output)));
+    let budgeted = stores.charges.are_needed(node);
+    if budgeted {
+        stores.charges.begin_step(node);
     }
+    let mut store = stores.of::<M>();
     let mut values = SavedValues::new();
     for _ in 0..node.needs.count() {
         values.push(Some(store.states.next()));
+    }
+    let mut _room = Vec::new();
+    if budgeted {
+        _room = stores.charges.make_room(node);
+        store = stores.of::<M>();
+        store.states.end_reads();
+    }
+    let mut grads = SmallVec::<[_; 2]>::new();
+    for output in 0..node.outputs.into() {
+        grads.push(store.sums.take(node.id.plus(output)));
     }
     let mut parents = Parents { node, sums: &mut store.sums };
     match grads.iter().flatten().next() {

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::any::Any;
 
 use super::GradientMaps;
+use super::charges::Charges;
 use super::states::BackwardStates;
 use super::sum::Sums;
 use crate::graph::KeptValues;
@@ -42,21 +43,25 @@ impl<M: Machine> AnyStore for Store<M> {
 
 /// The stores of one pass.
 #[derive(Default)]
-pub(crate) struct Stores(Vec<Box<dyn AnyStore>>);
+pub(crate) struct Stores {
+    typed: Vec<Box<dyn AnyStore>>,
+    pub(super) charges: Charges,
+}
 
 impl Stores {
     pub(super) fn of<M: Machine>(&mut self) -> &mut Store<M> {
-        let found = self.0.iter().position(|store| (&**store as &dyn Any).is::<Store<M>>());
+        let found = self.typed.iter().position(|store| (&**store as &dyn Any).is::<Store<M>>());
         let index = found.unwrap_or_else(|| {
-            self.0.push(Box::new(Store::<M> { states: BackwardStates::new(), sums: Sums::new() }));
-            self.0.len() - 1
+            self.typed.push(Box::new(Store::<M> { states: BackwardStates::new(), sums: Sums::new() }));
+            self.typed.len() - 1
         });
-        (&mut *self.0[index] as &mut dyn Any).downcast_mut().expect("found or made with this type")
+        (&mut *self.typed[index] as &mut dyn Any).downcast_mut().expect("found or made with this type")
     }
 
     pub(super) fn finish(self) -> GradientMaps {
+        self.charges.end_pass();
         let mut gradients = GradientMaps::default();
-        self.0.into_iter().for_each(|store| store.finish(&mut gradients));
+        self.typed.into_iter().for_each(|store| store.finish(&mut gradients));
         gradients
     }
 }

@@ -6,38 +6,44 @@ use alloc::vec::Vec;
 use portable_atomic::{AtomicBool, Ordering::Relaxed};
 use smallvec::{SmallVec, smallvec};
 
-use super::NodeId;
+use super::{Kept, NodeId};
 use crate::machine::{Val, Values};
 use crate::ops::Op;
 use crate::strategy::Footprint;
 
-/// Runs an op again. It is the very call that the forward pass made, so the result is the same.
-pub(crate) type Replay<M> = fn(&Op, &mut dyn Iterator<Item = Val<M>>) -> Val<M>;
+/// Runs an op again, and gives the result of the given index. It is the very call that the forward pass made.
+pub(crate) type Replay<M> = fn(&Op, usize, &mut dyn Iterator<Item = Val<M>>) -> Val<M>;
 
-/// How a forward value is held for the backward pass.
-pub(crate) enum Kept<M: Values> {
-    Value(Val<M>),
-    Cell(Arc<Cell<M>>),
+pub(crate) struct Recipe<M: Values> {
+    pub op: Op,
+    pub replay: Replay<M>,
+    pub output: usize,
+    pub inputs: Vec<Kept<M>>,
 }
 
-pub(crate) type KeptValues<M> = SmallVec<[Kept<M>; 2]>;
+impl<M: Values> Recipe<M> {
+    /// The recipe for a result of the same op.
+    pub fn for_output(&self, output: usize) -> Self {
+        Self { op: self.op.clone(), replay: self.replay, output, inputs: self.inputs.iter().map(share).collect() }
+    }
+}
 
-impl<M: Values> Clone for Kept<M> {
-    fn clone(&self) -> Self {
-        match self {
-            Self::Value(value) => Self::Value(value.clone()),
-            Self::Cell(cell) => Self::Cell(cell.clone()),
-        }
+/// One more hold on an input of a recipe.
+pub(crate) fn share<M: Values>(input: &Kept<M>) -> Kept<M> {
+    match input {
+        Kept::Value(value) => Kept::Value(value.clone()),
+        Kept::Cell(cell, region) => Kept::Cell(cell.clone(), region.clone()),
+        Kept::Booked(_) => unreachable!("a ledger keeps its own recipes"),
     }
 }
 
 pub(crate) enum Source<M: Values> {
     Stored(Val<M>),
-    Recipe { op: Op, replay: Replay<M>, inputs: Vec<Kept<M>> },
+    Recipe(Recipe<M>),
 }
 
 /// One forward value, or the way to recompute it.
-pub struct Cell<M: Values> {
+pub(crate) struct Cell<M: Values> {
     pub(crate) id: NodeId,
     pub(crate) source: Source<M>,
     footprint: Footprint,
@@ -67,10 +73,10 @@ impl<M: Values> Cell<M> {
     pub(super) fn pin(&self) {
         let mut cells: SmallVec<[&Self; 4]> = smallvec![self];
         while let Some(cell) = cells.pop() {
-            if let (false, Source::Recipe { inputs, .. }) = (cell.pinned.swap(true, Relaxed), &cell.source) {
+            if let (false, Source::Recipe(Recipe { inputs, .. })) = (cell.pinned.swap(true, Relaxed), &cell.source) {
                 cells.extend(inputs.iter().filter_map(|input| match input {
-                    Kept::Cell(cell) => Some(&**cell),
-                    Kept::Value(_) => None,
+                    Kept::Cell(cell, _) => Some(&**cell),
+                    Kept::Value(_) | Kept::Booked(_) => None,
                 }));
             }
         }
@@ -80,11 +86,11 @@ impl<M: Values> Cell<M> {
 /// Unlinks through a worklist, since a strategy may chain recipes without end.
 impl<M: Values> Drop for Cell<M> {
     fn drop(&mut self) {
-        let Source::Recipe { inputs: orphans, .. } = &mut self.source else { return };
+        let Source::Recipe(Recipe { inputs: orphans, .. }) = &mut self.source else { return };
         while let Some(orphan) = orphans.pop() {
-            if let Kept::Cell(cell) = orphan
+            if let Kept::Cell(cell, _) = orphan
                 && let Some(mut cell) = Arc::into_inner(cell)
-                && let Source::Recipe { inputs, .. } = &mut cell.source
+                && let Source::Recipe(Recipe { inputs, .. }) = &mut cell.source
             {
                 orphans.append(inputs);
             }

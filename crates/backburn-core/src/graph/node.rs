@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use spin::mutex::SpinMutex;
 
 use crate::backward::{Stash, Stores};
+use crate::memory::ledger::Account;
 use crate::meta::Metas;
 use crate::ops::{Op, OpKind};
 use crate::rule::Needs;
@@ -45,21 +46,32 @@ pub struct NodeRef {
     pub(crate) origin: Origin,
 }
 
+/// What is known of an untracked tensor, beyond its value. It affects only how the tensor is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// Nothing.
+    Plain,
+    /// A frozen parameter: its module holds it, so keeping it costs nothing.
+    Frozen,
+    /// Every element is zero or one.
+    Binary,
+}
+
 #[derive(Clone)]
 pub(crate) enum Origin {
-    Constant,
+    Constant(Mark),
     /// A leaf has no node: its id is all that a backward pass needs, and threads that share it share no counter.
     Leaf,
     Op(Arc<Node>),
 }
 
 impl NodeRef {
-    pub(crate) const NONE: Self = Self { id: NodeId::NONE, origin: Origin::Constant };
+    pub(crate) const NONE: Self = Self { id: NodeId::NONE, origin: Origin::Constant(Mark::Plain) };
 
     /// Whether the tensor is a leaf that requires a gradient, or was computed from one.
     #[inline]
     pub fn is_tracked(&self) -> bool {
-        !matches!(self.origin, Origin::Constant)
+        !matches!(self.origin, Origin::Constant(_))
     }
 
     /// Whether the tensor was marked by `require_grad`.
@@ -73,11 +85,25 @@ impl NodeRef {
         self.node().map(|node| node.op.kind())
     }
 
+    /// Whether the tensor is a parameter, frozen or not, or shares the memory of one.
+    #[inline]
+    pub(crate) fn is_parameter(&self) -> bool {
+        match &self.origin {
+            Origin::Constant(mark) => *mark == Mark::Frozen,
+            Origin::Leaf => true,
+            Origin::Op(node) => node.views_parameter,
+        }
+    }
+
+    pub(crate) fn is_binary(&self) -> bool {
+        matches!(self.origin, Origin::Constant(Mark::Binary))
+    }
+
     #[inline]
     pub(crate) fn node(&self) -> Option<&Arc<Node>> {
         match &self.origin {
             Origin::Op(node) => Some(node),
-            Origin::Constant | Origin::Leaf => None,
+            Origin::Constant(_) | Origin::Leaf => None,
         }
     }
 }
@@ -86,7 +112,7 @@ impl NodeRef {
 impl fmt::Debug for NodeRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.origin {
-            Origin::Constant => write!(f, "constant #{}", self.id.0),
+            Origin::Constant(_) => write!(f, "constant #{}", self.id.0),
             Origin::Leaf => write!(f, "leaf #{}", self.id.0),
             Origin::Op(node) => write!(f, "{} #{}", node.op.kind(), self.id.0),
         }
@@ -107,13 +133,16 @@ pub(crate) struct Node {
     pub stash: SpinMutex<Option<Box<dyn Stash>>>,
     /// The op's rule, on the machine that recorded it.
     pub step: fn(&Node, &mut Stores),
+    /// Set if the op was recorded under a budget.
+    pub account: Option<Box<Account>>,
+    pub views_parameter: bool,
     pub verifies: bool,
 }
 
 impl Node {
     fn release_parents(&mut self, orphans: &mut SmallVec<[Arc<Node>; 4]>) {
         for parent in &mut self.parents {
-            if let Origin::Op(node) = mem::replace(&mut parent.origin, Origin::Constant) {
+            if let Origin::Op(node) = mem::replace(&mut parent.origin, Origin::Leaf) {
                 orphans.push(node);
             }
         }

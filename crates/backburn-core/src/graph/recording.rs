@@ -21,6 +21,14 @@ impl<M: Values, S: 'static> Values for Recording<M, S> {
     fn meta(tracked: &Tracked<M>) -> Meta {
         tracked.value.meta()
     }
+
+    fn bytes(tracked: &Tracked<M>) -> usize {
+        M::bytes(&tracked.value.0)
+    }
+
+    fn device(tracked: &Tracked<M>) -> u64 {
+        M::device(&tracked.value.0)
+    }
 }
 
 impl<M: Machine, S: CheckpointStrategy> Machine for Recording<M, S> {}
@@ -73,7 +81,7 @@ fn vjp<M: Machine, O: Recorded>(op: &Op, at: &mut Saved<M>, grads: &mut [Option<
     <O as Rule<O::Family>>::vjp(O::unwrap(op), at, grads);
 }
 
-fn replay<M: Runs<O>, O: Recorded>(op: &Op, args: &mut dyn Iterator<Item = Val<M>>) -> Val<M> {
+fn replay<M: Runs<O>, O: Recorded>(op: &Op, output: usize, args: &mut dyn Iterator<Item = Val<M>>) -> Val<M> {
     let outputs = M::run(O::unwrap(op), O::Args::collect(args));
-    outputs.into_iter().next().expect("an op has a result")
+    outputs.into_iter().nth(output).expect("the op gave this result before")
 }

@@ -1,9 +1,7 @@
 //! A value together with its history.
 
-use alloc::sync::Arc;
-
 use super::node::Origin;
-use super::{Cell, NodeId, NodeRef};
+use super::{Backing, Mark, NodeId, NodeRef};
 use crate::machine::{Val, Values};
 
 /// A value of the machine `M`, and how it came to be.
@@ -12,13 +10,13 @@ pub struct Tracked<M: Values> {
     pub value: Val<M>,
     /// Its place in the graph.
     pub node: NodeRef,
-    /// How a backward step can get it back, under a strategy that recomputes.
-    pub cell: Option<Arc<Cell<M>>>,
+    /// How a backward step can get it back without holding it.
+    pub backing: Backing<M>,
 }
 
 impl<M: Values> Clone for Tracked<M> {
     fn clone(&self) -> Self {
-        Self { value: self.value.clone(), node: self.node.clone(), cell: self.cell.clone() }
+        Self { value: self.value.clone(), node: self.node.clone(), backing: self.backing.clone() }
     }
 }
 
@@ -26,13 +24,39 @@ impl<M: Values> Tracked<M> {
     /// A float with a new identity and no history.
     #[inline]
     pub fn constant(value: Val<M>) -> Self {
-        Self { value, node: NodeRef { id: NodeId::reserve(1), origin: Origin::Constant }, cell: None }
+        Self::marked(value, Mark::Plain)
+    }
+
+    /// A constant of which `mark` is known.
+    #[inline]
+    pub fn marked(value: Val<M>, mark: Mark) -> Self {
+        Self { value, node: NodeRef { id: NodeId::reserve(1), origin: Origin::Constant(mark) }, backing: Backing::NONE }
+    }
+
+    /// What is known of the value, and so of its rearrangements, if it is a constant.
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        match self.node.origin {
+            Origin::Constant(mark) => mark,
+            Origin::Leaf | Origin::Op(_) => Mark::Plain,
+        }
+    }
+
+    /// The same value as a constant with a new identity. Burn's modules freeze a parameter this way, so one that no
+    /// recorded op made is taken for a parameter.
+    pub fn frozen(self) -> Self {
+        let mark = match self.node.origin {
+            Origin::Constant(Mark::Binary) => Mark::Binary,
+            Origin::Constant(_) | Origin::Leaf => Mark::Frozen,
+            Origin::Op(_) => Mark::Plain,
+        };
+        Self::marked(self.value, mark)
     }
 
     /// A value that needs no identity, because it can have no gradient.
     #[inline]
     pub fn anonymous(value: Val<M>) -> Self {
-        Self { value, node: NodeRef::NONE, cell: None }
+        Self { value, node: NodeRef::NONE, backing: Backing::NONE }
     }
 
     /// The value without its history.
@@ -60,8 +84,8 @@ impl<M: Values> Tracked<M> {
 
     /// The same value with a new identity and no history. A leaf stays a leaf.
     pub fn detached(self) -> Self {
-        let was_leaf = self.node.is_leaf();
-        let constant = Self::constant(self.value);
+        let (was_leaf, mark) = (self.node.is_leaf(), self.mark());
+        let constant = Self::marked(self.value, mark);
         if was_leaf { constant.into_leaf() } else { constant }
     }
 }

@@ -23,6 +23,12 @@ pub trait Values: Sized + 'static {
 
     /// The shape and element type of `value`.
     fn meta(value: &Self::Repr) -> Meta;
+
+    /// The bytes of `value` in a dense buffer.
+    fn bytes(value: &Self::Repr) -> usize;
+
+    /// A number that tells the device of `value` from the machine's others.
+    fn device(value: &Self::Repr) -> u64;
 }
 
 /// A machine's ability to run the op `O`.

@@ -40,6 +40,15 @@ impl General for Attention {
         if arg == VALUE { for_weights } else { for_weights | Needs::input(VALUE) }
     }
 
+    fn flops(&self, args: &[Meta], _: &Meta) -> u64 {
+        2 * scores(args).shape.count() as u64 * (args[QUERY].shape[3] + args[VALUE].shape[3]) as u64
+    }
+
+    /// The weights, their gradient and the product of the two.
+    fn scratch(&self, args: &[Meta]) -> usize {
+        (3 + usize::from(self.softcap.is_some())) * scores(args).bytes()
+    }
+
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
         let (query, key, grad) = (at.arg(QUERY).widened(), at.arg(KEY).widened(), grad.widened());
         let scale = self.scale.unwrap_or_else(|| 1.0 / libm::sqrt(at.shape(QUERY)[3] as f64));
@@ -66,6 +75,10 @@ impl General for Attention {
         at.give(KEY, |at| fit(grad.clone().transposed().matmul(query) * scale, at.meta(KEY)));
         at.give(QUERY, |at| fit(grad.matmul(key) * scale, at.meta(QUERY)));
     }
+}
+
+fn scores(args: &[Meta]) -> Meta {
+    Meta { shape: args[QUERY].shape.with(3, args[KEY].shape[2]), dtype: args[QUERY].dtype.widened() }
 }
 
 impl Attention {

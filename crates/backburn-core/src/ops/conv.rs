@@ -34,6 +34,12 @@ impl Conv {
         ConvWeightGrad { conv: self.clone(), weight: Arc::new(weight.clone()) }.of([x, grad])
     }
 
+    /// Each element of the result, or of a transposed convolution's input, meets one filter.
+    fn products_of(&self, input: &Shape, weight: &Shape, output: &Shape) -> u64 {
+        let filtered = if self.0.padding_out.is_some() { input } else { output };
+        filtered.count() as u64 * weight.split_counts(1).1 as u64
+    }
+
     fn unbiased<M: Machine>(&self, x: Val<M>, weight: Val<M>) -> Val<M> {
         self.of([x, weight].into())
     }
@@ -60,6 +66,10 @@ impl Bilinear for Conv {
         Ok(args[0].reshaped(output))
     }
 
+    fn products(&self, args: &[Meta], output: &Meta) -> u64 {
+        self.products_of(&args[0].shape, &args[1].shape, &output.shape)
+    }
+
     fn transpose_left<M: Machine>(&self, x: &Meta, weight: Val<M>, grad: Val<M>) -> Val<M> {
         self.input_grad(&x.shape, weight, grad)
     }
@@ -81,6 +91,10 @@ impl Bilinear for ConvInputGrad {
         Ok(args[0].reshaped(&*self.input))
     }
 
+    fn products(&self, args: &[Meta], output: &Meta) -> u64 {
+        self.conv.products_of(&output.shape, &args[1].shape, &args[0].shape)
+    }
+
     fn transpose_left<M: Machine>(&self, _: &Meta, weight: Val<M>, x: Val<M>) -> Val<M> {
         self.conv.unbiased(x, weight)
     }
@@ -100,6 +114,10 @@ pub struct ConvWeightGrad {
 impl Bilinear for ConvWeightGrad {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].reshaped(&*self.weight))
+    }
+
+    fn products(&self, args: &[Meta], output: &Meta) -> u64 {
+        self.conv.products_of(&args[0].shape, &output.shape, &args[1].shape)
     }
 
     fn transpose_left<M: Machine>(&self, x: &Meta, grad: Val<M>, weight: Val<M>) -> Val<M> {

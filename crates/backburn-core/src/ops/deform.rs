@@ -36,6 +36,10 @@ impl General for DeformConv {
         if arg < self.factors() { Needs::inputs(self.factors()) } else { Needs::NOTHING }
     }
 
+    fn flops(&self, args: &[Meta], output: &Meta) -> u64 {
+        2 * output.shape.count() as u64 * args[2].shape.split_counts(1).1 as u64
+    }
+
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
         at.give(self.factors(), |_| bias_gradient(grad.clone(), 1));
         if (0..self.factors()).any(|arg| at.wants(arg)) {

@@ -20,6 +20,10 @@ impl Bilinear for Matmul {
         Ok(args[0].reshaped(Shape::join(&batch, &[left[0], right[1]])))
     }
 
+    fn products(&self, args: &[Meta], output: &Meta) -> u64 {
+        output.shape.count() as u64 * args[0].shape[args[0].shape.last_dim()] as u64
+    }
+
     fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M> {
         grad.matmul(right.transposed()).sum_to(&left.shape)
     }
@@ -44,6 +48,10 @@ impl Bilinear for QuantizedMatmul {
         Ok(Matmul.infer(args)?.retyped(args[float].dtype))
     }
 
+    fn products(&self, args: &[Meta], output: &Meta) -> u64 {
+        Matmul.products(args, output)
+    }
+
     fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M> {
         Matmul.transpose_left(left, Dequantize(left.dtype).of([right]), grad)
     }
@@ -60,6 +68,10 @@ pub struct Linear;
 impl Bilinear for Linear {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Matmul.infer(args)
+    }
+
+    fn products(&self, args: &[Meta], output: &Meta) -> u64 {
+        Matmul.products(args, output)
     }
 
     fn transpose_left<M: Machine>(&self, x: &Meta, weight: Val<M>, grad: Val<M>) -> Val<M> {
@@ -80,6 +92,10 @@ pub struct Cross {
 impl Bilinear for Cross {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].reshaped(args[0].shape.broadcast(&args[1].shape)?))
+    }
+
+    fn products(&self, _: &[Meta], output: &Meta) -> u64 {
+        2 * output.shape.count() as u64
     }
 
     fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M> {

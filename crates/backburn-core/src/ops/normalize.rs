@@ -1,6 +1,7 @@
 //! Ops that normalise along an axis. Each is one kernel forward and saves one activation.
 
 use crate::machine::{Machine, Val};
+use crate::meta::Meta;
 use crate::rule::families::General;
 use crate::rule::{Needs, Saved};
 
@@ -65,6 +66,10 @@ impl General for LayerNorm {
             1 => Needs::INPUT,
             _ => Needs::NOTHING,
         }
+    }
+
+    fn scratch(&self, args: &[Meta]) -> usize {
+        2 * args[0].retyped(args[0].dtype.widened()).bytes()
     }
 
     /// The kernel does not give its statistics, so they are computed again, in a type that can hold a variance.

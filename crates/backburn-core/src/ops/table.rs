@@ -70,6 +70,14 @@ macro_rules! table {
                 match self { $(Self::$op(op) => Rule::<$family>::infer(op, args),)+ }
             }
 
+            pub fn flops(&self, args: &[Meta], output: &Meta) -> u64 {
+                match self { $(Self::$op(op) => Rule::<$family>::flops(op, args, output),)+ }
+            }
+
+            pub fn scratch(&self, args: &[Meta]) -> usize {
+                match self { $(Self::$op(op) => Rule::<$family>::scratch(op, args),)+ }
+            }
+
             pub fn needs(&self, arg: usize) -> Needs {
                 match self { $(Self::$op(op) => Rule::<$family>::needs(op, arg),)+ }
             }

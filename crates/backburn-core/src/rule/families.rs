@@ -113,6 +113,9 @@ pub trait Bilinear {
     /// The meta of the result.
     fn infer(&self, args: &[Meta]) -> Inferred;
 
+    /// The number of products that are added up, over the whole result.
+    fn products(&self, args: &[Meta], output: &Meta) -> u64;
+
     /// The gradient of the left operand, which is like `left`.
     fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M>;
 
@@ -145,6 +148,10 @@ impl<O: Bilinear> Rule<AsBilinear> for O {
         at.give(2, |at| bias_gradient(grad.clone(), self.bias_dim(grad.shape().len())).reshape(at.shape(2)));
         at.give(1, |at| self.transpose_right(at.arg(0), at.meta(1), grad.clone()));
         at.give(0, |at| self.transpose_left(at.meta(0), at.arg(1), grad));
+    }
+
+    fn flops(&self, args: &[Meta], output: &Meta) -> u64 {
+        2 * self.products(args, output)
     }
 }
 
@@ -189,6 +196,16 @@ pub trait General {
 
     /// Gives each wanted operand its gradient.
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>);
+
+    /// The floating-point operations of the op, if they and not its memory traffic decide its time.
+    fn flops(&self, _args: &[Meta], _output: &Meta) -> u64 {
+        0
+    }
+
+    /// The bytes of the temporaries that the rule holds at once, beyond one gradient for each operand.
+    fn scratch(&self, _args: &[Meta]) -> usize {
+        0
+    }
 }
 
 /// Marks the rule of a [`General`] op.
@@ -205,5 +222,13 @@ impl<O: General> Rule<AsGeneral> for O {
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         self.pull_back(at, only(grads));
+    }
+
+    fn flops(&self, args: &[Meta], output: &Meta) -> u64 {
+        General::flops(self, args, output)
+    }
+
+    fn scratch(&self, args: &[Meta]) -> usize {
+        General::scratch(self, args)
     }
 }

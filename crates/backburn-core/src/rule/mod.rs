@@ -25,6 +25,22 @@ pub trait Rule<Family = families::Own> {
 
     /// Gives each wanted operand its gradient, from those of the results. `None` stands for zeros.
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]);
+
+    /// The floating-point operations of the op, if they and not its memory traffic decide its time.
+    fn flops(&self, _args: &[Meta], _output: &Meta) -> u64 {
+        0
+    }
+
+    /// The bytes of the temporaries that the rule holds at once, beyond one gradient for each operand.
+    fn scratch(&self, _args: &[Meta]) -> usize {
+        0
+    }
+}
+
+/// The modelled time of an op, in floating-point operations. Clocks cannot tell it, since many backends run lazily.
+pub(crate) fn cost_of(flops: u64, bytes_moved: usize) -> u64 {
+    const FLOPS_PER_BYTE: u64 = 20;
+    flops.max(FLOPS_PER_BYTE * bytes_moved as u64)
 }
 
 /// An op that some backends have as one kernel, and that is differentiated through its formula.

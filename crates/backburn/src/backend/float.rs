@@ -3,6 +3,7 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use backburn_core::graph::Mark;
 use backburn_core::machine::Signature;
 use backburn_core::ops::*;
 use burn_backend::ops::{FloatTensorOps, GridSampleOptions, GridSamplePaddingMode, InterpolateMode};
@@ -87,11 +88,7 @@ impl<B: Backend, S: CheckpointStrategy> FloatTensorOps<Self> for Autodiff<B, S> 
         fn float_sort(x: Float, dim: usize, descending: bool) => Self::values(Sort { dim, descending }.all_of([x]));
         fn float_topk(x: Float, dim: usize, k: usize) => Self::values(TopK { dim, k }.all_of([x]));
 
-        fn float_reshape(x: Float, shape: Shape) => Reshape(shape.as_slice().into()).of([x]);
         fn float_expand(x: Float, shape: Shape) => Expand(shape.as_slice().into()).of([x]);
-        fn float_transpose(x: Float) => x.transposed();
-        fn float_swap_dims(x: Float, a: usize, b: usize) => SwapDims(a, b).of([x]);
-        fn float_permute(x: Float, axes: {&[usize]}) => Permute(axes.into()).of([x]);
         fn float_flip(x: Float, axes: {&[usize]}) => Flip(axes.into()).of([x]);
         fn float_repeat_dim(x: Float, dim: usize, times: usize) => RepeatDim { dim, times }.of([x]);
         fn float_unfold(x: Float, dim: usize, size: usize, step: usize) => Unfold { dim, size, step }.of([x]);
@@ -112,9 +109,15 @@ impl<B: Backend, S: CheckpointStrategy> FloatTensorOps<Self> for Autodiff<B, S> 
             grid_sample(options, &image.shape()).of([image, grid]);
     }
 
+    views! {
+        fn float_reshape(x: Float, shape: Shape) => Reshape(shape.as_slice().into()).of([x]);
+        fn float_transpose(x: Float) => x.transposed();
+        fn float_swap_dims(x: Float, a: usize, b: usize) => SwapDims(a, b).of([x]);
+        fn float_permute(x: Float, axes: {&[usize]}) => Permute(axes.into()).of([x]);
+    }
+
     forwarded! {
         fn float_from_data(data: TensorData, device: Device) -> Float;
-        fn float_random(shape: Shape, distribution: Distribution, device: Device, dtype: FloatDType) -> Float;
         fn float_empty(shape: Shape, device: Device, dtype: FloatDType) -> Float;
         fn float_zeros(shape: Shape, device: Device, dtype: FloatDType) -> Float;
         fn float_ones(shape: Shape, device: Device, dtype: FloatDType) -> Float;
@@ -144,6 +147,16 @@ impl<B: Backend, S: CheckpointStrategy> FloatTensorOps<Self> for Autodiff<B, S> 
         fn float_all_dim(x: Float, dim: usize, dtype: BoolDType) -> Bool;
         fn float_is_nan(x: Float, dtype: BoolDType) -> Bool;
         fn float_is_inf(x: Float, dtype: BoolDType) -> Bool;
+    }
+
+    fn float_random(
+        shape: Shape,
+        distribution: Distribution,
+        device: &B::Device,
+        dtype: FloatDType,
+    ) -> AutodiffTensor<B> {
+        let mark = if matches!(distribution, Distribution::Bernoulli(_)) { Mark::Binary } else { Mark::Plain };
+        AutodiffTensor::marked(B::float_random(shape, distribution, device, dtype), mark)
     }
 
     fn float_cat(parts: Vec<AutodiffTensor<B>>, dim: usize) -> AutodiffTensor<B> {
@@ -191,10 +204,8 @@ impl<B: Backend, S: CheckpointStrategy> FloatTensorOps<Self> for Autodiff<B, S> 
     }
 
     fn float_set_require_grad(x: AutodiffTensor<B>, require_grad: bool) -> AutodiffTensor<B> {
-        match require_grad {
-            true => AutodiffTensor::from_tracked(x.into_tracked().into_leaf()),
-            false => AutodiffTensor::new(x.primitive),
-        }
+        let x = x.into_tracked();
+        AutodiffTensor::from_tracked(if require_grad { x.into_leaf() } else { x.frozen() })
     }
 
     fn float_is_require_grad(x: &AutodiffTensor<B>) -> bool {

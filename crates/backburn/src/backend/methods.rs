@@ -138,6 +138,19 @@ macro_rules! recorded {
     )+};
 }
 
+/// Like [`recorded`], for methods that only rearrange `x`: what is known of an untracked tensor stays known.
+macro_rules! views {
+    ($(fn $name:ident($x:ident: Float $(, $arg:ident: $type:tt)*) => $formula:expr;)+) => {$(
+        fn $name($x: $crate::AutodiffTensor<B> $(, $arg: rust_type!($type))*) -> $crate::AutodiffTensor<B> {
+            if !$x.is_tracked() {
+                return $x.rearranged(|$x| B::$name($x $(, $arg)*));
+            }
+            let $x = Self::live($x);
+            Self::tensor($formula)
+        }
+    )+};
+}
+
 /// Methods that run their formula even when nothing is tracked, because the inner method may be missing or wrong.
 macro_rules! mended {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(

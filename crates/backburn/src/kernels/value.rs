@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 use backburn_core::machine::{Machine, Val, Values};
 use backburn_core::meta::Meta;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
-use burn_backend::{Backend, TensorMetadata};
+use burn_backend::{Backend, DType, DeviceId, DeviceOps, Shape, TensorMetadata};
 
 use super::convert;
 
@@ -20,13 +20,24 @@ impl<B: Backend> Values for Eager<B> {
 
     #[inline]
     fn meta(value: &Value<B>) -> Meta {
-        let (shape, dtype) = match value {
-            Value::Float(tensor) => (tensor.shape(), tensor.dtype()),
-            Value::Int(tensor) => (tensor.shape(), tensor.dtype()),
-            Value::Mask(tensor) => (tensor.shape(), tensor.dtype()),
-            Value::Quantized(tensor) => (tensor.shape(), tensor.dtype()),
-        };
+        let (shape, dtype) = value.shape_and_dtype();
         Meta { shape: shape.as_slice().into(), dtype: convert::our_dtype(dtype) }
+    }
+
+    fn bytes(value: &Value<B>) -> usize {
+        let (shape, dtype) = value.shape_and_dtype();
+        shape.num_elements() * dtype.size()
+    }
+
+    fn device(value: &Value<B>) -> u64 {
+        let device = match value {
+            Value::Float(tensor) => B::float_device(tensor),
+            Value::Int(tensor) => B::int_device(tensor),
+            Value::Mask(tensor) => B::bool_device(tensor),
+            Value::Quantized(tensor) => B::q_device(tensor),
+        };
+        let DeviceId { type_id, index_id } = device.id();
+        u64::from(type_id) << 32 | u64::from(index_id)
     }
 }
 
@@ -41,6 +52,16 @@ pub enum Value<B: Backend> {
 }
 
 impl<B: Backend> Value<B> {
+    #[inline]
+    fn shape_and_dtype(&self) -> (Shape, DType) {
+        match self {
+            Self::Float(tensor) => (tensor.shape(), tensor.dtype()),
+            Self::Int(tensor) => (tensor.shape(), tensor.dtype()),
+            Self::Mask(tensor) => (tensor.shape(), tensor.dtype()),
+            Self::Quantized(tensor) => (tensor.shape(), tensor.dtype()),
+        }
+    }
+
     #[inline]
     pub fn float(tensor: FloatTensor<B>) -> Val<Eager<B>> {
         Val(Self::Float(tensor))

@@ -1,0 +1,64 @@
+//! Booking the gradients and temporaries of a backward pass with the budgets that its nodes were recorded under.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+
+use crate::graph::{Node, NodeId, NodeRef};
+use crate::memory::ledger::{Books, Charge};
+
+/// The room that the gradients of activations take. Those of parameters are not charged.
+#[derive(Default)]
+pub(super) struct Charges {
+    gradients: HashMap<NodeId, Charge>,
+    met: Vec<Arc<dyn Books>>,
+}
+
+impl Charges {
+    /// Tells the node's ledger that its step begins.
+    pub fn begin_step(&mut self, node: &Node) {
+        let Some(account) = &node.account else { return };
+        if !self.met.iter().any(|books| Arc::ptr_eq(books, &account.books)) {
+            self.met.push(account.books.clone());
+        }
+        account.begin_step(node.op.kind(), &node.metas);
+    }
+
+    /// Makes room for a gradient of `value`. A further one is added to the first, so its charge is given back.
+    pub fn expect_gradient(&mut self, value: &NodeRef, bytes: usize) -> Option<Charge> {
+        let charge = value.node()?.account.as_ref()?.charge(bytes);
+        match self.gradients.entry(value.id) {
+            Entry::Occupied(_) => Some(charge),
+            Entry::Vacant(entry) => {
+                entry.insert(charge);
+                None
+            }
+        }
+    }
+
+    /// Makes room for all that the node's rule makes. Gives the charges that end with the step.
+    pub fn make_room(&mut self, node: &Node) -> Vec<Charge> {
+        let parents = node.parents.iter().zip(&node.metas);
+        let mut passing: Vec<_> =
+            parents.filter_map(|(parent, meta)| self.expect_gradient(parent, meta.bytes())).collect();
+        passing.extend((0..node.outputs.into()).filter_map(|output| self.gradients.remove(&node.id.plus(output))));
+        if let Some(account) = &node.account {
+            passing.extend((account.scratch > 0).then(|| account.charge(account.scratch)));
+            account.books.enforce();
+        }
+        passing
+    }
+
+    /// Whether any budget has a part in the pass so far.
+    #[inline]
+    pub fn are_needed(&self, node: &Node) -> bool {
+        node.account.is_some() || !self.met.is_empty()
+    }
+
+    pub fn end_pass(self) {
+        drop(self.gradients);
+        self.met.iter().for_each(|books| books.end_pass());
+    }
+}

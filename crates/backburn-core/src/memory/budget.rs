@@ -1,0 +1,161 @@
+//! The ways to ask for a budget.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::any::{Any, TypeId};
+
+use portable_atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::MemoryReport;
+use super::ledger::{Books, Ledger, Terms};
+use super::scope::{self, Finally};
+use crate::Error;
+use crate::lock::Lock;
+use crate::machine::Machine;
+
+/// Runs `step` with at most `bytes` of activations on each device, and reports what it took.
+///
+/// It covers the ops that this thread records inside `step`, and their backward pass wherever that runs. It wins
+/// over the strategy, so `usize::MAX` measures a step that keeps everything. A budget that cannot be met is exceeded
+/// by little, and the report says by how much and why.
+pub fn with_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> (T, MemoryReport) {
+    let session = Session::new(Terms { bytes, strict: false, standing: false });
+    (session.run(step), session.report())
+}
+
+/// Like [`with_budget`], but a budget that cannot be met is an error.
+///
+/// Where panics unwind, `step` is abandoned by unwinding before the allocation that would exceed the budget, without
+/// a panic message. Elsewhere, and in a backward pass on another thread, it runs to its end first.
+///
+/// # Errors
+///
+/// [`Error::OverBudget`], which names the op that did not fit.
+pub fn with_strict_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> Result<(T, MemoryReport), Error> {
+    let session = Session::new(Terms { bytes, strict: true, standing: false });
+    let result = abandonment::catch(|| session.run(step));
+    let report = session.report();
+    match report.refusal() {
+        Some(error) => Err(error),
+        None => Ok((result.expect("a step is abandoned only over its budget"), report)),
+    }
+}
+
+/// Zero while there is none, and else the size plus one, saturating.
+static STRATEGY_BUDGET: AtomicU64 = AtomicU64::new(0);
+
+/// Replaces the size of every `Budget<MIB>` strategy, on all threads; `None` goes back to `MIB`.
+///
+/// This is how a size chosen at run time reaches threads that a trainer starts. Set it between steps.
+pub fn set_budget(bytes: Option<usize>) {
+    STRATEGY_BUDGET.store(bytes.map_or(0, |bytes| (bytes as u64).saturating_add(1)), Relaxed);
+}
+
+/// The size given to [`set_budget`], if any.
+pub(crate) fn strategy_budget() -> Option<usize> {
+    match STRATEGY_BUDGET.load(Relaxed) {
+        u64::MAX => Some(usize::MAX),
+        stored => stored.checked_sub(1).map(|bytes| bytes as usize),
+    }
+}
+
+/// The report of the latest finished step that this thread recorded under the `Budget` strategy.
+pub fn last_report() -> Option<MemoryReport> {
+    scope::with(|scope| scope.standing.last().cloned()).map(|session| session.report()).filter(MemoryReport::has_ops)
+}
+
+/// One budget on one thread, with a ledger for each machine and device that it has met.
+pub(crate) struct Session {
+    terms: Terms,
+    ledgers: Lock<Vec<(Place, Arc<dyn Books>)>>,
+}
+
+/// A machine and one of its devices.
+pub(super) type Place = (TypeId, u64);
+
+impl Session {
+    /// How many sizes of standing budget one thread keeps ledgers for. Tensors keep older ledgers alive.
+    const STANDING_SIZES: usize = 4;
+
+    fn new(terms: Terms) -> Arc<Self> {
+        Arc::new(Self { terms, ledgers: Lock::default() })
+    }
+
+    /// This thread's session for a strategy's budget of `bytes`.
+    pub fn standing(bytes: usize) -> Arc<Self> {
+        let (session, _retired) = scope::with(|scope| {
+            let sessions = &mut scope.standing;
+            let session = match sessions.iter().position(|session| session.terms.bytes == bytes) {
+                Some(index) => sessions.remove(index),
+                None => Self::new(Terms { bytes, strict: false, standing: true }),
+            };
+            sessions.push(session.clone());
+            (session, (sessions.len() > Self::STANDING_SIZES).then(|| sessions.remove(0)))
+        });
+        session
+    }
+
+    pub fn ledger<M: Machine>(&self, device: u64) -> Arc<Ledger<M>> {
+        let place = (TypeId::of::<M>(), device);
+        let mut ledgers = self.ledgers.lock();
+        let index = ledgers.iter().position(|(known, _)| *known == place).unwrap_or_else(|| {
+            let tuner = scope::with(|scope| scope.tuners.of(place));
+            ledgers.push((place, Arc::new(Ledger::<M>::new(self.terms, tuner))));
+            ledgers.len() - 1
+        });
+        let ledger: Arc<dyn Any + Send + Sync> = ledgers[index].1.clone();
+        ledger.downcast().unwrap_or_else(|_| unreachable!("a ledger is filed under its machine"))
+    }
+
+    /// Abandons the step if `books` belong to the strict session that this thread is running.
+    pub fn abandon_if_running(books: &dyn Books) {
+        let owns =
+            |session: &Arc<Self>| session.ledgers.lock().iter().any(|(_, own)| core::ptr::addr_eq(&**own, books));
+        if scope::with(|scope| scope.session.clone()).as_ref().is_some_and(owns) {
+            abandonment::start();
+        }
+    }
+
+    fn run<T>(self: &Arc<Self>, step: impl FnOnce() -> T) -> T {
+        let mut outer = scope::with(|scope| scope.session.replace(self.clone()));
+        let _leave = Finally(|| scope::with(|scope| scope.session = outer.take()));
+        step()
+    }
+
+    fn report(&self) -> MemoryReport {
+        let reports = self.ledgers.lock().iter().map(|(_, books)| books.report()).collect::<Vec<_>>();
+        reports.into_iter().fold(MemoryReport::new(self.terms.bytes), MemoryReport::merge)
+    }
+}
+
+/// Burn's ops cannot return an error, so unwinding is the only way out of a step.
+#[cfg(all(feature = "std", panic = "unwind"))]
+mod abandonment {
+    use alloc::boxed::Box;
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+    struct Abandoned;
+
+    pub fn start() {
+        if !std::thread::panicking() {
+            resume_unwind(Box::new(Abandoned));
+        }
+    }
+
+    pub fn catch<T>(step: impl FnOnce() -> T) -> Option<T> {
+        match catch_unwind(AssertUnwindSafe(step)) {
+            Ok(result) => Some(result),
+            Err(payload) if payload.is::<Abandoned>() => None,
+            Err(payload) => resume_unwind(payload),
+        }
+    }
+}
+
+#[cfg(not(all(feature = "std", panic = "unwind")))]
+mod abandonment {
+    pub fn start() {}
+
+    pub fn catch<T>(step: impl FnOnce() -> T) -> Option<T> {
+        Some(step())
+    }
+}

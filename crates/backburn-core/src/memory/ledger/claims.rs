@@ -1,0 +1,98 @@
+//! The claims that tensors, nodes and backward passes have on a ledger. Each ends when it is dropped.
+
+use alloc::sync::Arc;
+
+use super::{Books, Event, Id, Ledger};
+use crate::machine::{Val, Values};
+use crate::memory::Region;
+use crate::memory::report::{Phase, Site};
+use crate::meta::Meta;
+use crate::ops::OpKind;
+
+/// A tensor's lock on its entry, shared by its clones. Evicting a value that the user holds would free nothing.
+pub(crate) struct Handle<M: Values> {
+    pub ledger: Arc<Ledger<M>>,
+    pub id: Id,
+    /// Whether the elements lie in row-major order, so that reshaping copies nothing.
+    pub dense: bool,
+}
+
+impl<M: Values> Handle<M> {
+    pub(super) fn new(ledger: Arc<Ledger<M>>, id: Id) -> Self {
+        Self { ledger, id, dense: true }
+    }
+
+    /// Promises the value to the backward step of `op`, which is being recorded in `region`.
+    pub fn reader(&self, op: OpKind, region: Option<Region>) -> Reader<M> {
+        self.ledger.note_reader(self.id, op, region);
+        Reader { ledger: self.ledger.clone(), id: self.id, fetched: false }
+    }
+}
+
+impl<M: Values> Drop for Handle<M> {
+    fn drop(&mut self) {
+        self.ledger.post(Event::Unlock(self.id));
+    }
+}
+
+/// A backward step's right to read an entry.
+pub(crate) struct Reader<M: Values> {
+    ledger: Arc<Ledger<M>>,
+    id: Id,
+    fetched: bool,
+}
+
+impl<M: Values> Reader<M> {
+    /// The value, recomputed if need be. It then stays in memory until the reader is dropped.
+    pub fn fetch(&mut self) -> Val<M> {
+        let value = self.ledger.fetch(self.id);
+        self.fetched = true;
+        value
+    }
+}
+
+impl<M: Values> Drop for Reader<M> {
+    fn drop(&mut self) {
+        self.ledger.transact(|pages| {
+            pages.book.post(Event::Unread(self.id));
+            if self.fetched {
+                pages.book.post(Event::Unlock(self.id));
+            }
+        });
+    }
+}
+
+/// Where a node's backward step is booked.
+pub(crate) struct Account {
+    pub books: Arc<dyn Books>,
+    pub id: Id,
+    pub region: Option<Region>,
+    /// The modelled cost of the step, and the bytes that its rule needs beside its gradients.
+    pub cost: u64,
+    pub scratch: usize,
+}
+
+impl Account {
+    pub fn begin_step(&self, op: OpKind, operands: &[Meta]) {
+        self.books.announce(Site::new(op, Phase::Backward, operands), self.cost);
+        self.books.post(Event::Step(self.id, self.region.clone()));
+    }
+
+    /// Makes room for `bytes` that are not an entry.
+    pub fn charge(&self, bytes: usize) -> Charge {
+        self.books.post(Event::Hold(bytes));
+        Charge { books: self.books.clone(), bytes }
+    }
+}
+
+/// The room taken by a gradient or a temporary.
+pub(crate) struct Charge {
+    books: Arc<dyn Books>,
+    bytes: usize,
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.books.post(Event::Release(self.bytes));
+    }
+}

@@ -1,0 +1,20 @@
+//! Holding memory down by recomputation: regions and budgets.
+//!
+//! Both are scopes on the recording thread, which ops look up as they are recorded. They affect memory and time,
+//! never a result.
+
+mod budget;
+pub(crate) mod ledger;
+mod masks;
+mod planner;
+mod region;
+mod report;
+pub(crate) mod scope;
+mod tuner;
+
+pub(crate) use budget::{Session, strategy_budget};
+pub use budget::{last_report, set_budget, with_budget, with_strict_budget};
+pub use region::checkpoint;
+pub(crate) use region::{Expire, Region};
+pub use report::{MemoryReport, Phase, Sample, SavedBy};
+pub(crate) use report::{Site, Size};

@@ -1,0 +1,153 @@
+//! Making room. The entry that goes is the one with the lowest
+//!
+//! `added cost × (1 + (wall × span / limit)^steepness) / (bytes × distance^foresight)`
+//!
+//! - *Added cost* is its op, and those missing ancestors that are not owed already.
+//! - *Span* is the saved bytes along the stretch of tape that one replay would then cover. A replay that does not
+//!   fit is evicted while it runs, and so is paid for again and again.
+//! - *Distance* is the bytes that the forward pass made between the entry's next reader and the present.
+
+use alloc::collections::BinaryHeap;
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+
+use hashbrown::HashSet;
+
+use super::{Id, Kind, Planner, Worklist};
+
+/// The constants of the score.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Settings {
+    wall: f64,
+    steepness: f64,
+    foresight: f64,
+}
+
+impl Settings {
+    pub const DEFAULT: Self = Self { wall: 2.0, steepness: 8.0, foresight: 0.5 };
+
+    /// The settings worth rehearsing, the default first.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let walls = [(2.0, 8.0), (3.0, 8.0), (2.0, 4.0), (4.0, 2.0)].into_iter();
+        walls.flat_map(|(wall, steepness)| [0.5, 0.25, 0.0].map(|foresight| Self { wall, steepness, foresight }))
+    }
+}
+
+/// The bits of a positive float, which order as it does.
+type Score = u64;
+
+/// The best quarter of the pool at the latest scan. Scores drift, so each is taken again before it is acted on.
+#[derive(Default)]
+pub(super) struct Shortlist {
+    best: BinaryHeap<Reverse<(Score, Id)>>,
+    cutoff: Score,
+}
+
+impl Planner {
+    /// A longer history is not followed, so that a score takes bounded time. It is priced as if it went on.
+    const LONGEST_HISTORY: usize = 128;
+
+    /// Takes `bytes`, after evicting what must go. If nothing can, the limit rises with a quarter to spare.
+    pub(super) fn allocate(&mut self, bytes: usize) {
+        let limit = self.limit;
+        while self.bytes.saturating_add(bytes) > self.limit {
+            if let Some(victim) = self.victim() {
+                self.pressed = true;
+                self.drop_value(victim);
+            } else if !self.forget_spare_sources() {
+                let wanted = self.bytes.saturating_add(bytes);
+                self.limit = wanted.saturating_add(wanted / 4);
+            }
+        }
+        self.bytes = self.bytes.saturating_add(bytes);
+        (self.latest, self.peak) = ((self.bytes, self.limit > limit), self.peak.max(self.bytes));
+    }
+
+    /// After four forward passes' worth of recomputation, each further one doubles the limit.
+    pub(super) fn bound_recomputation(&mut self) {
+        if self.extra > self.tape_cost.saturating_mul(4 + self.concessions) {
+            self.concessions += 1;
+            self.limit = self.limit.saturating_mul(2);
+        }
+    }
+
+    fn is_evictable(&self, id: Id) -> bool {
+        self.pool.contains(&id) && self.entries[&id].locks == 0 && self.entries[&id].bytes > 0
+    }
+
+    fn victim(&mut self) -> Option<Id> {
+        loop {
+            while let Some(Reverse((_, id))) = self.shortlist.best.pop() {
+                let Some(score) = self.is_evictable(id).then(|| self.score(id)) else { continue };
+                if score > self.shortlist.cutoff {
+                    continue;
+                }
+                if self.shortlist.best.peek().is_none_or(|&Reverse((next, _))| score <= next) {
+                    return Some(id);
+                }
+                self.shortlist.best.push(Reverse((score, id)));
+            }
+            let pool: Vec<Id> = self.pool.iter().copied().filter(|&id| self.is_evictable(id)).collect();
+            let mut scored: Vec<(Score, Id)> = pool.into_iter().map(|id| (self.score(id), id)).collect();
+            scored.sort_unstable();
+            scored.truncate(scored.len() / 4 + 1);
+            self.shortlist = Shortlist { cutoff: scored.last()?.0, best: scored.into_iter().map(Reverse).collect() };
+        }
+    }
+
+    fn score(&mut self, id: Id) -> Score {
+        let history = self.unowed_history(id);
+        let mut cost: f64 = history.iter().map(|id| self.entries[id].cost as f64).sum();
+        if history.len() > Self::LONGEST_HISTORY {
+            cost *= 16.0;
+        }
+        let stretches = history.into_iter().map(|id| self.stretch_around(id, None));
+        let stretch = stretches.reduce(|all, one| all.join(one)).expect("the entry itself");
+        let crowding = self.settings.wall * (stretch.end - stretch.start) as f64 / self.limit.max(1) as f64;
+
+        let entry = &self.entries[&id];
+        let next_use = entry.readers.last().copied().unwrap_or(id);
+        let distance = (self.cursor.saturating_sub(next_use) + entry.bytes as u64) as f64;
+        let harm = cost * (1.0 + libm::pow(crowding, self.settings.steepness));
+        (harm / (entry.bytes as f64 * libm::pow(distance, self.settings.foresight))).to_bits()
+    }
+
+    /// `id`, and the ancestors that only its eviction would make us recompute.
+    fn unowed_history(&self, id: Id) -> Worklist {
+        let (mut history, mut next) = (Worklist::from_slice(&[id]), 0);
+        while let (Some(id), true) = (history.get(next), history.len() <= Self::LONGEST_HISTORY) {
+            for input in &self.entries[id].inputs {
+                let entry = &self.entries[input];
+                if !entry.resident && entry.need == 0 && !history.contains(input) {
+                    history.push(*input);
+                }
+            }
+            next += 1;
+        }
+        history
+    }
+
+    /// Frees the sources that stay only in case something computed from them is evicted. What is resident among
+    /// those results becomes a source instead. Tells whether there were any.
+    fn forget_spare_sources(&mut self) -> bool {
+        let is_spare = |id: &Id| self.entries[id].locks == 0 && self.entries[id].need == 0;
+        let mut doomed: Vec<Id> = self.sources.iter().copied().filter(is_spare).collect();
+        let (mut seen, mut survivors) = (HashSet::new(), Vec::new());
+        while let Some(id) = doomed.pop() {
+            for kid in &self.entries[&id].kids {
+                match self.entries.get(kid).filter(|entry| entry.kind != Kind::Source && seen.insert(*kid)) {
+                    Some(entry) if entry.resident => survivors.push(*kid),
+                    Some(_) => doomed.push(*kid),
+                    None => {}
+                }
+            }
+        }
+        survivors.sort_unstable();
+        for &id in survivors.iter().rev() {
+            if self.entries.get(&id).is_some_and(|entry| entry.resident) {
+                self.cut(id);
+            }
+        }
+        !survivors.is_empty()
+    }
+}

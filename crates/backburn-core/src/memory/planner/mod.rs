@@ -1,0 +1,349 @@
+//! Decides which values are in memory. It sees sizes and costs, never tensors, so a step can be rehearsed on it.
+//!
+//! An entry is *locked* while a tensor, a view or a running op uses it, and only then must it be resident. Its
+//! *need* counts the backward steps that will read it, and the missing needed entries that are computed from it. So
+//! the planner always knows which recomputation it already owes, and can price an eviction by what it adds.
+
+mod event;
+mod eviction;
+mod groups;
+mod replay;
+
+use alloc::vec::Vec;
+
+pub(crate) use event::{Action, Event, Id, Kind, Spec};
+pub(crate) use eviction::Settings;
+use eviction::Shortlist;
+use groups::Groups;
+use hashbrown::{HashMap, HashSet};
+use smallvec::{SmallVec, smallvec};
+
+use super::Region;
+
+type Ids = SmallVec<[Id; 2]>;
+type Worklist = SmallVec<[Id; 8]>;
+
+struct Entry {
+    bytes: usize,
+    cost: u64,
+    kind: Kind,
+    inputs: Ids,
+    /// The entries computed from this one, some of which may be gone, and the number that are not.
+    kids: Ids,
+    live_kids: u32,
+    /// Where on the tape the steps that will read this entry were recorded.
+    readers: Ids,
+    need: u32,
+    locks: u32,
+    resident: bool,
+    /// The innermost region that contains the entry and all its uses. Outside it, the entry is not kept.
+    home: Option<Region>,
+    /// Whether a region reads it from outside.
+    enters_region: bool,
+    /// The bytes that steps had asked to keep when it was made, and whether it counts among them.
+    saved_before: u64,
+    saved: bool,
+    /// Its group of adjacent owed entries, while it is both needed and missing.
+    group: Option<usize>,
+}
+
+pub(crate) struct Planner {
+    budget: usize,
+    /// The budget, or more once that has proved out of reach.
+    limit: usize,
+    settings: Settings,
+    entries: HashMap<Id, Entry>,
+    /// The resident entries that have a way back, and those that have none.
+    pool: HashSet<Id>,
+    sources: HashSet<Id>,
+    shortlist: Shortlist,
+    groups: Groups,
+    /// The latest entry in a forward pass, and the running step in a backward pass.
+    cursor: Id,
+    /// The region of the running backward step.
+    region: Option<Region>,
+    saved: u64,
+    /// The cost of all entries now, and its highest in this step.
+    live_cost: u64,
+    tape_cost: u64,
+    /// How often the limit was doubled in this step to stop endless recomputation.
+    concessions: u64,
+    /// Whether the budget has forced an eviction. Until it has, nothing is kept on speculation.
+    pub pressed: bool,
+    bytes: usize,
+    /// The bytes in use after the latest allocation, and whether that had to raise the limit.
+    pub latest: (usize, bool),
+    pub peak: usize,
+    /// The cost of recomputation in this step.
+    pub extra: u64,
+    /// What the owner of the tensors has yet to do.
+    pub actions: Vec<Action>,
+}
+
+impl Planner {
+    pub fn new(budget: usize, settings: Settings, pressed: bool) -> Self {
+        Self {
+            budget,
+            limit: budget,
+            settings,
+            entries: HashMap::new(),
+            pool: HashSet::new(),
+            sources: HashSet::new(),
+            shortlist: Shortlist::default(),
+            groups: Groups::default(),
+            cursor: 0,
+            region: None,
+            saved: 0,
+            live_cost: 0,
+            tape_cost: 0,
+            concessions: 0,
+            pressed,
+            bytes: 0,
+            latest: (0, false),
+            peak: 0,
+            extra: 0,
+            actions: Vec::new(),
+        }
+    }
+
+    /// Begins another step, with whatever entries are left.
+    pub fn restart(&mut self, settings: Settings, pressed: bool) {
+        (self.limit, self.settings, self.pressed) = (self.budget, settings, pressed);
+        (self.peak, self.extra, self.tape_cost, self.concessions) = (self.bytes, 0, self.live_cost, 0);
+        (self.shortlist, self.region) = (Shortlist::default(), None);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn is_resident(&self, id: Id) -> bool {
+        self.entries.get(&id).is_some_and(|entry| entry.resident)
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Admit(id, spec) => self.admit(*id, spec),
+            Event::Lock(id) => self.entry(*id).locks += 1,
+            Event::Unlock(id) => self.unlock(*id),
+            Event::Read(id, region) => self.read(*id, region.as_ref()),
+            Event::Unread(id) => {
+                self.entry(*id).readers.pop();
+                self.withdraw(&[*id]);
+            }
+            Event::Step(id, region) => self.step(*id, region.clone()),
+            Event::Fetch(id) => self.plan(*id).into_iter().for_each(|missing| self.replay(missing)),
+            Event::Hold(bytes) => self.allocate(*bytes),
+            Event::Release(bytes) => self.bytes = self.bytes.saturating_sub(*bytes),
+        }
+    }
+
+    /// The entry that holds the data of `id`, if this is the first step to ask for it.
+    pub fn unsaved_base(&self, mut id: Id) -> Option<(Id, usize)> {
+        while let Some(base) = self.entries[&id].base() {
+            id = base;
+        }
+        let entry = &self.entries[&id];
+        (!entry.saved).then_some((id, entry.bytes))
+    }
+
+    fn entry(&mut self, id: Id) -> &mut Entry {
+        self.entries.get_mut(&id).expect("an entry lives while anything refers to it")
+    }
+
+    fn admit(&mut self, id: Id, spec: &Spec) {
+        (self.cursor, self.region) = (id, None);
+        self.allocate(spec.bytes);
+        for &input in &spec.inputs {
+            self.used_in(input, spec.region.as_ref());
+            self.add_kid(input, id);
+        }
+        self.live_cost += spec.cost;
+        self.tape_cost = self.tape_cost.max(self.live_cost);
+        let entry = Entry {
+            bytes: spec.bytes,
+            cost: spec.cost,
+            kind: spec.kind,
+            inputs: spec.inputs.clone(),
+            kids: Ids::new(),
+            live_kids: 0,
+            readers: Ids::new(),
+            need: 0,
+            locks: 1,
+            resident: false,
+            home: spec.region.clone(),
+            enters_region: false,
+            saved_before: self.saved,
+            saved: false,
+            group: None,
+        };
+        self.entries.insert(id, entry);
+        self.make_resident(id);
+    }
+
+    fn add_kid(&mut self, id: Id, kid: Id) {
+        let entry = self.entry(id);
+        let mut kids = core::mem::take(&mut entry.kids);
+        entry.live_kids += 1;
+        if kids.len() > 2 * entry.live_kids as usize + 8 {
+            kids.retain(|kid| self.entries.contains_key(kid));
+        }
+        kids.push(kid);
+        self.entry(id).kids = kids;
+    }
+
+    /// Moves the home of an entry, and of the data under it, out far enough to contain a use in `region`.
+    fn used_in(&mut self, id: Id, region: Option<&Region>) {
+        let mut next = Some(id);
+        while let Some(id) = next {
+            let entry = self.entry(id);
+            entry.home = Region::common(entry.home.as_ref(), region).cloned();
+            entry.enters_region |= entry.home.as_ref() != region;
+            next = entry.base();
+        }
+    }
+
+    fn read(&mut self, id: Id, region: Option<&Region>) {
+        self.used_in(id, region);
+        if let Some((base, bytes)) = self.unsaved_base(id) {
+            self.entry(base).saved = true;
+            self.saved += bytes as u64;
+        }
+        let cursor = self.cursor;
+        self.entry(id).readers.push(cursor);
+        self.demand(&[id]);
+    }
+
+    /// A result that the user still holds at its own backward step forgets its recipe. Otherwise a live loss would
+    /// keep the whole tape, and every input and mask on it.
+    fn step(&mut self, id: Id, region: Option<Region>) {
+        (self.cursor, self.region) = (id, region);
+        if self.entries.get(&id).is_some_and(|entry| entry.kind == Kind::Computed && entry.resident && entry.locks > 0)
+        {
+            self.cut(id);
+        }
+    }
+
+    fn make_resident(&mut self, id: Id) {
+        let entry = self.entry(id);
+        entry.resident = true;
+        match (entry.kind, entry.base()) {
+            (_, Some(base)) => self.entry(base).locks += 1,
+            (Kind::Source, _) => drop(self.sources.insert(id)),
+            _ => drop(self.pool.insert(id)),
+        }
+    }
+
+    fn unlock(&mut self, id: Id) {
+        self.entry(id).locks -= 1;
+        self.settle(smallvec![id]);
+    }
+
+    /// Drops or removes those of `unsettled` that have no reason to stay, and whatever stayed only for them.
+    fn settle(&mut self, mut unsettled: Worklist) {
+        while let Some(id) = unsettled.pop() {
+            let Some(entry) = self.entries.get(&id).filter(|entry| entry.locks == 0) else { continue };
+            if entry.readers.is_empty() && entry.live_kids == 0 {
+                self.remove(id, &mut unsettled);
+            } else if entry.resident && !self.is_worth_keeping(entry) {
+                unsettled.extend(self.drop_value(id));
+            }
+        }
+    }
+
+    fn is_worth_keeping(&self, entry: &Entry) -> bool {
+        match (entry.kind, entry.home.as_ref()) {
+            (Kind::Source | Kind::Mask { .. }, _) => true,
+            // Its need passes to its base, from which it comes back for free.
+            (Kind::View, _) => false,
+            (_, Some(home)) => entry.need > 0 && Region::common(Some(home), self.region.as_ref()) == Some(home),
+            // A value with several uses may be the best place to restart from, though no step reads it.
+            (_, None) => entry.need > 0 || entry.enters_region || self.pressed && entry.kids.len() > 1,
+        }
+    }
+
+    /// Takes a value out of memory. Gives its base, if it is a view, which it no longer locks.
+    fn drop_value(&mut self, id: Id) -> Option<Id> {
+        let entry = self.entry(id);
+        entry.resident = false;
+        let (mut freed, mut action) = (entry.bytes, Action::Drop(id));
+        if let Kind::Mask { packed } = entry.kind {
+            (entry.kind, action, freed) = (Kind::Packed { packed }, Action::Pack(id), freed - packed);
+        }
+        let (base, owed) = (entry.base(), (entry.need > 0).then(|| entry.inputs.clone()));
+        self.bytes = self.bytes.saturating_sub(freed);
+        self.pool.remove(&id);
+        self.actions.push(action);
+        if let Some(inputs) = owed {
+            self.join_group(id);
+            self.demand(&inputs);
+        }
+        base.inspect(|&base| self.entry(base).locks -= 1)
+    }
+
+    fn remove(&mut self, id: Id, unsettled: &mut Worklist) {
+        let entry = self.entries.remove(&id).expect("it was just seen");
+        let packed = if let Kind::Packed { packed } = entry.kind { packed } else { 0 };
+        self.bytes = self.bytes.saturating_sub(packed + if entry.resident { entry.bytes } else { 0 });
+        self.live_cost -= entry.cost;
+        self.pool.remove(&id);
+        self.sources.remove(&id);
+        if let (true, Some(base)) = (entry.resident, entry.base()) {
+            self.entry(base).locks -= 1;
+        }
+        for &input in &entry.inputs {
+            self.entry(input).live_kids -= 1;
+        }
+        unsettled.extend(entry.inputs);
+        self.actions.push(Action::Remove(id));
+    }
+
+    /// Makes a resident entry a source: it can no longer be evicted, and no longer keeps its inputs.
+    fn cut(&mut self, id: Id) {
+        let entry = self.entry(id);
+        entry.kind = Kind::Source;
+        let inputs = core::mem::take(&mut entry.inputs);
+        self.pool.remove(&id);
+        self.sources.insert(id);
+        self.actions.push(Action::Cut(id));
+        for &input in &inputs {
+            self.entry(input).live_kids -= 1;
+        }
+        self.settle(inputs.into_iter().collect());
+    }
+
+    /// Adds one to the need of each of `ids`. One that is missing, and was not needed, needs its inputs in turn.
+    fn demand(&mut self, ids: &[Id]) {
+        let mut needed = Worklist::from_slice(ids);
+        while let Some(id) = needed.pop() {
+            let entry = self.entry(id);
+            entry.need += 1;
+            if entry.need == 1 && !entry.resident {
+                needed.extend_from_slice(&entry.inputs);
+                self.join_group(id);
+            }
+        }
+    }
+
+    /// Undoes [`demand`](Self::demand).
+    fn withdraw(&mut self, ids: &[Id]) {
+        let (mut relieved, mut unsettled) = (Worklist::from_slice(ids), Worklist::new());
+        while let Some(id) = relieved.pop() {
+            let entry = self.entry(id);
+            entry.need -= 1;
+            if entry.need == 0 && !entry.resident {
+                relieved.extend_from_slice(&entry.inputs);
+                self.leave_group(id);
+            }
+            unsettled.push(id);
+        }
+        self.settle(unsettled);
+    }
+}
+
+impl Entry {
+    /// The entry whose data this one shares.
+    fn base(&self) -> Option<Id> {
+        (self.kind == Kind::View).then(|| self.inputs[0])
+    }
+}

@@ -1,0 +1,43 @@
+//! Bringing a missing entry back.
+
+use alloc::vec::Vec;
+
+use hashbrown::HashSet;
+
+use super::{Id, Kind, Planner};
+
+impl Planner {
+    /// Locks `target` and gives the entries to [`replay`](Self::replay) for it, in the order of the tape. Their
+    /// inputs are locked until then.
+    pub fn plan(&mut self, target: Id) -> Vec<Id> {
+        let (mut wanted, mut missing) = (Vec::from([target]), HashSet::new());
+        while let Some(id) = wanted.pop() {
+            let entry = self.entry(id);
+            entry.locks += 1;
+            if !entry.resident && missing.insert(id) {
+                wanted.extend_from_slice(&entry.inputs);
+            }
+        }
+        let mut missing: Vec<Id> = missing.into_iter().collect();
+        missing.sort_unstable();
+        missing
+    }
+
+    /// Makes room for a planned entry, counts it as resident, and lets go of its inputs.
+    pub fn replay(&mut self, id: Id) {
+        let entry = &self.entries[&id];
+        let (bytes, cost, inputs) = (entry.bytes, entry.cost, entry.inputs.clone());
+        self.allocate(bytes);
+        self.extra += cost;
+        self.bound_recomputation();
+        self.make_resident(id);
+        self.leave_group(id);
+        self.withdraw(&inputs);
+        inputs.into_iter().for_each(|input| self.unlock(input));
+    }
+
+    /// Whether replaying the entry runs a kernel.
+    pub fn is_work(&self, id: Id) -> bool {
+        self.entries[&id].kind != Kind::View
+    }
+}

@@ -1,0 +1,59 @@
+//! A report as text.
+
+use alloc::format;
+use core::fmt;
+
+use super::{MemoryReport, Phase, Site};
+
+/// A number of bytes in the largest binary unit that it fills.
+pub(crate) struct Size(pub usize);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let power = (self.0.max(1).ilog(1024) as usize).min(4);
+        let (amount, unit) = (self.0 as f64 / (1u64 << (10 * power)) as f64, ["B", "KiB", "MiB", "GiB", "TiB"][power]);
+        f.pad(&format!("{amount:.digits$} {unit}", digits = power.min(1)))
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let doing = match self.phase {
+            Phase::Forward => "the forward pass of",
+            Phase::Backward => "the backward step of",
+            Phase::Recompute => "recomputing for",
+        };
+        write!(f, "{doing} {} on {:?}", self.op, self.shape)
+    }
+}
+
+impl MemoryReport {
+    const LISTED_OPS: usize = 6;
+
+    /// The peak beside the budget, in one line.
+    pub(super) fn headline(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| match (self.budget, self.overshoot_bytes()) {
+            (usize::MAX, _) => write!(f, "peak {}, no budget", Size(self.peak)),
+            (budget, 0) => write!(f, "peak {}, within the budget of {}", Size(self.peak), Size(budget)),
+            (budget, over) => write!(f, "peak {}, {} over the budget of {}", Size(self.peak), Size(over), Size(budget)),
+        })
+    }
+}
+
+impl fmt::Display for MemoryReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(site) = &self.peak_site else { return f.write_str("activation memory: no tracked op ran") };
+        writeln!(f, "activation memory: {}", self.headline())?;
+        writeln!(f, "  {} {site}", if self.overshoot_bytes() > 0 { "forced by " } else { "reached in" })?;
+        write!(f, "  recomputed {} ops, {:.1} % extra work", self.recomputed_ops, 100.0 * self.recompute_ratio())?;
+        if self.packed_masks > 0 {
+            write!(f, "; packed {} masks to bits", self.packed_masks)?;
+        }
+        if !self.saved.is_empty() {
+            write!(f, "\n  {:<18} {:>7} {:>11}  largest", "saved by", "values", "bytes")?;
+        }
+        self.saved.iter().take(Self::LISTED_OPS).try_for_each(|row| {
+            write!(f, "\n  {:<18} {:>7} {:>11}  {:?}", row.op.name(), row.count, Size(row.bytes), row.largest_shape)
+        })
+    }
+}

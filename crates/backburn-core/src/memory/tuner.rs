@@ -1,0 +1,103 @@
+//! Tuning the planner on a step that repeats.
+//!
+//! The events of each step are written down. When the same step has come twice, it is rehearsed without tensors under
+//! each setting, and the best is used from then on. A setting is only a preference, so a step that changes stays
+//! right and within its budget.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashMap};
+
+use super::budget::Place;
+use super::planner::{Event, Id, Planner, Settings};
+use crate::lock::Lock;
+
+/// The tuner of each machine and device on one thread.
+#[derive(Default)]
+pub(crate) struct Tuners(HashMap<Place, Arc<Lock<Tuner>>>);
+
+impl Tuners {
+    pub(super) fn of(&mut self, place: Place) -> Arc<Lock<Tuner>> {
+        self.0.entry(place).or_default().clone()
+    }
+}
+
+/// The events of one step.
+#[derive(Default)]
+pub(super) struct Journal {
+    origin: Id,
+    events: Vec<Event>,
+    /// A step without end is not worth the memory of its journal.
+    overflowed: bool,
+}
+
+impl Journal {
+    const LONGEST: usize = 1 << 19;
+
+    pub fn starting_at(origin: Id) -> Self {
+        Self { origin, ..Self::default() }
+    }
+
+    pub fn write(&mut self, event: &Event) {
+        if self.events.len() == Self::LONGEST {
+            (self.events, self.overflowed) = (Vec::new(), true);
+        }
+        if !self.overflowed {
+            self.events.extend(event.since(self.origin));
+        }
+    }
+
+    /// The overshoot and the recomputation of this step under `settings`.
+    fn rehearse(&self, budget: usize, settings: Settings) -> (usize, u64) {
+        let mut planner = Planner::new(budget, settings, true);
+        for event in &self.events {
+            // These settings have forgotten an input that the step comes back to, so the journal does not fit them.
+            if matches!(event, Event::Lock(id) if !planner.is_resident(*id)) {
+                return (usize::MAX, u64::MAX);
+            }
+            planner.apply(event);
+            planner.actions.clear();
+        }
+        (planner.peak.saturating_sub(budget), planner.extra)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tuner {
+    hasher: DefaultHashBuilder,
+    /// The fingerprints of recent steps, each with its best settings once it has repeated.
+    recent: Vec<(u64, Option<Settings>)>,
+    /// The budget of the latest step that had to evict, and the settings for the next.
+    advice: Option<(usize, Settings)>,
+}
+
+impl Tuner {
+    /// A few, so that a shorter last batch or two alternating models do not undo the tuning.
+    const REMEMBERED: usize = 8;
+
+    /// The settings for the next step under `budget`, and whether to expect evictions in it.
+    pub(super) fn advice(&self, budget: usize) -> (Settings, bool) {
+        match self.advice {
+            Some((advised, settings)) if advised == budget => (settings, true),
+            _ => (Settings::DEFAULT, false),
+        }
+    }
+
+    /// Takes note of a finished step.
+    pub(super) fn learn(&mut self, budget: usize, journal: &Journal, recomputed: bool) {
+        if !recomputed || journal.overflowed {
+            self.advice = None;
+            return;
+        }
+        let fingerprint = self.hasher.hash_one((budget, &journal.events));
+        let tuned = self.recent.iter().position(|(known, _)| *known == fingerprint).and_then(|index| {
+            let best = || Settings::all().min_by_key(|&settings| journal.rehearse(budget, settings));
+            self.recent.remove(index).1.or_else(best)
+        });
+        self.recent.insert(0, (fingerprint, tuned));
+        self.recent.truncate(Self::REMEMBERED);
+        self.advice = Some((budget, tuned.unwrap_or(self.advice(budget).0)));
+    }
+}
