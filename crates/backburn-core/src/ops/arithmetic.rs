@@ -1,6 +1,7 @@
 //! Arithmetic between tensors, and with a number.
 
-use crate::machine::{Machine, Val};
+use crate::machine::{Machine, Signature, Val};
+use crate::ops::Recip;
 use crate::rule::families::{Broadcasting, Pointwise};
 use crate::rule::{Needs, Saved};
 
@@ -109,10 +110,15 @@ impl Broadcasting for PowInt {
 }
 
 /// The derivative of a power in its base. It is zero for `0^0`, where the formula would give `0 * inf`.
+///
+/// A negative power is taken of the inverse, because shader languages have no odd negative power of a negative base.
 fn power_slope<M: Machine>(base: Val<M>, exponent: Val<M>) -> Val<M> {
     let both_zero = (base.clone().abs() + exponent.clone().abs()).equals(0.0);
-    let base = base.expand(both_zero.shape()).fill(both_zero, 1.0);
-    base.pow(exponent.clone() - 1.0) * exponent
+    let shape = both_zero.shape();
+    let (base, lowered) = (base.expand(&shape).fill(both_zero, 1.0), (exponent.clone() - 1.0).expand(shape));
+    let negative = lowered.clone().below(0.0);
+    let inverse = Recip.of([base.clone().fill(!negative.clone(), 1.0)]);
+    base.replace_where(negative.clone(), inverse).pow(lowered.clone().replace_where(negative, -lowered)) * exponent
 }
 
 /// The angle of the point `(b, a)`.
@@ -201,11 +207,12 @@ pub struct PowScalar(pub f64);
 impl Pointwise for PowScalar {
     const NEEDS: Needs = Needs::INPUT;
 
-    /// `x^0` is constant, also at zero.
+    /// `x^0` is constant, also at zero. A negative power divides, as in `power_slope`.
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         let x = at.input();
         match self.0 {
             0.0 => x.zeros_like(),
+            c @ ..0.0 => delta / x.pow_scalar(1.0 - c) * c,
             c => delta * x.pow_scalar(c - 1.0) * c,
         }
     }

@@ -98,8 +98,10 @@ impl Attention {
         if !(self.has_bias || self.has_mask || self.causal && head_start < 0.0) {
             return Softmax(3).of([scores]);
         }
-        // The softmax of a row without a key would be NaN, and so would its derivatives.
-        let blind = scores.clone().max_dim(3).equals(f64::NEG_INFINITY);
-        Softmax(3).of([scores.zero_where(blind.clone())]).zero_where(blind)
+        // The softmax kernel would give NaN for a row without a key.
+        let highest = scores.clone().max_dim(3);
+        let shares = (scores - highest.clone().zero_where(highest.equals(f64::NEG_INFINITY))).exp();
+        let total = shares.clone().sum_dim(3).zeros_as(1.0);
+        shares / total
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, ShapeError};
+use crate::ops::{Add, MulScalar, OnInts, Slice, Span};
 use crate::rule::families::{General, Linear};
 use crate::rule::{Gradient, Needs, Saved};
 
@@ -72,8 +73,17 @@ impl Linear for GatherNd {
         Ok(args[0].reshaped(Shape::join(tuples, args[0].shape.get(tuple..).ok_or(too_long)?)))
     }
 
+    /// Each tuple becomes a row number, because `scatter_nd` races on a GPU when tuples repeat.
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
-        ScatterNd(Update::Add).of([grad.zeros(at.shape(0)), at.arg(1), grad]).into()
+        let (input, (count, len)) = (at.shape(0), at.shape(1).split_counts(at.shape(1).last_dim()));
+        let tuples = at.arg(1).reshape_indices([count, len]);
+        let coordinate = |dim| OnInts(Slice(Span::along(&[count, len].into(), 1, dim, 1))).of([tuples.clone()]);
+        let rows = (1..len).fold(coordinate(0), |rows, dim| {
+            OnInts(Add).of([OnInts(MulScalar(input[dim] as f64)).of([rows]), coordinate(dim)])
+        });
+        let (blocks, block) = input.split_counts(len);
+        let operands = [grad.zeros([blocks, block]), rows.reshape_indices([count]), grad.reshape([count, block])];
+        SelectAdd { dim: 0 }.of(operands).reshape(input).into()
     }
 }
 

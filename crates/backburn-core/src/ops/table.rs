@@ -275,6 +275,7 @@ table! {
         OnInts<CumMax>: 1 -> 1;
         OnInts<Reshape>: 1 -> 1;
         OnInts<Expand>: 1 -> 1;
+        OnInts<Slice>: 1 -> 1;
         OnInts<Cat>: _ -> 1;
     }
 }

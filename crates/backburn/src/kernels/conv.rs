@@ -58,9 +58,7 @@ kernels! {
     ConvInputGrad => |op, grad, weight| {
         let geometry = &op.conv.0;
         match geometry.padding_out {
-            None => by_rank!(geometry, plain, [conv1d_x_backward, conv2d_x_backward, conv3d_x_backward](
-                stand_in::<B>(&op.input, &grad), weight, grad
-            )),
+            None => input_grad::<B>(geometry, &op.input, Value::float(weight), grad),
             Some(_) => by_rank!(geometry, transposed, [
                 conv_transpose1d_x_backward, conv_transpose2d_x_backward, conv_transpose3d_x_backward
             ](weight, grad)),
@@ -80,6 +78,25 @@ kernels! {
             ](x, weight, grad)),
         }
     };
+}
+
+/// Where a stride longer than the kernel would give zeros, the kernel is lengthened with zeros, and the input with it.
+fn input_grad<B: Backend>(
+    geometry: &ConvGeometry,
+    input: &Shape,
+    mut weight: Val<Eager<B>>,
+    grad: FloatTensor<B>,
+) -> FloatTensor<B> {
+    let (Sliding { stride, dilation, .. }, mut lengthened) = (&geometry.sliding, input.clone());
+    for axis in (0..stride.len()).filter(|_| !Profile::of::<B>().long_strides) {
+        let (dim, len) = (axis + 2, weight.shape()[axis + 2]);
+        let missing = stride[axis].div_ceil(dilation[axis]).saturating_sub(len);
+        weight = weight.resize(dim, len + missing);
+        lengthened[dim] += missing * dilation[axis];
+    }
+    let (x, weight) = (stand_in::<B>(&lengthened, &grad), weight.float());
+    let grad = by_rank!(geometry, plain, [conv1d_x_backward, conv2d_x_backward, conv3d_x_backward](x, weight, grad));
+    (2..input.len()).fold(Value::<B>::float(grad), |grad, dim| grad.narrow(dim, 0, input[dim])).float()
 }
 
 /// Burn's default for grouped `conv1d` is wrong when the stride leaves a rest. The one for `conv2d` is right.

@@ -51,6 +51,7 @@ kernels! {
     OnInts<MaskFill> as int => |OnInts(op), x: int, mask: mask| B::int_mask_fill(x, mask, whole(op.0));
     OnInts<CumMax> as int => |OnInts(op), x: int| B::int_cummax(x, op.0);
     OnInts<Reshape> as int => |OnInts(op), x: int| B::int_reshape(x, convert::shape(&op.0));
+    OnInts<Slice> as int => |OnInts(op), x: int| B::int_slice(x, &convert::slices(&op.0));
     OnInts<Expand> as int => |OnInts(op), x: int| B::int_expand(x, convert::shape(&op.0));
 }
 

@@ -6,7 +6,7 @@ use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use super::prelude::*;
 
 kernels! {
-    Reshape => |op, x| B::float_reshape(x, convert::shape(&op.0));
+    Reshape => |op, x| B::float_reshape(reshapable::<B>(x, &op.0), convert::shape(&op.0));
     Expand => |op, x| B::float_expand(x, convert::shape(&op.0));
     SwapDims => |op, x| B::float_swap_dims(x, op.0, op.1);
     Permute => |op, x| B::float_permute(x, &op.0);
@@ -34,7 +34,13 @@ kernels! {
             Update::Min => IndexingUpdateOp::Min,
             Update::Max => IndexingUpdateOp::Max,
         };
-        B::float_scatter_nd(indexable::<B>(x), index_tuples::<B>(indices), indexable::<B>(values), update)
+        // CubeCL misreads the values unless the tuples form a plain list.
+        let (data, index) = (x.shape(), indices.shape());
+        let [tuples @ .., len] = &index[..] else { unreachable!("indices have an axis") };
+        let count: usize = tuples.iter().product();
+        let listed = [count].into_iter().chain(data[*len..].iter().copied()).into();
+        let (indices, values) = (B::int_reshape(indices, [count, *len].into()), B::float_reshape(values, listed));
+        B::float_scatter_nd(indexable::<B>(x), indices, values, update)
     };
 }
 
@@ -48,6 +54,19 @@ impl<B: Backend> Runs<Cat> for Eager<B> {
 pub(super) fn contiguous<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {
     let shape = x.shape();
     B::float_reshape(x, shape)
+}
+
+/// CubeCL gets the strides wrong when it splits the axes of a view that has an axis of length one. Without that axis
+/// it is right, and so it is when axes are only put in front.
+fn reshapable<B: Backend>(x: FloatTensor<B>, to: &[usize]) -> FloatTensor<B> {
+    if Profile::of::<B>().splits_views || to.len() <= x.rank() {
+        return x;
+    }
+    let from = x.shape();
+    if !from.contains(&1) || to.ends_with(&from) || from.num_elements() == 1 {
+        return x;
+    }
+    B::float_reshape(x, from.iter().copied().filter(|&len| len != 1).into())
 }
 
 fn indexable<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {

@@ -15,6 +15,11 @@ pub struct Profile {
     pub sums_views: bool,
     /// `gather_nd` and `scatter_nd` take operands that are not contiguous.
     pub indexes_views: bool,
+    /// `reshape` splits the axes of any view rightly.
+    pub splits_views: bool,
+    /// Transposed convolution, and so the gradient of a convolution's input, is right when the stride is longer than
+    /// the kernel.
+    pub long_strides: bool,
     /// `gelu_backward` differentiates the exact GELU. Burn's default differentiates the tanh approximation.
     pub exact_gelu_backward: bool,
     /// `deform_conv2d_backward` is right for any offset groups and layouts.
@@ -28,6 +33,8 @@ pub struct Profile {
 const WARY: Profile = Profile {
     sums_views: false,
     indexes_views: false,
+    splits_views: false,
+    long_strides: false,
     exact_gelu_backward: false,
     deform_backward: false,
     interpolate_backward: &[],
@@ -35,6 +42,8 @@ const WARY: Profile = Profile {
 };
 
 const FLEX: Profile = Profile {
+    splits_views: true,
+    long_strides: true,
     indexes_views: true,
     exact_gelu_backward: true,
     deform_backward: true,
@@ -42,7 +51,13 @@ const FLEX: Profile = Profile {
     ..WARY
 };
 
-const NDARRAY: Profile = Profile { sums_views: true, interpolate_backward: &[Filter::Nearest], ..WARY };
+const NDARRAY: Profile = Profile {
+    sums_views: true,
+    splits_views: true,
+    long_strides: true,
+    interpolate_backward: &[Filter::Nearest],
+    ..WARY
+};
 
 const CUBECL: Profile =
     Profile { sums_views: true, indexes_views: true, interpolate_backward: &[Filter::Nearest], argtopk: true, ..WARY };

@@ -44,7 +44,7 @@ impl fmt::Display for MemoryReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(site) = &self.peak_site else { return f.write_str("activation memory: no tracked op ran") };
         writeln!(f, "activation memory: {}", self.headline())?;
-        writeln!(f, "  {} {site}", if self.overshoot_bytes() > 0 { "forced by " } else { "reached in" })?;
+        writeln!(f, "  {} {site}", if self.overshoot_bytes() > 0 { "forced by" } else { "reached in" })?;
         write!(f, "  recomputed {} ops, {:.1} % extra work", self.recomputed_ops, 100.0 * self.recompute_ratio())?;
         if self.packed_masks > 0 {
             write!(f, "; packed {} masks to bits", self.packed_masks)?;
