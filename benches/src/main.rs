@@ -5,7 +5,6 @@
 
 mod agreement;
 mod memory;
-mod meter;
 mod models;
 mod speed;
 mod step;
@@ -13,6 +12,7 @@ mod stress;
 mod table;
 mod worker;
 
+use backburn_benches::meter;
 use std::process::ExitCode;
 
 const USAGE: &str = "\

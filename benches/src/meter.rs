@@ -54,18 +54,22 @@ pub fn start_counting() {
     COUNTING.store(true, Relaxed);
 }
 
+/// Starts a new peak from what is live now.
 pub fn reset_peak() {
     PEAK.store(live(), Relaxed);
 }
 
+/// Bytes allocated less bytes freed since counting began.
 pub fn live() -> isize {
     LIVE.load(Relaxed)
 }
 
+/// The highest that [`live`] has been.
 pub fn peak() -> isize {
     PEAK.load(Relaxed)
 }
 
+/// Calls that allocated or resized a block.
 pub fn allocations() -> usize {
     ALLOCATIONS.load(Relaxed)
 }

@@ -2,9 +2,10 @@
 //!
 //! `wrong` is a silently bad or missing gradient; `fail` is a panic, crash, leak, blow-up or hang.
 
-use crate::table::{Table, bytes, seconds};
+use crate::table::Table;
 use crate::worker::{Side, Worker};
 use crate::{Options, meter};
+use backburn_benches::units::{bytes, seconds};
 use burn::tensor::{Tensor, backend::AutodiffBackend};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -4,9 +4,11 @@ mod contract;
 mod corpus;
 mod faults;
 mod graphs;
+mod memory;
 mod ops;
 mod strategies;
 mod stress;
+mod support;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 

@@ -9,3 +9,8 @@ use check_op_on_wgpu as check_op;
 #[expect(clippy::duplicate_mod, reason = "each copy checks other backends")]
 #[path = "ops/families/mod.rs"]
 mod families;
+
+#[test]
+fn regions_and_budgets_keep_the_gradients_of_a_model_with_dropout() {
+    crate::memory::tower::assert_recomputation_keeps_gradients::<backburn::Autodiff<burn_wgpu::Wgpu>>(1e-5);
+}

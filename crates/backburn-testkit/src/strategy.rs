@@ -1,6 +1,6 @@
-//! One checkpoint strategy that acts as any of three.
+//! One checkpoint strategy that acts as any other.
 //!
-//! A strategy is a type parameter, so testing three would compile every op three times. [`Switched`] reads its choice
+//! A strategy is a type parameter, so testing several would compile every op several times. [`Switched`] reads its choice
 //! from the current thread instead. It also turns on the engine's checks of each op's declarations.
 
 use std::cell::Cell;
@@ -17,6 +17,10 @@ pub enum Mode {
     Balanced,
     /// Recomputes every op that the engine offers, however small or costly.
     RecomputeAll,
+    /// Runs inside one checkpoint region.
+    Region,
+    /// Runs under a budget of zero bytes, so that whatever can be evicted is.
+    NoRoom,
 }
 
 thread_local! {
@@ -25,12 +29,16 @@ thread_local! {
 
 impl Mode {
     /// Every mode, [`Mode::Keep`] first.
-    pub const ALL: [Self; 3] = [Self::Keep, Self::Balanced, Self::RecomputeAll];
+    pub const ALL: [Self; 5] = [Self::Keep, Self::Balanced, Self::RecomputeAll, Self::Region, Self::NoRoom];
 
     /// Runs `work` in this mode, and restores the previous one even if it panics.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         let _restore = Restore(CURRENT.replace(self));
-        work()
+        match self {
+            Self::Region => backburn::checkpoint(work),
+            Self::NoRoom => backburn::with_budget(0, work).0,
+            Self::Keep | Self::Balanced | Self::RecomputeAll => work(),
+        }
     }
 }
 
@@ -49,7 +57,7 @@ pub struct Switched;
 impl CheckpointStrategy for Switched {
     fn recomputes(op: &Candidate) -> bool {
         match CURRENT.get() {
-            Mode::Keep => NoCheckpointing::recomputes(op),
+            Mode::Keep | Mode::Region | Mode::NoRoom => NoCheckpointing::recomputes(op),
             Mode::Balanced => BalancedCheckpointing::recomputes(op),
             Mode::RecomputeAll => true,
         }
@@ -57,7 +65,7 @@ impl CheckpointStrategy for Switched {
 
     fn min_bytes() -> usize {
         match CURRENT.get() {
-            Mode::Keep => NoCheckpointing::min_bytes(),
+            Mode::Keep | Mode::Region | Mode::NoRoom => NoCheckpointing::min_bytes(),
             Mode::Balanced => BalancedCheckpointing::min_bytes(),
             Mode::RecomputeAll => 0,
         }

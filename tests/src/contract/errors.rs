@@ -1,6 +1,6 @@
 //! A backward that cannot be right is refused with its cause and remedy, and changes nothing.
 
-use super::support::{
+use crate::support::{
     Counted, OnFlex as A, assert_close, assert_grad, constant, in_every_mode, kernels, leaf, panic_of,
 };
 use backburn::prelude::*;

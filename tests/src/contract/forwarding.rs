@@ -3,7 +3,7 @@
 //! A trait default that is left alone compiles and gives right values, but decomposes the op and bypasses the kernel.
 //! Only a log of the inner calls shows it.
 
-use super::support::{Counted as A, count, filled, in_every_mode, ints, kernels, varied};
+use crate::support::{Counted as A, count, filled, in_every_mode, ints, kernels, varied};
 use backburn_testkit::counting::{Counting, calls};
 use burn::nn::loss::CrossEntropyLossConfig;
 use burn::nn::{DropoutConfig, LayerNormConfig};

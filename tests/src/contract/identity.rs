@@ -1,6 +1,6 @@
 //! Which tensors are leaves, and which of them share a gradient.
 
-use super::support::{OnFlex as A, assert_grad, constant, leaf, panic_of};
+use crate::support::{OnFlex as A, assert_grad, constant, leaf, panic_of};
 
 #[test]
 fn only_a_leaf_requires_grad() {

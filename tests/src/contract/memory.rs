@@ -1,6 +1,6 @@
 //! The graph holds no buffer that it does not need, since a kernel works in place only on an unshared one.
 
-use super::support::{OnFlex as A, varied};
+use crate::support::{OnFlex as A, varied};
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Mode;
 use burn::tensor::activation::{relu, sigmoid};

@@ -6,5 +6,4 @@ mod identity;
 mod memory;
 mod modules;
 mod optimizers;
-pub mod support;
 mod types;

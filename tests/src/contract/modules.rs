@@ -1,6 +1,6 @@
 //! Parameters, and the layers that behave differently in training.
 
-use super::support::{OnFlex as A, assert_close, assert_grad, constant, filled, in_every_mode, leaf, values, varied};
+use crate::support::{OnFlex as A, assert_close, assert_grad, constant, filled, in_every_mode, leaf, values, varied};
 use backburn_testkit::alloc::measure;
 use burn::module::{AutodiffModule, Module, Param};
 use burn::nn::{BatchNormConfig, DropoutConfig, GaussianNoiseConfig, Initializer, Linear, LinearConfig};

@@ -1,6 +1,6 @@
 //! What burn-optim and burn-train do with tensors and gradients.
 
-use super::support::{OnFlex as A, assert_close, constant, everywhere, in_every_mode, leaf, values, varied};
+use crate::support::{OnFlex as A, assert_close, constant, everywhere, in_every_mode, leaf, values, varied};
 use backburn::{Autodiff, AutodiffTensor, BalancedCheckpointing, Gradients};
 use burn::module::{Module, Param};
 use burn::nn::loss::{MseLoss, Reduction};

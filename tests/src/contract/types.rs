@@ -1,6 +1,6 @@
 //! Dtypes, empty tensors and the highest ranks.
 
-use super::support::{OnFlex, assert_grad, constant, everywhere, filled, in_every_mode, leaf};
+use crate::support::{OnFlex, assert_grad, constant, everywhere, filled, in_every_mode, leaf};
 use burn::tensor::DType;
 
 #[test]

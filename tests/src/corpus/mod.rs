@@ -5,7 +5,7 @@ mod interpreter;
 mod judge;
 mod options;
 
-use crate::contract::support::{OnFlex, OnNdArray};
+use crate::support::{OnFlex, OnNdArray};
 use backburn::Autodiff;
 use backburn_testkit::strategy::{Mode, Switched};
 use burn::tensor::backend::Backend;

@@ -1,6 +1,6 @@
 //! Ops that work on the inner backend, and so must not panic or cut the graph under a decorator.
 
-use crate::contract::support::{
+use crate::support::{
     OnFlex, assert_close, assert_grad, constant, everywhere, filled, in_every_mode, ints, leaf, values,
 };
 use burn::tensor::backend::Backend;

@@ -1,6 +1,6 @@
 //! Gradients that are easy to get silently wrong: in order, sign, axis or shape.
 
-use crate::contract::support::{
+use crate::support::{
     OnFlex, assert_close, assert_grad, constant, everywhere, filled, in_every_mode, ints, leaf, mask,
 };
 use backburn::Error;

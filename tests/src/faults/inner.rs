@@ -3,7 +3,7 @@
 //! Each test asserts the *wrong* behaviour. When one fails, the backend has been mended, and the workaround can go
 //! together with the test.
 
-use crate::contract::support::{assert_close, constant, filled, ints, mask, panic_of};
+use crate::support::{assert_close, constant, filled, ints, mask, panic_of};
 use burn::tensor::backend::Backend;
 use burn::tensor::ops::{
     ActivationOps, ConvOptions, DeformConvOptions, FloatTensor, InterpolateMode, InterpolateOptions, ModuleOps,

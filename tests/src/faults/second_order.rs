@@ -1,6 +1,6 @@
 //! Second derivatives by nesting, through ops whose first derivative is a kernel of its own.
 
-use crate::contract::support::{OnFlex, assert_close, constant, everywhere, filled, in_every_mode, ints, leaf, mask};
+use crate::support::{OnFlex, assert_close, constant, everywhere, filled, in_every_mode, ints, leaf, mask};
 use backburn::Autodiff;
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Switched;

@@ -1,6 +1,6 @@
 //! Zeros, extremes and kinks, where the textbook formula gives NaN or loses the answer.
 
-use crate::contract::support::{
+use crate::support::{
     OnFlex, assert_close, assert_grad, constant, everywhere, filled, in_every_mode, leaf, mask, values,
 };
 use burn::tensor::{DType, activation, linalg};

@@ -1,6 +1,6 @@
 //! Slow backward passes, caught by counting calls, allocations and bytes instead of seconds.
 
-use crate::contract::support::{
+use crate::support::{
     Counted, OnFlex, assert_grad, constant, count, filled, in_every_mode, kernels, leaf, values, varied,
 };
 use backburn::Autodiff;

@@ -1,6 +1,6 @@
 //! Gradients are right where the inner backend's own kernel is wrong or missing. `inner` shows the faults themselves.
 
-use crate::contract::support::{assert_close, assert_grad, constant, everywhere, filled, ints, leaf};
+use crate::support::{assert_close, assert_grad, constant, everywhere, filled, ints, leaf};
 use burn::tensor::ops::{ConvOptions, DeformConvOptions, InterpolateMode, InterpolateOptions};
 use burn::tensor::{IndexingUpdateOp, Tensor, activation, module};
 

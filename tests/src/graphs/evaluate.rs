@@ -1,22 +1,48 @@
 //! Runs a random graph on a backend, in f64.
 
 use super::generate::{Graph, Leaf, Op};
-use crate::contract::support::{values, varied};
+use crate::support::{values, varied};
 use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::{DType, Slice, Tensor, TensorData, activation};
+use fastrand::Rng;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::thread;
 
 type Value<B> = Tensor<B, 3>;
 
 /// The loss, with `leaves` in place of the graph's own.
 pub fn loss_at<B: Backend>(graph: &Graph, leaves: &[Leaf]) -> f64 {
-    values(run::<B>(graph, &tensors(leaves)).0)[0]
+    values(run::<B>(graph, &tensors(leaves), &Extras::default()).0)[0]
 }
 
 /// The gradient of each leaf that has one.
 pub fn gradients<A: AutodiffBackend>(graph: &Graph) -> Vec<Option<Vec<f64>>> {
+    gradients_with::<A>(graph, &Extras::default())
+}
+
+/// What a run adds to a graph.
+pub struct Extras<B: Backend> {
+    /// A dropout mask for some of the nodes. They are drawn once, since tests share the backend's generator.
+    pub masks: HashMap<usize, Value<B>>,
+    /// Seeds the choice of nested checkpoint regions.
+    pub regions: Option<u64>,
+    pub backward_elsewhere: bool,
+}
+
+impl<B: Backend> Default for Extras<B> {
+    fn default() -> Self {
+        Self { masks: HashMap::new(), regions: None, backward_elsewhere: false }
+    }
+}
+
+pub fn gradients_with<A: AutodiffBackend>(graph: &Graph, extras: &Extras<A>) -> Vec<Option<Vec<f64>>> {
     let leaves = tensors::<A>(&graph.leaves);
-    let (loss, _held) = run(graph, &leaves);
-    let grads = loss.backward();
+    let (loss, _held) = run(graph, &leaves, extras);
+    let grads = match extras.backward_elsewhere {
+        true => thread::scope(|scope| scope.spawn(|| loss.backward()).join().unwrap()),
+        false => loss.backward(),
+    };
     let gradient = |leaf: &Value<A>| {
         let grad = leaf.grad(&grads)?;
         assert_eq!((grad.dims(), grad.dtype()), (leaf.dims(), DType::F64));
@@ -35,23 +61,41 @@ fn tensors<B: Backend>(leaves: &[Leaf]) -> Vec<Value<B>> {
 
 /// The loss, and the handles that the graph holds on to. Any other result moves into its last use, as in ordinary
 /// code, so that kernels work in place and intermediates are dropped.
-fn run<B: Backend>(graph: &Graph, leaves: &[Value<B>]) -> (Tensor<B, 1>, Vec<Option<Value<B>>>) {
+fn run<B: Backend>(graph: &Graph, leaves: &[Value<B>], extras: &Extras<B>) -> (Tensor<B, 1>, Vec<Option<Value<B>>>) {
     let mut results: Vec<Option<Value<B>>> = Vec::new();
     let mut terms = Vec::new();
-    for (index, node) in graph.nodes.iter().enumerate() {
+    let mut run_node = |index: usize| {
+        let node = &graph.nodes[index];
         let is_needed =
             |at: usize| graph.nodes[at].held || graph.nodes[index + 1..].iter().any(|n| n.args.contains(&at));
         let args = node.args.iter().map(|&at| results[at].clone().expect("an earlier result")).collect();
         node.args.iter().filter(|&&at| !is_needed(at)).for_each(|&at| results[at] = None);
 
-        let result = apply(node.op, args, leaves);
+        let result = extras.masks.get(&index).cloned().into_iter().fold(apply(node.op, args, leaves), Tensor::mul);
         assert_eq!(result.dims(), node.dims);
         if node.in_loss {
             terms.push(dense(result.clone() * varied(node.dims).cast(DType::F64)).sum());
         }
         results.push(is_needed(index).then_some(result));
+    };
+    match extras.regions {
+        Some(seed) => in_regions(0..graph.nodes.len(), &mut Rng::with_seed(seed), &mut run_node),
+        None => (0..graph.nodes.len()).for_each(run_node),
     }
     (terms.into_iter().reduce(Tensor::add).expect("a term"), results)
+}
+
+/// Runs the nodes in order, some stretches of them in regions, and stretches of those in regions again.
+fn in_regions(mut nodes: Range<usize>, rng: &mut Rng, run_node: &mut dyn FnMut(usize)) {
+    while !nodes.is_empty() {
+        let stretch = nodes.start..rng.usize(nodes.clone()) + 1;
+        nodes.start = stretch.end;
+        if rng.f64() < 0.6 {
+            backburn::checkpoint(|| in_regions(stretch, rng, run_node));
+        } else {
+            stretch.for_each(&mut *run_node);
+        }
+    }
 }
 
 fn apply<B: Backend>(op: Op, args: Vec<Value<B>>, leaves: &[Value<B>]) -> Value<B> {

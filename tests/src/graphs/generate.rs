@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use std::fmt;
+use std::ops::Range;
 
 pub type Dims = [usize; 3];
 
@@ -79,12 +80,16 @@ pub struct Graph {
 
 impl Graph {
     pub fn random(seed: u64) -> Self {
+        Self::of_length(seed, 4..30)
+    }
+
+    pub fn of_length(seed: u64, ops: Range<usize>) -> Self {
         let mut builder = Builder { graph: Self::default(), rng: Rng::with_seed(seed) };
         // From 32 to 1,600 bytes, so on both sides of the size at which the balanced strategy starts to recompute.
         let dims = [builder.rng.usize(1..=2), builder.rng.usize(2..=10), builder.rng.usize(2..=10)];
         builder.leaf(dims);
         builder.graph.leaves[0].tracked = true;
-        for _ in 0..builder.rng.usize(4..30) {
+        for _ in 0..builder.rng.usize(ops) {
             builder.grow();
         }
         builder.finish()

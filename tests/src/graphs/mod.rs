@@ -1,9 +1,10 @@
 //! Seeded random graphs, for the faults that lie between ops: in sharing, layout, ownership and recomputation.
 
+mod budgets;
 mod evaluate;
 mod generate;
 
-use crate::contract::support::{Counted, OnFlex, OnNdArray, kernels};
+use crate::support::{Counted, OnFlex, OnNdArray, kernels};
 use backburn_testkit::strategy::Mode;
 use burn::tensor::backend::AutodiffBackend;
 use evaluate::{gradients, loss_at};

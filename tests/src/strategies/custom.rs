@@ -1,6 +1,6 @@
 //! A strategy written outside backburn.
 
-use crate::contract::support::{Counted, count, kernels, values, varied};
+use crate::support::{Counted, count, kernels, values, varied};
 use backburn::Autodiff;
 use backburn::checkpoint::strategy::{Candidate, CheckpointStrategy, Cost};
 use backburn_testkit::counting::Counting;

@@ -1,6 +1,6 @@
 //! The bytes that the balanced strategy keeps between forward and backward, beside those of no checkpointing.
 
-use crate::contract::support::{OnFlex as A, varied};
+use crate::support::{OnFlex as A, varied};
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Mode;
 use burn::nn::BatchNormConfig;

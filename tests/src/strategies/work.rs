@@ -1,6 +1,6 @@
 //! The kernels that the built-in strategies run again during backward.
 
-use crate::contract::support::{Counted as A, assert_grad, count, filled, kernels, varied};
+use crate::support::{Counted as A, assert_grad, count, filled, kernels, varied};
 use backburn_testkit::strategy::Mode;
 use burn::tensor::Tensor;
 

@@ -1,6 +1,6 @@
 //! Nothing recurses over a graph: neither backward, nor recomputation, nor dropping.
 
-use crate::contract::support::{OnFlex as A, assert_grad, filled, leaf};
+use crate::support::{OnFlex as A, assert_grad, filled, leaf};
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Mode;
 use burn::tensor::Tensor;

@@ -1,6 +1,6 @@
 //! A graph goes with its last tensor, and an untracked op has no graph at all.
 
-use crate::contract::support::{OnFlex as A, in_every_mode, varied};
+use crate::support::{OnFlex as A, in_every_mode, varied};
 use backburn::{Autodiff, BalancedCheckpointing};
 use backburn_testkit::alloc::{Usage, measure};
 use burn::tensor::backend::Backend;

@@ -1,6 +1,6 @@
 //! A panic poisons nothing: the tensors that outlive it go on working.
 
-use crate::contract::support::{OnFlex as A, assert_grad, filled, in_every_mode, ints, leaf, panic_of};
+use crate::support::{OnFlex as A, assert_grad, filled, in_every_mode, ints, leaf, panic_of};
 use std::thread;
 
 #[test]

@@ -1,6 +1,6 @@
 //! A graph belongs to its tensors, and to no thread.
 
-use crate::contract::support::{OnFlex as A, assert_grad, filled, leaf};
+use crate::support::{OnFlex as A, assert_grad, filled, leaf};
 use backburn::Error;
 use backburn::prelude::*;
 use backburn_testkit::strategy::Mode;

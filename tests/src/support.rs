@@ -18,7 +18,7 @@ pub type Counted = Autodiff<Counting<Flex>, Switched>;
 /// Runs a body on flex and on ndarray, in every mode. It is a macro because a closure cannot be generic.
 macro_rules! everywhere {
     (|$backend:ident| $body:expr) => {{
-        use $crate::contract::support::{OnFlex, OnNdArray, in_every_mode};
+        use $crate::support::{OnFlex, OnNdArray, in_every_mode};
         {
             type $backend = OnFlex;
             println!("on flex");

@@ -1,0 +1,5 @@
+//! What the benchmark programs share.
+
+pub mod meter;
+pub mod parts;
+pub mod units;

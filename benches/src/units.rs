@@ -1,0 +1,19 @@
+//! Measurements as text.
+
+/// A time, in a unit that suits it.
+pub fn seconds(value: f64) -> String {
+    match value {
+        ..1e-5 => format!("{:.0} ns", value * 1e9),
+        ..1e-3 => format!("{:.1} us", value * 1e6),
+        ..1.0 => format!("{:.2} ms", value * 1e3),
+        _ => format!("{value:.2} s"),
+    }
+}
+
+/// A size, in a unit that suits it.
+pub fn bytes(value: isize) -> String {
+    match value {
+        ..0x10_0000 => format!("{:.1} KiB", value as f64 / 1024.0),
+        _ => format!("{:.1} MiB", value as f64 / 1048576.0),
+    }
+}

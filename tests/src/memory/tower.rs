@@ -1,0 +1,42 @@
+//! A residual tower with dropout, for any backend.
+
+use crate::support::{OnFlex, OnNdArray, values, varied};
+use backburn::{checkpoint, with_budget};
+use burn::tensor::backend::AutodiffBackend;
+use burn::tensor::{Distribution, Tensor};
+
+const SIDE: usize = 32;
+
+/// A block, given its input and its mask.
+type Block<'a, A> = &'a dyn Fn(Tensor<A, 2>, &Tensor<A, 2>) -> Tensor<A, 2>;
+
+/// Checks that regions and a quarter of the memory give the gradient of keeping everything, within `tolerance`.
+pub fn assert_recomputation_keeps_gradients<A: AutodiffBackend>(tolerance: f64) {
+    let weight = (varied::<A, 2>([SIDE, SIDE]) * 0.1).require_grad();
+    let draw = |_| Tensor::random([SIDE, SIDE], Distribution::Bernoulli(0.9), &Default::default());
+    let masks: Vec<Tensor<A, 2>> = (0..24).map(draw).collect();
+    let block = |x: Tensor<A, 2>, mask: &Tensor<A, 2>| x.clone() + x.matmul(weight.clone()).tanh() * mask.clone();
+    let gradient = |block: Block<A>| {
+        values(weight.grad(&masks.iter().fold(varied([SIDE, SIDE]), block).mean().backward()).unwrap())
+    };
+    let want = gradient(&block);
+    let assert_same = |got: Vec<f64>| assert!(got.iter().zip(&want).all(|(a, b)| (a - b).abs() <= tolerance));
+    assert!(want.iter().any(|entry| entry.abs() > 1e-3));
+
+    let everything = with_budget(usize::MAX, || gradient(&block)).1.peak_bytes();
+    let (got, report) = with_budget(everything / 4, || gradient(&block));
+    assert_same(got);
+    assert!(report.overshoot_bytes() == 0 && report.packed_masks() > 0 && report.recomputed_ops() > 24, "{report}");
+
+    let in_regions = || gradient(&|x, mask| checkpoint(|| block(x, mask)));
+    assert_same(in_regions());
+    let (got, report) = with_budget(usize::MAX, in_regions);
+    assert_same(got);
+    assert!(report.peak_bytes() < everything * 4 / 5, "{report}");
+}
+
+#[test]
+fn recomputation_changes_no_bit_of_a_tower() {
+    assert_recomputation_keeps_gradients::<OnFlex>(0.0);
+    assert_recomputation_keeps_gradients::<OnNdArray>(0.0);
+}
