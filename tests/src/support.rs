@@ -34,8 +34,17 @@ macro_rules! everywhere {
 pub(crate) use everywhere;
 
 /// Runs `test` in each mode. The output of a failed test ends with the mode that failed.
-pub fn in_every_mode(mut test: impl FnMut()) {
-    for mode in Mode::ALL {
+pub fn in_every_mode(test: impl FnMut()) {
+    in_modes(&Mode::ALL, test);
+}
+
+/// For tests that count bytes exactly.
+pub fn under_every_strategy(test: impl FnMut()) {
+    in_modes(&Mode::STRATEGIES, test);
+}
+
+fn in_modes(modes: &[Mode], mut test: impl FnMut()) {
+    for &mode in modes {
         println!("in mode {mode:?}");
         mode.run(&mut test);
     }

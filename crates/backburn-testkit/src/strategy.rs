@@ -31,6 +31,9 @@ impl Mode {
     /// Every mode, [`Mode::Keep`] first.
     pub const ALL: [Self; 5] = [Self::Keep, Self::Balanced, Self::RecomputeAll, Self::Region, Self::NoRoom];
 
+    /// The modes that open no scope. A scope keeps some books until it ends, which a count of bytes would see.
+    pub const STRATEGIES: [Self; 3] = [Self::Keep, Self::Balanced, Self::RecomputeAll];
+
     /// Runs `work` in this mode, and restores the previous one even if it panics.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         let _restore = Restore(CURRENT.replace(self));

@@ -1,6 +1,8 @@
 //! Parameters, and the layers that behave differently in training.
 
-use crate::support::{OnFlex as A, assert_close, assert_grad, constant, filled, in_every_mode, leaf, values, varied};
+use crate::support::{
+    OnFlex as A, assert_close, assert_grad, constant, filled, in_every_mode, leaf, under_every_strategy, values, varied,
+};
 use backburn_testkit::alloc::measure;
 use burn::module::{AutodiffModule, Module, Param};
 use burn::nn::{BatchNormConfig, DropoutConfig, GaussianNoiseConfig, Initializer, Linear, LinearConfig};
@@ -132,7 +134,7 @@ fn batch_norm_uses_the_batch_in_training_and_its_running_statistics_in_validatio
 
 #[test]
 fn running_statistics_keep_no_history() {
-    in_every_mode(|| {
+    under_every_strategy(|| {
         let norm = BatchNormConfig::new(256).init::<A>(&Default::default());
         let x = varied::<A, 3>([2, 256, 2]).require_grad();
         let train = |steps| (0..steps).for_each(|_| drop(norm.forward(x.clone()).square().sum().backward()));
@@ -143,7 +145,7 @@ fn running_statistics_keep_no_history() {
 
 #[test]
 fn a_detached_tensor_keeps_only_its_own_value() {
-    in_every_mode(|| {
+    under_every_strategy(|| {
         const BYTES: isize = 4 * 4096;
         let chain = || (0..8).fold(varied::<A, 1>([4096]).require_grad(), |h, _| h.sin()).detach();
         let (_detached, usage) = measure(chain);

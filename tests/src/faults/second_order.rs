@@ -1,6 +1,6 @@
 //! Second derivatives by nesting, through ops whose first derivative is a kernel of its own.
 
-use crate::support::{OnFlex, assert_close, constant, everywhere, filled, in_every_mode, ints, leaf, mask};
+use crate::support::{OnFlex, assert_close, constant, everywhere, filled, ints, leaf, mask, under_every_strategy};
 use backburn::Autodiff;
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Switched;
@@ -86,7 +86,7 @@ fn the_second_derivative_of_gelu_is_that_of_the_exact_function() {
 
 #[test]
 fn second_derivatives_leak_nothing() {
-    in_every_mode(|| {
+    under_every_strategy(|| {
         let x = leaf::<OnFlex, 1>([0.0]);
         let step = || assert_close(curvature(x.clone(), |x| (x * 0.5).exp()), &[1.0]);
         step();

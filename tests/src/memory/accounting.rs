@@ -2,7 +2,7 @@
 
 use super::{LEN, LINK, chain, start};
 use crate::support::*;
-use backburn::{MemoryReport, with_budget};
+use backburn::{MemoryReport, checkpoint, with_budget};
 use backburn_testkit::alloc::measure;
 use burn::module::Module;
 use burn::nn::{DropoutConfig, LinearConfig};
@@ -99,4 +99,17 @@ fn a_live_loss_keeps_no_input_or_mask() {
     };
     let (_loss, usage) = measure(|| with_budget(100 * LINK, step).0);
     assert!(usage.live < LINK as isize / 2, "{usage:?}");
+}
+
+#[test]
+fn steps_under_budgets_and_regions_leak_nothing() {
+    let x = start::<OnFlex>();
+    let steps = |count| {
+        for _ in 0..count {
+            with_budget(6 * LINK, || chain(checkpoint(|| chain(x.clone(), 4)), 8).sum().backward());
+            drop(checkpoint(|| chain(x.clone(), 4)));
+        }
+    };
+    steps(3);
+    assert_eq!(measure(|| steps(10)).1.live, 0);
 }

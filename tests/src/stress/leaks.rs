@@ -1,6 +1,6 @@
 //! A graph goes with its last tensor, and an untracked op has no graph at all.
 
-use crate::support::{OnFlex as A, in_every_mode, varied};
+use crate::support::{OnFlex as A, under_every_strategy, varied};
 use backburn::{Autodiff, BalancedCheckpointing};
 use backburn_testkit::alloc::{Usage, measure};
 use burn::tensor::backend::Backend;
@@ -18,7 +18,7 @@ fn assert_level<T>(pass: impl Fn() -> T) {
 
 #[test]
 fn statistics_of_a_parameter_leak_nothing() {
-    in_every_mode(|| {
+    under_every_strategy(|| {
         let w = varied::<A, 1>([1000]).require_grad();
         assert_level(|| w.clone().abs().max());
     });
@@ -27,7 +27,7 @@ fn statistics_of_a_parameter_leak_nothing() {
 /// `tanh` and `exp` save their own outputs, which would be a cycle if they were saved as handles.
 #[test]
 fn forward_passes_without_a_backward_leak_nothing() {
-    in_every_mode(|| {
+    under_every_strategy(|| {
         let w = varied::<A, 1>([256]).require_grad();
         assert_level(|| (varied([256]) * w.clone()).tanh().exp().sum());
     });
@@ -35,7 +35,7 @@ fn forward_passes_without_a_backward_leak_nothing() {
 
 #[test]
 fn training_steps_leak_nothing() {
-    in_every_mode(|| {
+    under_every_strategy(|| {
         let w = varied::<A, 1>([256]).require_grad();
         assert_level(|| (w.clone().sin() * w.clone()).exp().sum().backward());
     });
@@ -43,7 +43,7 @@ fn training_steps_leak_nothing() {
 
 #[test]
 fn a_branch_that_backward_does_not_reach_is_freed_with_its_tensor() {
-    in_every_mode(|| {
+    under_every_strategy(|| {
         let w = varied::<A, 1>([256]).require_grad();
         assert_level(|| {
             let trunk = w.clone().sin();

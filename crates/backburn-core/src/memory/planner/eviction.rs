@@ -78,7 +78,7 @@ impl Planner {
     fn victim(&mut self) -> Option<Id> {
         loop {
             while let Some(Reverse((_, id))) = self.shortlist.best.pop() {
-                let Some(score) = self.is_evictable(id).then(|| self.score(id)) else { continue };
+                let Some(score) = self.is_evictable(id).then(|| self.score(id)).flatten() else { continue };
                 if score > self.shortlist.cutoff {
                     continue;
                 }
@@ -88,15 +88,20 @@ impl Planner {
                 self.shortlist.best.push(Reverse((score, id)));
             }
             let pool: Vec<Id> = self.pool.iter().copied().filter(|&id| self.is_evictable(id)).collect();
-            let mut scored: Vec<(Score, Id)> = pool.into_iter().map(|id| (self.score(id), id)).collect();
+            let mut scored: Vec<(Score, Id)> = pool.into_iter().filter_map(|id| Some((self.score(id)?, id))).collect();
             scored.sort_unstable();
             scored.truncate(scored.len() / 4 + 1);
             self.shortlist = Shortlist { cutoff: scored.last()?.0, best: scored.into_iter().map(Reverse).collect() };
         }
     }
 
-    fn score(&mut self, id: Id) -> Score {
+    /// `None` if the eviction would gain nothing, because it makes as many bytes of spare sources needed.
+    fn score(&mut self, id: Id) -> Option<Score> {
         let history = self.unowed_history(id);
+        let inputs = history.iter().flat_map(|id| &self.entries[id].inputs).map(|input| &self.entries[input]);
+        if inputs.filter(|input| input.is_spare()).map(|input| input.bytes).sum::<usize>() >= self.entries[&id].bytes {
+            return None;
+        }
         let mut cost: f64 = history.iter().map(|id| self.entries[id].cost as f64).sum();
         if history.len() > Self::LONGEST_HISTORY {
             cost *= 16.0;
@@ -109,7 +114,7 @@ impl Planner {
         let next_use = entry.readers.last().copied().unwrap_or(id);
         let distance = (self.cursor.saturating_sub(next_use) + entry.bytes as u64) as f64;
         let harm = cost * (1.0 + libm::pow(crowding, self.settings.steepness));
-        (harm / (entry.bytes as f64 * libm::pow(distance, self.settings.foresight))).to_bits()
+        Some((harm / (entry.bytes as f64 * libm::pow(distance, self.settings.foresight))).to_bits())
     }
 
     /// `id`, and the ancestors that only its eviction would make us recompute.
@@ -127,11 +132,10 @@ impl Planner {
         history
     }
 
-    /// Frees the sources that stay only in case something computed from them is evicted. What is resident among
-    /// those results becomes a source instead. Tells whether there were any.
+    /// Frees the spare sources. The resident entries that were computed from them become sources instead. Tells
+    /// whether there were any.
     fn forget_spare_sources(&mut self) -> bool {
-        let is_spare = |id: &Id| self.entries[id].locks == 0 && self.entries[id].need == 0;
-        let mut doomed: Vec<Id> = self.sources.iter().copied().filter(is_spare).collect();
+        let mut doomed: Vec<Id> = self.sources.iter().copied().filter(|id| self.entries[id].is_spare()).collect();
         let (mut seen, mut survivors) = (HashSet::new(), Vec::new());
         while let Some(id) = doomed.pop() {
             for kid in &self.entries[&id].kids {

@@ -342,6 +342,11 @@ impl Planner {
 }
 
 impl Entry {
+    /// Whether it is a source that stays only in case something computed from it is evicted.
+    fn is_spare(&self) -> bool {
+        self.kind == Kind::Source && self.locks == 0 && self.need == 0
+    }
+
     /// The entry whose data this one shares.
     fn base(&self) -> Option<Id> {
         (self.kind == Kind::View).then(|| self.inputs[0])
