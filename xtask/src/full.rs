@@ -17,6 +17,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
                 .with_context(|| format!("fashion on {backend}, strategy {strategy}"))?;
         }
     }
+    finetune(workspace)?;
     build_time::run(workspace)?;
     for strategy in [None, Some("--balanced")] {
         let stress = ["run", "--release", "--package", "backburn-benches", "--", "stress", "--alone"];
@@ -31,6 +32,12 @@ fn train(workspace: &Workspace, backend: &str, strategy: &str) -> Result<()> {
     let output = process::stdout(process::cargo(&workspace.root).args(arguments))?;
     print!("{output}");
     check_accuracy(&output)
+}
+
+/// The package is outside the default build, so its tests run only here. Those marked as ignored download distilgpt2.
+fn finetune(workspace: &Workspace) -> Result<()> {
+    let tests = ["test", "--release", "--package", "finetune", "--", "--include-ignored"];
+    process::run(process::cargo(&workspace.root).args(tests))
 }
 
 fn check_accuracy(output: &str) -> Result<()> {

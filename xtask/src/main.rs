@@ -22,7 +22,7 @@ Commands:
   audit       Check that backburn overrides every default method of Burn's backend traits
   tidy        Check module docs, stubs, crate attributes and the libraries' dependencies
   build-time  Compare the example's build time on backburn and on burn-autodiff
-  full        Run .ci/run, then the slow checks: the example, build-time and the stress tests";
+  full        Run .ci/run, then the slow checks: the examples, build-time and the stress tests";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();

@@ -1,0 +1,66 @@
+//! The training loop, which holds each step's forward and backward pass to the budget.
+
+use anyhow::{Result, ensure};
+use backburn::MemoryReport;
+use burn::optim::{AdamConfig, GradientsParams, Optimizer};
+use burn::prelude::*;
+use burn::tensor::backend::AutodiffBackend;
+use fastrand::Rng;
+
+use crate::budget::Budget;
+use crate::corpus::{Batch, Corpus};
+use crate::model::Gpt2;
+use crate::options::Options;
+
+pub struct Step {
+    /// Counted from 1.
+    pub number: usize,
+    pub loss: f64,
+    pub report: MemoryReport,
+}
+
+/// Returns the trained model and the last step's report.
+pub fn train<B: AutodiffBackend>(
+    mut model: Gpt2<B>,
+    corpus: &Corpus,
+    options: &Options,
+    mut on_step: impl FnMut(&Step),
+) -> Result<(Gpt2<B>, MemoryReport)> {
+    let mut optimizer = AdamConfig::new().with_epsilon(1e-8).init();
+    let mut rng = Rng::with_seed(options.seed);
+    let mut last_report = None;
+    for number in 1..=options.steps {
+        let windows: Vec<_> = (0..options.batch_size).map(|_| corpus.random_window(&mut rng)).collect();
+        let batch = Batch::new(&windows, &model.device());
+        let (loss, gradients, report) = differentiate(&model, batch, options.loss_chunk, options.budget);
+        ensure!(loss.is_finite(), "the loss is {loss} at step {number}; lower --learning-rate");
+        model = optimizer.step(options.learning_rate(), model, gradients);
+
+        let step = Step { number, loss, report };
+        on_step(&step);
+        last_report = Some(step.report);
+    }
+    Ok((model, last_report.expect("there is at least one step")))
+}
+
+/// One batch's loss and gradients, and the memory that they took.
+pub fn differentiate<B: AutodiffBackend>(
+    model: &Gpt2<B>,
+    batch: Batch<B>,
+    loss_chunk: usize,
+    budget: Budget,
+) -> (f64, GradientsParams, MemoryReport) {
+    let ((gradients, loss), report) = backburn::with_budget(budget.bytes, || {
+        let loss = model.loss(batch, loss_chunk);
+        (loss.backward(), loss)
+    });
+    (loss.into_scalar().elem(), GradientsParams::from_grads(gradients, model), report)
+}
+
+/// Takes one window at a time, so that scoring needs less memory than training.
+pub fn held_out_loss<B: Backend>(model: &Gpt2<B>, corpus: &Corpus, options: &Options) -> f64 {
+    let loss = |window| model.loss(Batch::new(&[window], &model.device()), options.loss_chunk).into_scalar();
+    let windows = corpus.held_out_windows();
+    let count = windows.len() as f64;
+    windows.map(|window| loss(window).elem::<f64>()).sum::<f64>() / count
+}
