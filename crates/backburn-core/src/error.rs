@@ -1,17 +1,28 @@
 //! Why work is refused.
 
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::memory::Size;
+use crate::memory::{Phase, Size};
+use crate::meta::Meta;
 use crate::ops::OpKind;
 
-/// Why a backward pass or a step was refused. A refused backward pass leaves the graph as it was.
+/// Why a pass, a step or a check was refused.
+///
+/// A refused pass leaves the graph and any given gradients as they were. The one exception is a hook whose result
+/// does not fit, which is found only while the pass runs.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Error {
     /// The root does not depend on any tensor that requires a gradient.
     Untracked,
+    /// A gradient was asked for with respect to a tensor that is not tracked.
+    #[non_exhaustive]
+    UntrackedInput {
+        /// The tensor's shape.
+        shape: Vec<usize>,
+    },
     /// An earlier backward pass took values that this one needs.
     #[non_exhaustive]
     Consumed {
@@ -19,6 +30,58 @@ pub enum Error {
         op: OpKind,
         /// The shapes of its operands.
         shapes: Vec<Vec<usize>>,
+    },
+    /// A seed, a direction or the result of a hook or function is not like the tensor that it goes with.
+    #[non_exhaustive]
+    Mismatch {
+        /// What it is.
+        what: &'static str,
+        /// What it should have been like.
+        expected: String,
+        /// What it was like.
+        given: String,
+    },
+    /// A hook that replaces a gradient lies on a path that is to be differentiated again, or forward.
+    #[non_exhaustive]
+    ReplacingHook {
+        /// The op whose result has the hook; `None` for a leaf.
+        op: Option<OpKind>,
+    },
+    /// A custom op lacks the rule that this derivative needs.
+    #[non_exhaustive]
+    MissingRule {
+        /// The op.
+        op: OpKind,
+        /// Whether it is the forward rule that is missing, and not the second-order one.
+        forward: bool,
+    },
+    /// An op made a NaN or an infinity.
+    #[non_exhaustive]
+    Anomaly {
+        /// The op.
+        op: OpKind,
+        /// Whether it was in the forward pass or in its backward step.
+        phase: Phase,
+        /// Whether it was a NaN, and not an infinity.
+        nan: bool,
+        /// The shapes of its operands.
+        shapes: Vec<Vec<usize>>,
+        /// False if an operand was gone and could not be checked, so that the value may have come from before.
+        certain: bool,
+        /// The user's line that ran the op, if the forward pass was watched and has debug info.
+        source: Option<String>,
+    },
+    /// A gradient disagrees with finite differences.
+    #[non_exhaustive]
+    WrongGradient {
+        /// Which of the inputs.
+        input: usize,
+        /// Which of its elements, in row-major order.
+        element: usize,
+        /// What the backward pass gave.
+        computed: f64,
+        /// What finite differences gave.
+        expected: f64,
     },
     /// A strict budget cannot be met.
     #[non_exhaustive]
@@ -34,18 +97,89 @@ pub enum Error {
     },
 }
 
+/// Makes the errors that an adapter finds. Their variants cannot be built outside this crate.
+pub mod errors {
+    use alloc::format;
+    use core::fmt::Display;
+
+    use super::{Error, Meta};
+
+    /// See [`Error::Mismatch`].
+    pub fn mismatch(what: &'static str, expected: impl Display, given: impl Display) -> Error {
+        Error::Mismatch { what, expected: format!("{expected}"), given: format!("{given}") }
+    }
+
+    /// Fails unless `given` equals `expected`.
+    pub fn expect_like(what: &'static str, expected: &Meta, given: &Meta) -> Result<(), Error> {
+        if given == expected { Ok(()) } else { Err(mismatch(what, expected, given)) }
+    }
+
+    /// See [`Error::WrongGradient`].
+    pub fn wrong_gradient(input: usize, element: usize, computed: f64, expected: f64) -> Error {
+        Error::WrongGradient { input, element, computed, expected }
+    }
+}
+
+pub(crate) fn shapes(metas: &[Meta]) -> Vec<Vec<usize>> {
+    metas.iter().map(|meta| meta.shape.to_vec()).collect()
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Untracked => f.write_str(
                 "backward: this tensor is not tracked, so it has no gradients. Call `require_grad` on an input \
-                 before computing with it, and check that no `detach`, `inner` or integer op lies on the way",
+                 before computing with it, and check that no `detach`, `no_grad`, `inner` or integer op lies on the way",
+            ),
+            Self::UntrackedInput { shape } => write!(
+                f,
+                "backward: a gradient was asked for with respect to a tensor of shape {shape:?} that is not tracked. \
+                 Call `require_grad` on it before computing with it",
             ),
             Self::Consumed { op, shapes } => write!(
                 f,
                 "backward: an earlier backward pass already consumed the values saved by `{op}` (operand shapes \
-                 {shapes:?}). Add the losses and call `backward` once, run the forward pass again, or `detach` \
-                 what is carried over from the earlier step",
+                 {shapes:?}). Run that pass with `pass().retain()`, add the losses and call `backward` once, or \
+                 `detach` what is carried over from the earlier step",
+            ),
+            Self::Mismatch { what, expected, given } => {
+                write!(f, "{what} is {given}, and must be {expected}. Reshape, cast or move it to match")
+            }
+            Self::ReplacingHook { op } => write!(
+                f,
+                "a hook replaces the gradient of {}, and has no derivative of its own. Remove the hook, or use \
+                 `observe` if it changes nothing",
+                fmt::from_fn(|f| match op {
+                    Some(op) => write!(f, "the result of `{op}`"),
+                    None => f.write_str("a leaf"),
+                }),
+            ),
+            Self::MissingRule { op, forward: false } => write!(
+                f,
+                "the custom op `{op}` has no second-order rule. Implement `CustomOp` for every backend, and wrap \
+                 it with `Custom::to_any_order`",
+            ),
+            Self::MissingRule { op, forward: true } => write!(
+                f,
+                "the custom op `{op}` has no forward rule that serves here. Implement `CustomOp::jvp`, and wrap the \
+                 op with `Custom::to_any_order` if other tracked tensors take part",
+            ),
+            Self::Anomaly { op, phase, nan, shapes, certain, source } => {
+                let step = if *phase == Phase::Forward { "the forward pass" } else { "the backward step" };
+                let made = if *nan { "a NaN" } else { "an infinity" };
+                write!(f, "anomaly: {step} of `{op}` (operand shapes {shapes:?}) made {made}")?;
+                if !certain {
+                    f.write_str(", or passed one on")?;
+                }
+                match source {
+                    Some(source) => write!(f, ", at {source}"),
+                    None => f.write_str(". For the source line, run the forward pass in `watch_anomalies`, with debug info"),
+                }
+            }
+            Self::WrongGradient { input, element, computed, expected } => write!(
+                f,
+                "gradcheck: element {element} of input {input} has the gradient {computed:e}, and finite differences \
+                 give {expected:e}. If the rule is right, check in f64, away from kinks and without dropout",
             ),
             Self::OverBudget { budget, needed, op, shape } => write!(
                 f,

@@ -12,6 +12,7 @@ extern crate alloc;
 extern crate std;
 
 pub mod backward;
+pub mod dual;
 mod error;
 pub mod graph;
 mod lock;
@@ -20,6 +21,7 @@ pub mod memory;
 pub mod meta;
 pub mod ops;
 pub mod rule;
+pub mod scope;
 pub mod strategy;
 
-pub use error::Error;
+pub use error::{Error, errors};

@@ -29,6 +29,12 @@ pub trait CheckpointStrategy: Clone + Copy + Debug + Default + Send + Sync + 'st
     fn verifies() -> bool {
         false
     }
+
+    /// Makes ops record alike in every scope. For graphs that the engine builds for itself.
+    #[doc(hidden)]
+    fn ignores_scopes() -> bool {
+        false
+    }
 }
 
 /// What it costs to run an op again.
@@ -165,12 +171,19 @@ pub(crate) struct Policy {
     pub min_bytes: usize,
     pub budget: Option<usize>,
     pub verifies: bool,
+    pub ignores_scopes: bool,
 }
 
 impl Policy {
     #[inline]
     pub fn of<S: CheckpointStrategy>() -> Self {
-        Self { recomputes: S::recomputes, min_bytes: S::min_bytes(), budget: S::budget(), verifies: S::verifies() }
+        Self {
+            recomputes: S::recomputes,
+            min_bytes: S::min_bytes(),
+            budget: S::budget(),
+            verifies: S::verifies(),
+            ignores_scopes: S::ignores_scopes(),
+        }
     }
 
     #[inline]

@@ -1,44 +1,150 @@
 //! What backburn offers beyond Burn's `AutodiffBackend`.
 
-use backburn_core::backward::backward;
-use burn_backend::tensor::FloatTensor;
+use backburn_core::graph::{Recording, Tracked};
+use backburn_core::machine::{Signature, Val};
+use backburn_core::ops::StraightThrough;
+use backburn_core::{errors, graph::Hook};
 use burn_backend::{AutodiffBackend, Backend};
 use burn_tensor::Tensor;
 
-use crate::{Autodiff, CheckpointStrategy, Error, Gradients};
+use crate::control::{observing, replacing};
+use crate::kernels::Eager;
+use crate::tensors::{primitive, tensor};
+use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients, HookHandle, OpKind, Pass};
 
 mod sealed {
     pub trait Sealed {}
 }
 
 /// The one bound that generic training code needs. Every [`Autodiff`] has it, and no other type can.
-pub trait Differentiable: AutodiffBackend<Gradients = Gradients> + sealed::Sealed {
-    /// [`DifferentiableTensor::try_backward`], on a primitive.
-    fn try_backward(root: FloatTensor<Self>) -> Result<Gradients, Error>;
+pub trait Differentiable:
+    AutodiffBackend<
+        Gradients = Gradients,
+        FloatTensorPrimitive = AutodiffTensor<<Self as AutodiffBackend>::InnerBackend>,
+    > + sealed::Sealed
+{
+    /// The decorator's strategy.
+    type Strategy: CheckpointStrategy;
 }
 
 impl<B: Backend, S: CheckpointStrategy> sealed::Sealed for Autodiff<B, S> {}
 
 impl<B: Backend, S: CheckpointStrategy> Differentiable for Autodiff<B, S> {
-    fn try_backward(root: FloatTensor<Self>) -> Result<Gradients, Error> {
-        backward(root.into_tracked()).map(Gradients::new)
-    }
+    type Strategy = S;
+}
+
+pub(crate) type Inner<A> = <A as AutodiffBackend>::InnerBackend;
+/// The machine under `A`, and a value on the one that records for it.
+pub(crate) type Machine<A> = Eager<Inner<A>>;
+pub(crate) type Live<A> = Val<Recording<Machine<A>, <A as Differentiable>::Strategy>>;
+
+pub(crate) fn tracked<A: Differentiable, const D: usize>(tensor: &Tensor<A, D>) -> Tracked<Machine<A>> {
+    primitive(tensor.clone()).into_tracked()
 }
 
 /// Methods of the float tensors of a [`Differentiable`] backend.
-pub trait DifferentiableTensor<A: Differentiable, const D: usize>: sealed::Sealed {
+///
+/// Hooks belong to a tensor's identity, so they hold for all its clones and all its uses, earlier ones too. They see
+/// the sum of the gradients from those uses, and run in the order in which they were added. An untracked tensor has
+/// no gradient, so a hook on it does nothing.
+pub trait DifferentiableTensor<A: Differentiable, const D: usize>: Sized + sealed::Sealed {
     /// Like `backward`, but gives the error with which that would panic.
     ///
     /// # Errors
     ///
     /// If this tensor is not tracked, or an earlier pass consumed part of its graph. Nothing is changed then.
     fn try_backward(&self) -> Result<Gradients, Error>;
+
+    /// A backward pass from this tensor, to be configured and run.
+    fn pass(&self) -> Pass<A>;
+
+    /// Replaces this tensor's gradient by what `replace` makes of it.
+    fn hook(self, replace: impl Fn(Tensor<Inner<A>, D>) -> Tensor<Inner<A>, D> + Send + Sync + 'static) -> Self;
+
+    /// Shows this tensor's gradient to `observe`. Unlike a hook that replaces, it allows higher derivatives.
+    fn observe(self, observe: impl Fn(Tensor<Inner<A>, D>) + Send + Sync + 'static) -> Self;
+
+    /// Like [`hook`](Self::hook), for a hook that is to be removed.
+    fn add_hook(
+        &self,
+        replace: impl Fn(Tensor<Inner<A>, D>) -> Tensor<Inner<A>, D> + Send + Sync + 'static,
+    ) -> HookHandle;
+
+    /// Like [`observe`](Self::observe), for a hook that is to be removed.
+    fn add_observer(&self, observe: impl Fn(Tensor<Inner<A>, D>) + Send + Sync + 'static) -> HookHandle;
+
+    /// Makes `grad` answer for this tensor, though it is no leaf.
+    fn retain_grad(self) -> Self;
+
+    /// This value as a constant, even if it is a leaf, and at every level of nested decorators (two without `std`).
+    fn stop_gradient(self) -> Self;
+
+    /// Exactly this value, with the history of `carrier`: the straight-through estimator.
+    ///
+    /// # Panics
+    ///
+    /// If the two differ in shape or type.
+    fn with_history_of(self, carrier: Self) -> Self;
+
+    /// The op that made this tensor; `None` for a leaf or a constant.
+    fn op(&self) -> Option<OpKind>;
 }
 
 impl<A: Differentiable, const D: usize> sealed::Sealed for Tensor<A, D> {}
 
 impl<A: Differentiable, const D: usize> DifferentiableTensor<A, D> for Tensor<A, D> {
     fn try_backward(&self) -> Result<Gradients, Error> {
-        A::try_backward(self.clone().into_primitive().tensor())
+        self.pass().run()
+    }
+
+    fn pass(&self) -> Pass<A> {
+        Pass::new(self)
+    }
+
+    fn hook(self, replace: impl Fn(Tensor<Inner<A>, D>) -> Tensor<Inner<A>, D> + Send + Sync + 'static) -> Self {
+        self.add_hook(replace);
+        self
+    }
+
+    fn observe(self, observe: impl Fn(Tensor<Inner<A>, D>) + Send + Sync + 'static) -> Self {
+        self.add_observer(observe);
+        self
+    }
+
+    fn add_hook(
+        &self,
+        replace: impl Fn(Tensor<Inner<A>, D>) -> Tensor<Inner<A>, D> + Send + Sync + 'static,
+    ) -> HookHandle {
+        HookHandle::attached(replacing(replace), &tracked(self))
+    }
+
+    fn add_observer(&self, observe: impl Fn(Tensor<Inner<A>, D>) + Send + Sync + 'static) -> HookHandle {
+        HookHandle::attached(observing(observe), &tracked(self))
+    }
+
+    fn retain_grad(self) -> Self {
+        if self.op().is_some() {
+            Hook::retaining().attach(&tracked(&self));
+        }
+        self
+    }
+
+    fn stop_gradient(self) -> Self {
+        #[cfg(feature = "std")]
+        return crate::no_grad(|| self.set_require_grad(false));
+        #[cfg(not(feature = "std"))]
+        return Tensor::from_inner(self.inner().set_require_grad(false));
+    }
+
+    fn with_history_of(self, carrier: Self) -> Self {
+        let [value, carrier]: [Live<A>; 2] = [Tracked::constant(tracked(&self).value), tracked(&carrier)].map(Val);
+        if let Err(error) = errors::expect_like("with_history_of: the carrier", &value.meta(), &carrier.meta()) {
+            panic!("{error}");
+        }
+        tensor(AutodiffTensor::from_tracked(StraightThrough.of([value, carrier]).0))
+    }
+
+    fn op(&self) -> Option<OpKind> {
+        primitive(self.clone()).node.op()
     }
 }

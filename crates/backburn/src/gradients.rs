@@ -12,11 +12,21 @@ use crate::kernels::{Eager, Unwrap, Value};
 /// The gradients of the leaves that a backward pass reached. It is one type for all backends.
 ///
 /// Read it with `Tensor::grad`, or hand it to `GradientsParams::from_grads`.
+#[derive(Default)]
 pub struct Gradients(GradientMaps);
 
 impl Gradients {
     pub(crate) fn new(maps: GradientMaps) -> Self {
         Self(maps)
+    }
+
+    /// Drops all gradients, as between two optimizer steps that accumulate with `run_into`.
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    pub(crate) fn accumulate<B: Backend>(&mut self, more: Self) {
+        self.0.accumulate::<Eager<B>>(more.0);
     }
 
     pub(crate) fn get<B: Backend>(&self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {

@@ -9,21 +9,35 @@
 extern crate alloc;
 
 mod backend;
+mod control;
+pub mod custom;
+mod derivatives;
 mod differentiable;
+mod forward;
 mod gradients;
 mod kernels;
+mod modules;
 mod tensor;
+mod tensors;
 
 pub use backburn_core::Error;
 pub use backburn_core::graph::{NodeId, NodeRef};
 pub use backburn_core::memory::{MemoryReport, Phase, Sample, SavedBy};
 pub use backburn_core::memory::{checkpoint, last_report, set_budget, with_budget, with_strict_budget};
 pub use backburn_core::ops::OpKind;
+#[cfg(feature = "std")]
+pub use backburn_core::scope::no_grad;
+pub use backburn_core::scope::watch_anomalies;
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
+pub use control::{HookHandle, ParamHooks, Pass, TrackedGradients};
+pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
 pub use differentiable::{Differentiable, DifferentiableTensor};
+pub use forward::{DualTensor, Forward};
 pub use gradients::Gradients;
+pub use modules::Parameters;
 pub use tensor::AutodiffTensor;
+pub use tensors::Tensors;
 
 /// Trading time for memory.
 pub mod checkpoint {

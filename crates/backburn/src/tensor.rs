@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use backburn_core::graph::{Backing, Mark, NodeRef, Tracked};
+use backburn_core::graph::{Backing, NodeRef, Tracked};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, Shape, TensorMetadata};
 
@@ -29,19 +29,6 @@ impl<B: Backend> AutodiffTensor<B> {
     #[inline]
     pub fn is_tracked(&self) -> bool {
         self.node.is_tracked()
-    }
-
-    #[inline]
-    pub(crate) fn marked(primitive: FloatTensor<B>, mark: Mark) -> Self {
-        Self::from_tracked(Tracked::marked(Value::float(primitive), mark))
-    }
-
-    /// An untracked tensor with the elements of this one in another arrangement.
-    #[inline]
-    pub(crate) fn rearranged(self, rearrange: impl FnOnce(FloatTensor<B>) -> FloatTensor<B>) -> Self {
-        let tracked = self.into_tracked();
-        let mark = tracked.mark();
-        Self::marked(rearrange(tracked.value.float()), mark)
     }
 
     #[inline]

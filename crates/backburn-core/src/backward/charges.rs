@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
+use super::plan::Course;
 use crate::graph::{Node, NodeId, NodeRef};
 use crate::memory::ledger::{Books, Charge};
 
@@ -39,11 +40,11 @@ impl Charges {
     }
 
     /// Makes room for all that the node's rule makes. Gives the charges that end with the step.
-    pub fn make_room(&mut self, node: &Node) -> Vec<Charge> {
-        let parents = node.parents.iter().zip(&node.metas);
+    pub fn make_room(&mut self, node: &Node, course: &Course) -> Vec<Charge> {
+        let parents = node.parents.iter().zip(&node.metas).filter(|(parent, _)| course.wants(parent));
         let mut passing: Vec<_> =
             parents.filter_map(|(parent, meta)| self.expect_gradient(parent, meta.bytes())).collect();
-        passing.extend((0..node.outputs.into()).filter_map(|output| self.gradients.remove(&node.id.plus(output))));
+        passing.extend(node.output_ids().filter_map(|id| self.gradients.remove(&id)));
         if let Some(account) = &node.account {
             passing.extend((account.scratch > 0).then(|| account.charge(account.scratch)));
             account.books.enforce();

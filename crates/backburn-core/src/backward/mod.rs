@@ -1,45 +1,62 @@
-//! The backward pass: it plans, and only then consumes.
+//! Passes over a recorded graph. Each plans, and only then consumes.
 //!
 //! Planning orders the nodes and claims their saved values, and gives them back if any is gone. The values then
-//! move into [`BackwardStates`](states::BackwardStates), and each step reads them from there.
+//! move into `BackwardStates`, and each step reads them from there.
 
+mod anomaly;
 mod charges;
 mod gradients;
 mod pieces;
 mod plan;
+mod recorded;
+mod request;
 mod states;
 mod step;
 mod stores;
 mod sum;
 
+use alloc::vec::Vec;
+
 pub use gradients::GradientMaps;
-pub(crate) use step::step;
-pub(crate) use stores::{Stash, Stores};
+use plan::Plan;
+pub use plan::depends_only_on;
+pub use recorded::{differentiate, sweep_forward};
+pub use request::{Request, Root};
+pub(crate) use step::{Pass, step};
+pub(crate) use stores::Stash;
+pub(crate) use sum::Sums;
 
 use crate::Error;
-use crate::graph::Tracked;
 use crate::machine::Machine;
 
-/// The gradients of the sum of `root` with respect to every leaf that it depends on.
-pub fn backward<M: Machine>(root: Tracked<M>) -> Result<GradientMaps, Error> {
-    let Tracked { value, node: root, backing } = root;
-    if !root.is_tracked() {
+/// The gradients that `request` asks for: by default, those of every leaf that its roots depend on.
+pub fn backward<M: Machine>(request: Request<M>) -> Result<GradientMaps, Error> {
+    request.validate()?;
+    if !request.roots.iter().any(|root| root.tensor.node.is_tracked()) {
         return Err(Error::Untracked);
     }
-    let steps = plan::order(&root);
-    let stashes = plan::claim(&steps)?;
+    let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
+    let Plan { steps, course, ends } = Plan::new(&roots, &request);
+    // A pass that may yet be refused consumes only once it has succeeded.
+    let consumes_late = request.audit.is_some() && !request.retain;
+    if let Some(audit) = request.audit {
+        audit(&steps, &request.roots)?;
+    }
+    let stashes = plan::claim(&steps, request.retain || consumes_late)?;
 
-    let mut stores = Stores::default();
-    stores.charges.expect_gradient(&root, value.meta().bytes());
-    let store = stores.of::<M>();
-    store.states.reserve(steps.iter().map(|node| node.needs.count()).sum());
-    store.sums.add(root.id, &value.meta(), value.full(value.shape(), 1.0).into());
-    drop((value, backing));
-    for stash in stashes {
-        stash.enlist(&mut stores);
+    let mut pass = Pass::new(course, request.audit.is_some());
+    pass.stores.of::<M>().states.reserve(steps.iter().map(|step| step.needs.count()).sum());
+    request.roots.into_iter().for_each(|root| pass.seed(root));
+    pass.stores.enlist(&steps, stashes);
+    for step in &steps {
+        (step.node.step)(step.node, step.needs, &mut pass);
+        if let Some(error) = pass.failure.take() {
+            return Err(error);
+        }
     }
-    for node in steps {
-        (node.step)(node, &mut stores);
+    let gradients = pass.finish::<M>(ends)?;
+    if consumes_late {
+        drop(plan::claim(&steps, false));
     }
-    Ok(stores.finish())
+    Ok(gradients)
 }

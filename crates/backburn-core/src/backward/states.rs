@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use smallvec::{SmallVec, smallvec};
 
-use crate::graph::{Cell, Kept, NodeId, Replay, Source, share};
+use crate::graph::{Backing, Cell, Kept, NodeId, Replay, Source, Tracked};
 use crate::machine::{Val, Values};
 use crate::memory::Region;
 use crate::memory::ledger::Reader;
@@ -79,7 +79,7 @@ impl<M: Values> BackwardStates<M> {
                 }
                 self.count_use(input, &mut unlinked)
             };
-            let slots = recipe.inputs.iter().map(share).map(on_behalf).collect();
+            let slots = recipe.inputs.iter().cloned().map(on_behalf).collect();
             if let State::Recompute { recipe, .. } = &mut self.states[slot] {
                 recipe.inputs = slots;
             }
@@ -93,6 +93,15 @@ impl<M: Values> BackwardStates<M> {
             self.recompute(slot);
         }
         self.take(slot)
+    }
+
+    /// Like [`next`](Self::next), as a constant that a ledger knows for its own entry.
+    pub fn next_backed(&mut self) -> Tracked<M> {
+        let mut tracked = Tracked::constant(self.next());
+        if let Some(reader) = self.in_use.pop() {
+            tracked.backing = Backing::ledger(reader.handle());
+        }
+        tracked
     }
 
     /// Lets ledgers go of what the step has read, once they have made room for it, so that its rule can work in place.

@@ -24,16 +24,7 @@ pub(crate) struct Recipe<M: Values> {
 impl<M: Values> Recipe<M> {
     /// The recipe for a result of the same op.
     pub fn for_output(&self, output: usize) -> Self {
-        Self { op: self.op.clone(), replay: self.replay, output, inputs: self.inputs.iter().map(share).collect() }
-    }
-}
-
-/// One more hold on an input of a recipe.
-pub(crate) fn share<M: Values>(input: &Kept<M>) -> Kept<M> {
-    match input {
-        Kept::Value(value) => Kept::Value(value.clone()),
-        Kept::Cell(cell, region) => Kept::Cell(cell.clone(), region.clone()),
-        Kept::Booked(_) => unreachable!("a ledger keeps its own recipes"),
+        Self { op: self.op.clone(), replay: self.replay, output, inputs: self.inputs.clone() }
     }
 }
 

@@ -6,15 +6,20 @@
 
 mod cell;
 mod draft;
+mod hooks;
 mod keep;
 mod node;
 mod recording;
 mod tracked;
+mod watch;
 
-pub(crate) use cell::{Cell, Recipe, Replay, Source, share};
+pub(crate) use cell::{Cell, Recipe, Replay, Source};
+pub(crate) use hooks::Chain;
+pub use hooks::Hook;
 pub use keep::Backing;
 pub(crate) use keep::{Kept, KeptValues};
 pub(crate) use node::Node;
 pub use node::{Mark, NodeId, NodeRef};
 pub use recording::Recording;
 pub use tracked::Tracked;
+pub(crate) use watch::{excuse, intended};

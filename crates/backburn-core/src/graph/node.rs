@@ -8,7 +8,9 @@ use portable_atomic::{AtomicU64, Ordering};
 use smallvec::SmallVec;
 use spin::mutex::SpinMutex;
 
-use crate::backward::{Stash, Stores};
+use super::hooks::Hooks;
+use super::watch::Watch;
+use crate::backward::{Pass, Stash};
 use crate::memory::ledger::Account;
 use crate::meta::Metas;
 use crate::ops::{Op, OpKind};
@@ -60,8 +62,8 @@ pub enum Mark {
 #[derive(Clone)]
 pub(crate) enum Origin {
     Constant(Mark),
-    /// A leaf has no node: its id is all that a backward pass needs, and threads that share it share no counter.
-    Leaf,
+    /// A leaf has no node, and shares only its hooks among its clones.
+    Leaf(Arc<Hooks>),
     Op(Arc<Node>),
 }
 
@@ -77,7 +79,7 @@ impl NodeRef {
     /// Whether the tensor was marked by `require_grad`.
     #[inline]
     pub fn is_leaf(&self) -> bool {
-        matches!(self.origin, Origin::Leaf)
+        matches!(self.origin, Origin::Leaf(_))
     }
 
     /// The op that made the tensor, if that was recorded.
@@ -90,8 +92,21 @@ impl NodeRef {
     pub(crate) fn is_parameter(&self) -> bool {
         match &self.origin {
             Origin::Constant(mark) => *mark == Mark::Frozen,
-            Origin::Leaf => true,
+            Origin::Leaf(_) => true,
             Origin::Op(node) => node.views_parameter,
+        }
+    }
+
+    pub(crate) fn result(node: &Arc<Node>, index: usize) -> Self {
+        Self { id: node.id.plus(index), origin: Origin::Op(node.clone()) }
+    }
+
+    #[inline]
+    pub(crate) fn hooks(&self) -> Option<&Hooks> {
+        match &self.origin {
+            Origin::Constant(_) => None,
+            Origin::Leaf(hooks) => Some(hooks),
+            Origin::Op(node) => Some(&node.hooks),
         }
     }
 
@@ -103,7 +118,7 @@ impl NodeRef {
     pub(crate) fn node(&self) -> Option<&Arc<Node>> {
         match &self.origin {
             Origin::Op(node) => Some(node),
-            Origin::Constant(_) | Origin::Leaf => None,
+            Origin::Constant(_) | Origin::Leaf(_) => None,
         }
     }
 }
@@ -113,13 +128,13 @@ impl fmt::Debug for NodeRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.origin {
             Origin::Constant(_) => write!(f, "constant #{}", self.id.0),
-            Origin::Leaf => write!(f, "leaf #{}", self.id.0),
+            Origin::Leaf(_) => write!(f, "leaf #{}", self.id.0),
             Origin::Op(node) => write!(f, "{} #{}", node.op.kind(), self.id.0),
         }
     }
 }
 
-/// One recorded op. Only `stash` ever changes.
+/// One recorded op. Only `stash` and `hooks` ever change.
 pub(crate) struct Node {
     /// The id of the first result; the others follow it.
     pub id: NodeId,
@@ -129,20 +144,34 @@ pub(crate) struct Node {
     pub metas: Metas,
     /// The values that the rule reads for the tracked parents.
     pub needs: Needs,
-    /// Those values, until a backward pass takes them. The lock is held only to move the box.
-    pub stash: SpinMutex<Option<Box<dyn Stash>>>,
+    /// Those values, until a backward pass takes them. The lock is held only to move the pointer.
+    pub stash: SpinMutex<Option<Arc<dyn Stash>>>,
     /// The op's rule, on the machine that recorded it.
-    pub step: fn(&Node, &mut Stores),
+    pub step: fn(&Node, Needs, &mut Pass),
     /// Set if the op was recorded under a budget.
     pub account: Option<Box<Account>>,
+    pub hooks: Hooks,
+    /// Set if the op was recorded under `watch_anomalies`.
+    pub watch: Option<Box<Watch>>,
     pub views_parameter: bool,
     pub verifies: bool,
 }
 
 impl Node {
+    #[inline]
+    pub fn output_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
+        let first = self.id;
+        (0..self.outputs.into()).map(move |index| first.plus(index))
+    }
+
+    #[inline]
+    pub fn is_consumed(&self) -> bool {
+        self.needs != Needs::NOTHING && self.stash.lock().is_none()
+    }
+
     fn release_parents(&mut self, orphans: &mut SmallVec<[Arc<Node>; 4]>) {
         for parent in &mut self.parents {
-            if let Origin::Op(node) = mem::replace(&mut parent.origin, Origin::Leaf) {
+            if let Origin::Op(node) = mem::replace(&mut parent.origin, Origin::Constant(Mark::Plain)) {
                 orphans.push(node);
             }
         }

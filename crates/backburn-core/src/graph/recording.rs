@@ -4,11 +4,11 @@ use core::marker::PhantomData;
 
 use super::draft::{Code, Draft};
 use super::{Node, Tracked};
-use crate::backward::{self, Stores};
-use crate::machine::{Args, Arity, Machine, Outputs, Runs, Signature, Val, Values};
+use crate::backward::{self, Pass};
+use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
 use crate::meta::Meta;
 use crate::ops::{Op, Recorded};
-use crate::rule::{Composite, Rule, Saved};
+use crate::rule::{Composite, Needs, Rule, Saved};
 use crate::strategy::{CheckpointStrategy, Policy};
 
 /// Runs ops on `M` and records those with a tracked operand, keeping what the strategy `S` chooses.
@@ -28,6 +28,10 @@ impl<M: Values, S: 'static> Values for Recording<M, S> {
 
     fn device(tracked: &Tracked<M>) -> u64 {
         M::device(&tracked.value.0)
+    }
+
+    fn severity(tracked: &Tracked<M>) -> Severity {
+        M::severity(&tracked.value.0)
     }
 }
 
@@ -73,8 +77,8 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
     }
 }
 
-fn step<M: Machine, O: Recorded>(node: &Node, stores: &mut Stores) {
-    backward::step::<M>(node, stores, vjp::<M, O>);
+fn step<M: Machine, O: Recorded>(node: &Node, needs: Needs, pass: &mut Pass) {
+    backward::step::<M>(node, needs, pass, vjp::<M, O>);
 }
 
 fn vjp<M: Machine, O: Recorded>(op: &Op, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {

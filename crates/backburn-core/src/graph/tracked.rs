@@ -38,7 +38,7 @@ impl<M: Values> Tracked<M> {
     pub fn mark(&self) -> Mark {
         match self.node.origin {
             Origin::Constant(mark) => mark,
-            Origin::Leaf | Origin::Op(_) => Mark::Plain,
+            Origin::Leaf(_) | Origin::Op(_) => Mark::Plain,
         }
     }
 
@@ -47,7 +47,7 @@ impl<M: Values> Tracked<M> {
     pub fn frozen(self) -> Self {
         let mark = match self.node.origin {
             Origin::Constant(Mark::Binary) => Mark::Binary,
-            Origin::Constant(_) | Origin::Leaf => Mark::Frozen,
+            Origin::Constant(_) | Origin::Leaf(_) => Mark::Frozen,
             Origin::Op(_) => Mark::Plain,
         };
         Self::marked(self.value, mark)
@@ -74,11 +74,13 @@ impl<M: Values> Tracked<M> {
         if let Some(op) = self.node.op() {
             panic!(
                 "require_grad: this tensor of shape {:?} is the result of `{op}` on tracked tensors, so it is not a \
-                 leaf. Call `detach` first to start a new graph from its value",
+                 leaf. Call `retain_grad` to read its gradient, or `detach` first to start a new graph from its value",
                 self.value.shape(),
             );
         }
-        self.node.origin = Origin::Leaf;
+        if !self.node.is_leaf() {
+            self.node.origin = Origin::Leaf(Default::default());
+        }
         self
     }
 

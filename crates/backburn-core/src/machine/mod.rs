@@ -19,7 +19,7 @@ pub use crate::ops::Machine;
 /// The values that a machine computes with: floats, integers, masks or quantized floats.
 pub trait Values: Sized + 'static {
     /// A cheap handle; cloning it shares the data.
-    type Repr: Clone + Send + Sync;
+    type Repr: Clone + Send + Sync + 'static;
 
     /// The shape and element type of `value`.
     fn meta(value: &Self::Repr) -> Meta;
@@ -29,6 +29,21 @@ pub trait Values: Sized + 'static {
 
     /// A number that tells the device of `value` from the machine's others.
     fn device(value: &Self::Repr) -> u64;
+
+    /// The worst element of `value`. It may have to wait for the device, so only a search for anomalies asks.
+    fn severity(value: &Self::Repr) -> Severity;
+}
+
+/// How far from a number an element is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// A number.
+    #[default]
+    Finite,
+    /// Plus or minus infinity.
+    Infinite,
+    /// Not a number.
+    NaN,
 }
 
 /// A machine's ability to run the op `O`.
@@ -48,6 +63,9 @@ pub trait Signature: Clone + Debug + 'static {
     type Args: Arity;
     /// How many results it gives.
     type Outputs: Arity;
+
+    /// The results of this op on any machine, for code that is generic over ops and so cannot name [`Runs`].
+    fn apply<M: Machine>(&self, args: impl Iterator<Item = Val<M>>) -> Outputs<Self, Val<M>>;
 
     /// The results of this op on `args`.
     #[inline]

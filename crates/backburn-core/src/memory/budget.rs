@@ -8,10 +8,10 @@ use portable_atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::MemoryReport;
 use super::ledger::{Books, Ledger, Terms};
-use super::scope::{self, Finally};
 use crate::Error;
 use crate::lock::Lock;
 use crate::machine::Machine;
+use crate::scope;
 
 /// Runs `step` with at most `bytes` of activations on each device, and reports what it took.
 ///
@@ -111,15 +111,13 @@ impl Session {
     pub fn abandon_if_running(books: &dyn Books) {
         let owns =
             |session: &Arc<Self>| session.ledgers.lock().iter().any(|(_, own)| core::ptr::addr_eq(&**own, books));
-        if scope::with(|scope| scope.session.clone()).as_ref().is_some_and(owns) {
+        if scope::open().and_then(|open| open.session).as_ref().is_some_and(owns) {
             abandonment::start();
         }
     }
 
     fn run<T>(self: &Arc<Self>, step: impl FnOnce() -> T) -> T {
-        let mut outer = scope::with(|scope| scope.session.replace(self.clone()));
-        let _leave = Finally(|| scope::with(|scope| scope.session = outer.take()));
-        step()
+        scope::setting(|open| &mut open.session, Some(self.clone()), step)
     }
 
     fn report(&self) -> MemoryReport {

@@ -9,7 +9,6 @@ mod masks;
 mod planner;
 mod region;
 mod report;
-pub(crate) mod scope;
 mod tuner;
 
 pub(crate) use budget::{Session, strategy_budget};
@@ -18,3 +17,4 @@ pub use region::checkpoint;
 pub(crate) use region::{Expire, Region};
 pub use report::{MemoryReport, Phase, Sample, SavedBy};
 pub(crate) use report::{Site, Size};
+pub(crate) use tuner::Tuners;

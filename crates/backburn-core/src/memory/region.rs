@@ -4,7 +4,7 @@ use alloc::sync::{Arc, Weak};
 use core::hash::{Hash, Hasher};
 use core::mem;
 
-use super::scope::{self, Finally};
+use crate::scope::{self, Finally};
 
 /// Runs `forward` and keeps, for the backward pass, only the values that enter or leave it. The rest are computed
 /// again when they are needed.
@@ -12,15 +12,15 @@ use super::scope::{self, Finally};
 /// The recorded ops are replayed, never the closure: random draws stay as they were, and side effects happen once.
 /// Regions nest, and do nothing on other backends or for work on other threads.
 pub fn checkpoint<T>(forward: impl FnOnce() -> T) -> T {
-    let outer = scope::with(|scope| scope.region.replace(Region::inside(scope.region.clone())));
+    let outer = scope::with(|scope| scope.open.region.replace(Region::inside(scope.open.region.clone())));
     let _leave = Finally(|| leave(outer.clone()));
     forward()
 }
 
 fn leave(outer: Option<Region>) {
     let holds = scope::with(|scope| {
-        scope.region = outer;
-        scope.region.is_none().then(|| mem::take(&mut scope.region_holds))
+        scope.open.region = outer;
+        scope.open.region.is_none().then(|| mem::take(&mut scope.region_holds))
     });
     holds.iter().flatten().filter_map(Weak::upgrade).for_each(|hold| hold.expire());
 }

@@ -85,12 +85,31 @@ impl Pointwise for Gelu {
 #[derive(Clone, Debug)]
 pub struct GeluGrad;
 
-impl Composite for GeluGrad {
-    fn expand<M: Machine>(&self, [x, delta]: [Val<M>; 2]) -> [Val<M>; 1] {
+impl GeluGrad {
+    /// The op from simpler ones, for backends whose kernel is not exact.
+    pub fn formula<M: Machine>(x: Val<M>, delta: Val<M>) -> Val<M> {
         let cumulative = ((x.clone() * FRAC_1_SQRT_2).erf() + 1.0) * 0.5;
-        let density = (x.clone().square() * -0.5).exp() * (0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2);
-        [delta * (cumulative + density * x)]
+        delta * (cumulative + normal_density(x.clone().square()) * x)
     }
+}
+
+impl Broadcasting for GeluGrad {
+    fn needs(&self, arg: usize) -> Needs {
+        if arg == 0 { Needs::inputs(2) } else { Needs::INPUT }
+    }
+
+    fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        if arg == 1 {
+            return self.of([at.input(), delta]);
+        }
+        let square = at.input().square();
+        normal_density(square.clone()) * (2.0 - square) * delta * at.arg(1)
+    }
+}
+
+/// `φ(x)`, from `x²`.
+fn normal_density<M: Machine>(square: Val<M>) -> Val<M> {
+    (square * -0.5).exp() * (0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2)
 }
 
 /// `1 / (1 + e^-x)`

@@ -7,8 +7,8 @@ use smallvec::smallvec;
 
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Metas};
-use crate::rule::families::General;
-use crate::rule::{Needs, Rule, Saved};
+use crate::rule::families::{General, jointly_linear, only};
+use crate::rule::{Needs, Rule, Saved, Slots};
 
 /// The real and imaginary parts of the spectrum of a signal, cut or padded to `len` samples along `dim`.
 #[derive(Clone, Debug)]
@@ -38,6 +38,10 @@ impl Rule for Rfft {
         let [re, im] = [(re, whole), (im, 0.0)].map(|(part, lone)| weigh_bins(part.widened(), dim, lone, whole / 2.0));
         at.give(0, |at| Irfft { dim, len }.of([re, im]).resize(dim, at.shape(0)[dim]).cast(at.meta(0).dtype));
     }
+
+    fn jvp<M: Machine>(&self, _: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        Some(self.all_of([only(tangents)]).map(Some).into())
+    }
 }
 
 /// Of `(re, im)`: the signal of `len` samples with that spectrum, which is cut or padded to fit.
@@ -65,6 +69,10 @@ impl General for Irfft {
             let Meta { shape, dtype } = at.meta(arg);
             at.give(arg, |_| weigh_bins(part, dim, lone, 2.0 * share).resize(dim, shape[dim]).cast(*dtype));
         }
+    }
+
+    fn push_forward<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Val<M>> {
+        jointly_linear(self, at, tangents)
     }
 }
 

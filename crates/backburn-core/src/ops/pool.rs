@@ -7,8 +7,8 @@ use smallvec::smallvec;
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{DType, Inferred, Meta, Metas, Shape};
 use crate::ops::{MaskFill, OnInts, Sliding};
-use crate::rule::families::Linear;
-use crate::rule::{Gradient, Needs, Rule, Saved};
+use crate::rule::families::{Linear, one, only};
+use crate::rule::{Gradient, Needs, Rule, Saved, Slots};
 
 /// The windows of a pool.
 #[derive(Clone, Debug)]
@@ -46,6 +46,10 @@ impl Rule for MaxPool {
             at.give(0, |at| transposed.of([grad, at.output_indices()]));
         }
     }
+
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        one(Some(pick(only(tangents), at.output_indices())))
+    }
 }
 
 /// Of `(grad, indices)`: the gradient of a max pool's input.
@@ -62,14 +66,19 @@ impl Linear for MaxPoolGrad {
         Ok(args[0].reshaped(&*self.input))
     }
 
-    /// A window with nothing but padding or minus infinity has the index -1 on some backends, and picks nothing.
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, x: Val<M>) -> Gradient<M> {
-        let (planes, pixels) = self.input.split_counts(2);
-        let indices = at.arg(1).reshape_indices([planes, at.shape(0).split_counts(2).1]);
-        let picks_nothing = indices.clone().to_float(x.dtype().widened()).below(0.0);
-        let indices = OnInts(MaskFill(0.0)).of([indices, picks_nothing.clone()]);
-        x.reshape([planes, pixels]).gather(1, indices).zero_where(picks_nothing).reshape(at.shape(0)).into()
+        pick(x, at.arg(1)).into()
     }
+}
+
+/// The entries of `x` that a max pool's indices name. A window with nothing but padding or minus infinity has the
+/// index -1 on some backends, and picks nothing.
+fn pick<M: Machine>(x: Val<M>, indices: Val<M>) -> Val<M> {
+    let ((planes, pixels), pooled) = (x.shape().split_counts(2), indices.shape());
+    let indices = indices.reshape_indices([planes, pooled.split_counts(2).1]);
+    let picks_nothing = indices.clone().to_float(x.dtype().widened()).below(0.0);
+    let indices = OnInts(MaskFill(0.0)).of([indices, picks_nothing.clone()]);
+    x.reshape([planes, pixels]).gather(1, indices).zero_where(picks_nothing).reshape(pooled)
 }
 
 /// The mean of each window.

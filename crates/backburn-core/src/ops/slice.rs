@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape};
-use crate::rule::families::{General, Linear};
+use crate::rule::families::{General, Linear, jointly_linear};
 use crate::rule::{Gradient, Needs, Saved, Window};
 
 /// `len` positions along one axis: `start`, then every `step` from there, which may run backward.
@@ -69,6 +69,10 @@ impl General for SliceAssign {
             self.of([grad, zeros])
         });
     }
+
+    fn push_forward<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Val<M>> {
+        jointly_linear(self, at, tangents)
+    }
 }
 
 /// The operands end to end along an axis.
@@ -96,5 +100,9 @@ impl General for Cat {
             );
             start += len;
         }
+    }
+
+    fn push_forward<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Val<M>> {
+        jointly_linear(self, at, tangents)
     }
 }

@@ -1,13 +1,15 @@
 //! The list of all ops, from which [`Op`], [`OpKind`] and [`Machine`] are generated.
 
+use alloc::vec::Vec;
 use core::fmt;
 
 use super::*;
+use crate::dual::Tangents;
 use crate::graph::Recording;
-use crate::machine::{Args, Fixed, Many, Outputs, Runs, Signature, Val};
+use crate::machine::{Args, Arity, Fixed, Many, Outputs, Runs, Signature, Val};
 use crate::meta::{Inferred, Meta, Metas};
 use crate::rule::families::{AsBilinear, AsBroadcasting, AsGeneral, AsLinear, AsPointwise, AsSelection, Own};
-use crate::rule::{Needs, Rule};
+use crate::rule::{Needs, Rule, Saved, Slots};
 use crate::strategy::{CheckpointStrategy, Cost};
 
 /// An op that has a rule, and so can be a node.
@@ -28,6 +30,16 @@ macro_rules! signature {
         impl Signature for $op {
             type Args = arity!($args);
             type Outputs = arity!($outputs);
+
+            fn apply<M: Machine>(&self, args: impl Iterator<Item = Val<M>>) -> Outputs<Self, Val<M>> {
+                self.all_of(Self::Args::collect(args))
+            }
+        }
+
+        impl<M: Machine> Runs<$op> for Tangents<M> {
+            fn run(op: &$op, args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
+                Self::$record(op, args)
+            }
         }
 
         impl<M: Machine, S: CheckpointStrategy> Runs<$op> for Recording<M, S> {
@@ -39,33 +51,17 @@ macro_rules! signature {
     };
 }
 
-macro_rules! table {
-    (
-        differentiable { $($op:ident $name:literal: $args:tt -> $outputs:tt, $family:ident, $cost:ident;)+ }
-        composite { $($composite:ty: $composite_args:tt -> $composite_outputs:tt;)+ }
-        discrete { $($discrete:ty: $discrete_args:tt -> $discrete_outputs:tt;)+ }
-    ) => {
-        /// Runs every op, and so every rule.
-        pub trait Machine: $(Runs<$op> +)+ $(Runs<$composite> +)+ $(Runs<$discrete> +)+ Sized {}
-
-        /// Any op that can be a node.
+/// `Op`, which holds any op that can be a node, and its dispatch.
+macro_rules! nodes {
+    ($($op:ident: $args:tt -> $outputs:tt, $family:ident;)+) => {
+        /// Any op that can be a node. Its generic methods compile every rule or kernel, so they serve only the
+        /// passes that cannot know their ops in advance.
         #[derive(Clone, Debug)]
         pub enum Op {
             $($op($op),)+
         }
 
-        /// Which op, without its attributes. Displays as the name that Burn gives it.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum OpKind {
-            $(#[doc = concat!("`", $name, "`")] $op,)+
-        }
-
         impl Op {
-            pub fn kind(&self) -> OpKind {
-                match self { $(Self::$op(_) => OpKind::$op,)+ }
-            }
-
             pub fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
                 match self { $(Self::$op(op) => Rule::<$family>::infer(op, args),)+ }
             }
@@ -81,17 +77,17 @@ macro_rules! table {
             pub fn needs(&self, arg: usize) -> Needs {
                 match self { $(Self::$op(op) => Rule::<$family>::needs(op, arg),)+ }
             }
-        }
 
-        impl OpKind {
-            /// The name that Burn gives the op.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$op => $name,)+ }
+            pub fn run<M: Machine>(&self, args: Vec<Val<M>>) -> Vec<Val<M>> {
+                match self { $(Self::$op(op) => op.apply(args.into_iter()).into_iter().collect(),)+ }
             }
 
-            /// What it costs to run the op again.
-            pub fn cost(self) -> Cost {
-                match self { $(Self::$op => Cost::$cost,)+ }
+            pub fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+                match self { $(Self::$op(op) => Rule::<$family>::vjp(op, at, grads),)+ }
+            }
+
+            pub fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+                match self { $(Self::$op(op) => Rule::<$family>::jvp(op, at, tangents),)+ }
             }
         }
 
@@ -115,8 +111,57 @@ macro_rules! table {
                 }
             }
         )+
+    };
+}
+
+macro_rules! table {
+    (
+        differentiable { $($op:ident $name:literal: $args:tt -> $outputs:tt, $family:ident, $cost:ident;)+ }
+        composite { $($composite:ty: $composite_args:tt -> $composite_outputs:tt;)+ }
+        discrete { $($discrete:ty: $discrete_args:tt -> $discrete_outputs:tt;)+ }
+    ) => {
+        /// Runs every op, and so every rule.
+        pub trait Machine: $(Runs<$op> +)+ $(Runs<$composite> +)+ $(Runs<$discrete> +)+ Runs<Custom> {}
+
+        nodes!($($op: $args -> $outputs, $family;)+ Custom: _ -> _, Own;);
         $(signature!($composite, $composite_args, $composite_outputs, composite);)+
         $(signature!($discrete, $discrete_args, $discrete_outputs, discrete);)+
+
+        /// Which op, without its attributes. Displays as the name that Burn gives it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum OpKind {
+            $(#[doc = concat!("`", $name, "`")] $op,)+
+            /// A custom op, by its name.
+            Custom(&'static str),
+        }
+
+        impl Op {
+            pub fn kind(&self) -> OpKind {
+                match self {
+                    $(Self::$op(_) => OpKind::$op,)+
+                    Self::Custom(op) => OpKind::Custom(op.0.name),
+                }
+            }
+        }
+
+        impl OpKind {
+            /// The name that Burn gives the op.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$op => $name,)+
+                    Self::Custom(name) => name,
+                }
+            }
+
+            /// What it costs to run the op again.
+            pub fn cost(self) -> Cost {
+                match self {
+                    $(Self::$op => Cost::$cost,)+
+                    Self::Custom(_) => Cost::Heavy,
+                }
+            }
+        }
     };
 }
 
@@ -173,6 +218,7 @@ table! {
         LeakyRelu "leaky_relu": 1 -> 1, AsPointwise, Cheap;
         Prelu "prelu": 2 -> 1, AsBroadcasting, Cheap;
         Gelu "gelu": 1 -> 1, AsPointwise, Cheap;
+        GeluGrad "gelu_backward": 2 -> 1, AsBroadcasting, Cheap;
         Sigmoid "sigmoid": 1 -> 1, AsPointwise, Cheap;
         HardSigmoid "hard_sigmoid": 1 -> 1, AsPointwise, Cheap;
         LogSigmoid "log_sigmoid": 1 -> 1, AsPointwise, Cheap;
@@ -214,6 +260,8 @@ table! {
         Unfold "unfold": 1 -> 1, AsLinear, View;
         Unfold4d "unfold4d": 1 -> 1, AsLinear, Heavy;
         Cast "cast": 1 -> 1, AsLinear, Cheap;
+        Alias "alias": 1 -> 1, AsPointwise, View;
+        StraightThrough "straight_through": 2 -> 1, AsBroadcasting, View;
         ToDevice "to_device": 1 -> 1, AsLinear, Heavy;
 
         Gather "gather": 2 -> 1, AsLinear, Cheap;
@@ -251,7 +299,6 @@ table! {
     }
 
     composite {
-        GeluGrad: 2 -> 1;
         SigmoidGrad: 2 -> 1;
         LogSigmoidGrad: 2 -> 1;
         DeformConvGrad: _ -> _;

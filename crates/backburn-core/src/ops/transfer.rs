@@ -5,8 +5,8 @@ use core::any::Any;
 
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{DType, Inferred, Meta};
-use crate::rule::families::Linear;
-use crate::rule::{Gradient, Saved};
+use crate::rule::families::{Broadcasting, Linear, Pointwise};
+use crate::rule::{Gradient, Needs, Saved};
 
 /// The same floats in another float type.
 #[derive(Clone, Debug)]
@@ -39,5 +39,31 @@ impl Linear for ToDevice {
 
     fn transpose<M: Machine>(&self, _: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
         Self { from: self.to.clone(), to: self.from.clone() }.of([grad]).into()
+    }
+}
+
+/// The same value under another identity, so that one use of a tensor can be told from its others.
+#[derive(Clone, Debug)]
+pub struct Alias;
+
+impl Pointwise for Alias {
+    const NEEDS: Needs = Needs::NOTHING;
+
+    fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        delta
+    }
+}
+
+/// Of `(value, carrier)`: exactly `value`, with the derivative of `carrier`.
+#[derive(Clone, Debug)]
+pub struct StraightThrough;
+
+impl Broadcasting for StraightThrough {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::NOTHING
+    }
+
+    fn scale<M: Machine>(&self, arg: usize, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        if arg == 0 { delta.zeros_like() } else { delta }
     }
 }

@@ -5,16 +5,41 @@
 
 use smallvec::smallvec;
 
-use super::{Gradient, Needs, Rule, Saved};
-use crate::machine::{Machine, Val, Values};
+use super::forward::by_transposition;
+use super::{Gradient, Needs, Rule, Saved, Slots};
+use crate::machine::{Machine, Signature, Val, Values};
 use crate::meta::{DType, Inferred, Meta, Metas};
 
 /// Marks a [`Rule`] that is written out in full.
 pub struct Own;
 
-/// The gradient of an op's first result, when no other result can have one.
-fn only<M: Values>(grads: &mut [Option<Val<M>>]) -> Val<M> {
-    grads[0].take().expect("a step runs only once a gradient has reached it")
+/// The first gradient or tangent, where no other can exist.
+pub fn only<M: Values>(slots: &mut [Option<Val<M>>]) -> Val<M> {
+    slots[0].take().expect("a rule runs only once a gradient or tangent has reached it")
+}
+
+/// The tangents of an op of which only the first result has one.
+pub fn one<M: Values>(tangent: Option<Val<M>>) -> Option<Slots<M>> {
+    Some(smallvec![tangent])
+}
+
+/// The sum of the terms that are there.
+pub fn sum<M: Machine>(terms: impl IntoIterator<Item = Option<Val<M>>>) -> Option<Val<M>> {
+    terms.into_iter().flatten().reduce(|sum, term| sum + term)
+}
+
+/// The tangent of an op that is linear in all its operands together: the op itself, on their tangents.
+pub fn jointly_linear<M: Machine>(
+    op: &impl Signature,
+    at: &Saved<M>,
+    tangents: &mut [Option<Val<M>>],
+) -> Option<Val<M>> {
+    let beside = tangents.iter().flatten().next()?.clone();
+    let filled = tangents
+        .iter_mut()
+        .zip(at.metas())
+        .map(|(tangent, meta)| tangent.take().unwrap_or_else(|| beside.zeros(&meta.shape)));
+    op.apply(filled).into_iter().next()
 }
 
 /// A function of one operand, element by element.
@@ -40,6 +65,10 @@ impl<O: Pointwise> Rule<AsPointwise> for O {
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         at.give(0, |at| self.scale(at, only(grads)));
+    }
+
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        one(Some(self.scale(at, only(tangents))))
     }
 }
 
@@ -72,10 +101,16 @@ impl<O: Broadcasting> Rule<AsBroadcasting> for O {
             |arg, at, grad| self.scale(arg, at, grad).sum_to(at.shape(arg)),
         );
     }
+
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        let shape = Rule::<AsBroadcasting>::infer(self, at.metas()).ok()?.remove(0).shape;
+        let moving = tangents.iter_mut().enumerate().filter_map(|(arg, tangent)| Some((arg, tangent.take()?)));
+        one(sum(moving.map(|(arg, tangent)| Some(self.scale(arg, at, tangent.expand(&shape))))))
+    }
 }
 
 /// Linear in its first operand; any other is an index.
-pub trait Linear {
+pub trait Linear: Signature {
     /// The indices that `transpose` reads.
     const NEEDS: Needs = Needs::NOTHING;
 
@@ -101,10 +136,15 @@ impl<O: Linear> Rule<AsLinear> for O {
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         at.give(0, |at| self.transpose(at, only(grads)));
     }
+
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        let indices = (1..at.arity()).map(|arg| at.arg(arg));
+        one(self.apply([only(tangents)].into_iter().chain(indices)).into_iter().next())
+    }
 }
 
 /// Linear in each of its first two operands while the other is fixed. A third operand is a bias that is added.
-pub trait Bilinear {
+pub trait Bilinear: Signature {
     /// The axis of a result of this rank along which the bias lies.
     fn bias_dim(&self, rank: usize) -> usize {
         rank - 1
@@ -150,6 +190,20 @@ impl<O: Bilinear> Rule<AsBilinear> for O {
         at.give(0, |at| self.transpose_left(at.meta(0), at.arg(1), grad));
     }
 
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        let product = |left, right| self.apply([left, right].into_iter()).into_iter().next();
+        let left = tangents[0].take().and_then(|tangent| product(tangent, at.arg(1)));
+        let right = tangents[1].take().and_then(|tangent| product(at.arg(0), tangent));
+        let products = sum([left, right]);
+        let Some(bias) = tangents.get_mut(2).and_then(Option::take) else { return one(products) };
+        let shape = Bilinear::infer(self, at.metas()).ok()?.shape;
+        let bias = bias.reshape(shape.only(self.bias_dim(shape.len())));
+        one(Some(match products {
+            Some(products) => products + bias,
+            None => bias.expand(shape),
+        }))
+    }
+
     fn flops(&self, args: &[Meta], output: &Meta) -> u64 {
         2 * self.products(args, output)
     }
@@ -182,10 +236,14 @@ impl<O: Selection> Rule<AsSelection> for O {
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         at.give(0, |at| Gradient::elements(self.dim(), at.output_indices(), only(grads)));
     }
+
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        one(Some(only(tangents).gather(self.dim(), at.output_indices())))
+    }
 }
 
 /// Any op with one result.
-pub trait General {
+pub trait General: Sized {
     /// The meta of the result, which is usually that of the first operand.
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].clone())
@@ -196,6 +254,11 @@ pub trait General {
 
     /// Gives each wanted operand its gradient.
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>);
+
+    /// The tangent of the result. It follows from `pull_back`, at about twice its cost; common ops state it.
+    fn push_forward<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Val<M>> {
+        by_transposition(self, at, tangents)
+    }
 
     /// The floating-point operations of the op, if they and not its memory traffic decide its time.
     fn flops(&self, _args: &[Meta], _output: &Meta) -> u64 {
@@ -222,6 +285,10 @@ impl<O: General> Rule<AsGeneral> for O {
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         self.pull_back(at, only(grads));
+    }
+
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        one(self.push_forward(at, tangents))
     }
 
     fn flops(&self, args: &[Meta], output: &Meta) -> u64 {

@@ -48,6 +48,12 @@ pub enum LookupKind {
 }
 
 impl<M: Values> Gradient<M> {
+    /// The entries that need not be zero.
+    pub fn values(&self) -> &Val<M> {
+        let (Self::Dense(values) | Self::Window(Window { values, .. }) | Self::Lookup(Lookup { values, .. })) = self;
+        values
+    }
+
     /// The gradient of `select(dim, indices)`.
     pub fn layers(dim: usize, indices: Val<M>, values: Val<M>) -> Self {
         Self::Lookup(Lookup { kind: LookupKind::Layers, dim, indices, values })

@@ -4,13 +4,16 @@
 //! so derivatives can be differentiated again. Most ops join one of the [`families`], which ask for less.
 
 pub mod families;
+mod forward;
 mod gradient;
 mod needs;
 mod saved;
 
+pub(crate) use forward::push_forward;
 pub use gradient::{Gradient, Lookup, LookupKind, Window};
 pub use needs::Needs;
-pub use saved::{Saved, SavedValues, Sink};
+pub(crate) use needs::Role;
+pub use saved::{Saved, Sink, Slots};
 
 use crate::machine::{Args, Machine, Outputs, Signature, Val};
 use crate::meta::{Inferred, Meta, Metas};
@@ -25,6 +28,10 @@ pub trait Rule<Family = families::Own> {
 
     /// Gives each wanted operand its gradient, from those of the results. `None` stands for zeros.
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]);
+
+    /// The tangents of the results, from those of the operands, of which at least one is given. It reads what `vjp`
+    /// would for those operands. Only a custom op may have no such rule.
+    fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>>;
 
     /// The floating-point operations of the op, if they and not its memory traffic decide its time.
     fn flops(&self, _args: &[Meta], _output: &Meta) -> u64 {

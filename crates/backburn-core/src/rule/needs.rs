@@ -8,6 +8,12 @@ pub struct Needs(u32);
 
 const SIDE: usize = 16;
 
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Input(usize),
+    Output(usize),
+}
+
 impl Needs {
     /// No value.
     pub const NOTHING: Self = Self(0);
@@ -24,13 +30,14 @@ impl Needs {
 
     /// The first `count` operands.
     pub const fn inputs(count: usize) -> Self {
+        assert!(count <= SIDE, "only the first sixteen operands can be saved");
         Self((1 << count) - 1)
     }
 
-    /// Result `index`.
+    /// Result `index`, or nothing if it is beyond those that can be named.
     #[inline]
     pub const fn output(index: usize) -> Self {
-        Self(1 << (SIDE + index))
+        if index < SIDE { Self(1 << (SIDE + index)) } else { Self::NOTHING }
     }
 
     /// Whether the sets share a value.
@@ -43,6 +50,20 @@ impl Needs {
     #[inline]
     pub fn count(self) -> usize {
         self.0.count_ones() as usize
+    }
+
+    /// Each value as a set of its own, operands first.
+    #[inline]
+    pub(crate) fn each(self) -> impl Iterator<Item = Self> {
+        let lowest = |bits: u32| (bits != 0).then_some(bits);
+        core::iter::successors(lowest(self.0), move |bits| lowest(bits & (bits - 1)))
+            .map(|bits| Self(bits & bits.wrapping_neg()))
+    }
+
+    /// What a single value is to its op.
+    pub(crate) fn role(self) -> Role {
+        let bit = self.0.trailing_zeros() as usize;
+        bit.checked_sub(SIDE).map_or(Role::Input(bit), Role::Output)
     }
 
     /// The place of the single value `one` in this set, in which operands come first.

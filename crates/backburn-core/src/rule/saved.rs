@@ -6,8 +6,8 @@ use super::{Gradient, Needs};
 use crate::machine::{Val, Values};
 use crate::meta::{Meta, Shape};
 
-/// The values named by a [`Needs`], in its order; `None` once read.
-pub type SavedValues<M> = SmallVec<[Option<Val<M>>; 2]>;
+/// Values by place: the saved ones, which are `None` once read, or gradients or tangents, where `None` is zeros.
+pub type Slots<M> = SmallVec<[Option<Val<M>>; 2]>;
 
 /// Receives the gradients of an op's operands.
 pub trait Sink<M: Values> {
@@ -24,7 +24,7 @@ pub trait Sink<M: Values> {
 pub struct Saved<'a, M: Values> {
     metas: &'a [Meta],
     held: Needs,
-    values: &'a mut SavedValues<M>,
+    values: &'a mut Slots<M>,
     /// Values that the gradient of a later operand reads too; these are cloned.
     reserved: Needs,
     sink: &'a mut dyn Sink<M>,
@@ -32,8 +32,23 @@ pub struct Saved<'a, M: Values> {
 
 impl<'a, M: Values> Saved<'a, M> {
     /// The point with operands like `metas`, of which the `values` named by `held` are at hand.
-    pub fn new(metas: &'a [Meta], held: Needs, values: &'a mut SavedValues<M>, sink: &'a mut dyn Sink<M>) -> Self {
+    pub fn new(metas: &'a [Meta], held: Needs, values: &'a mut Slots<M>, sink: &'a mut dyn Sink<M>) -> Self {
         Self { metas, held, values, reserved: Needs::NOTHING, sink }
+    }
+
+    /// The same point, at which values can be read any number of times.
+    pub(super) fn reusable(self) -> Self {
+        Self { reserved: self.held, ..self }
+    }
+
+    /// The metas of the operands, and the saved values with their names.
+    pub(crate) fn parts(&mut self) -> (&'a [Meta], Needs, &mut Slots<M>) {
+        (self.metas, self.held, self.values)
+    }
+
+    /// The metas of all operands.
+    pub fn metas(&self) -> &'a [Meta] {
+        self.metas
     }
 
     /// The number of operands.

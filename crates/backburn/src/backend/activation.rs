@@ -5,9 +5,9 @@ use backburn_core::ops::*;
 use burn_backend::ops::ActivationOps;
 use burn_backend::{Backend, Scalar};
 
-use crate::{Autodiff, CheckpointStrategy};
+use super::decorator::{Decorator, Own};
 
-impl<B: Backend, S: CheckpointStrategy> ActivationOps<Self> for Autodiff<B, S> {
+decorate! { ActivationOps {
     recorded! {
         fn relu(x: Float) => Relu.of([x]);
         fn relu_backward(y: Float, grad: Float) => ReluGrad.of([y, grad]);
@@ -27,4 +27,4 @@ impl<B: Backend, S: CheckpointStrategy> ActivationOps<Self> for Autodiff<B, S> {
     mended! {
         fn gelu_backward(x: Float, grad: Float) => GeluGrad.of([x, grad]);
     }
-}
+}}

@@ -6,9 +6,9 @@ use burn_backend::ops::BoolTensorOps;
 use burn_backend::tensor::{BoolTensor, IntTensor};
 use burn_backend::{Backend, BoolDType, FloatDType, IntDType, Scalar, Shape, Slice, TensorData};
 
-use crate::{Autodiff, CheckpointStrategy};
+use super::decorator::{Decorator, Own};
 
-impl<B: Backend, S: CheckpointStrategy> BoolTensorOps<Self> for Autodiff<B, S> {
+decorate! { BoolTensorOps {
     forwarded! {
         fn bool_empty(shape: Shape, device: Device, dtype: BoolDType) -> Bool;
         fn bool_zeros(shape: Shape, device: Device, dtype: BoolDType) -> Bool;
@@ -50,4 +50,4 @@ impl<B: Backend, S: CheckpointStrategy> BoolTensorOps<Self> for Autodiff<B, S> {
         fn bool_expand(x: Bool, shape: Shape) -> Bool;
         fn bool_unfold(x: Bool, dim: usize, size: usize, step: usize) -> Bool;
     }
-}
+}}

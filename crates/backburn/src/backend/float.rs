@@ -10,12 +10,12 @@ use burn_backend::ops::{FloatTensorOps, GridSampleOptions, GridSamplePaddingMode
 use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scalar, Shape, TensorData};
 
+use super::decorator::{Decorator, Own};
 use crate::kernels::convert;
-use crate::{Autodiff, AutodiffTensor, CheckpointStrategy};
 
 type Slices<'a> = &'a [burn_backend::Slice];
 
-impl<B: Backend, S: CheckpointStrategy> FloatTensorOps<Self> for Autodiff<B, S> {
+decorate! { FloatTensorOps {
     recorded! {
         fn float_add(a: Float, b: Float) => a + b;
         fn float_sub(a: Float, b: Float) => a - b;
@@ -154,64 +154,63 @@ impl<B: Backend, S: CheckpointStrategy> FloatTensorOps<Self> for Autodiff<B, S> 
         distribution: Distribution,
         device: &B::Device,
         dtype: FloatDType,
-    ) -> AutodiffTensor<B> {
+    ) -> Own<Self> {
         let mark = if matches!(distribution, Distribution::Bernoulli(_)) { Mark::Binary } else { Mark::Plain };
-        AutodiffTensor::marked(B::float_random(shape, distribution, device, dtype), mark)
+        Self::marked(B::float_random(shape, distribution, device, dtype), mark)
     }
 
-    fn float_cat(parts: Vec<AutodiffTensor<B>>, dim: usize) -> AutodiffTensor<B> {
-        if !parts.iter().any(AutodiffTensor::is_tracked) {
-            return AutodiffTensor::new(B::float_cat(parts.into_iter().map(|part| part.primitive).collect(), dim));
+    fn float_cat(parts: Vec<Own<Self>>, dim: usize) -> Own<Self> {
+        if !parts.iter().any(|part| part.is_tracked()) {
+            return Self::lift(B::float_cat(parts.into_iter().map(|part| part.primitive).collect(), dim));
         }
         Self::tensor(Cat { dim }.of(parts.into_iter().map(Self::live).collect()))
     }
 
-    fn float_to_device(x: AutodiffTensor<B>, device: &B::Device) -> AutodiffTensor<B> {
+    fn float_to_device(x: Own<Self>, device: &B::Device) -> Own<Self> {
         if !x.is_tracked() {
-            return AutodiffTensor::new(B::float_to_device(x.primitive, device));
+            return Self::lift(B::float_to_device(x.primitive, device));
         }
         let transfer = ToDevice { from: Arc::new(B::float_device(&x.primitive)), to: Arc::new(device.clone()) };
         Self::tensor(transfer.of([Self::live(x)]))
     }
 
     fn float_max_dim_with_indices(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         dim: usize,
         dtype: IntDType,
-    ) -> (AutodiffTensor<B>, IntTensor<B>) {
+    ) -> (Own<Self>, IntTensor<B>) {
         Self::picked(MaxDim(dim).all_of([Self::live(x)]), dtype)
     }
 
     fn float_min_dim_with_indices(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         dim: usize,
         dtype: IntDType,
-    ) -> (AutodiffTensor<B>, IntTensor<B>) {
+    ) -> (Own<Self>, IntTensor<B>) {
         Self::picked(MinDim(dim).all_of([Self::live(x)]), dtype)
     }
 
     fn float_sort_with_indices(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         dim: usize,
         descending: bool,
         dtype: IntDType,
-    ) -> (AutodiffTensor<B>, IntTensor<B>) {
+    ) -> (Own<Self>, IntTensor<B>) {
         Self::picked(Sort { dim, descending }.all_of([Self::live(x)]), dtype)
     }
 
-    fn float_detach(x: AutodiffTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::from_tracked(x.into_tracked().detached())
+    fn float_detach(x: Own<Self>) -> Own<Self> {
+        Self::detach(x)
     }
 
-    fn float_set_require_grad(x: AutodiffTensor<B>, require_grad: bool) -> AutodiffTensor<B> {
-        let x = x.into_tracked();
-        AutodiffTensor::from_tracked(if require_grad { x.into_leaf() } else { x.frozen() })
+    fn float_set_require_grad(x: Own<Self>, require_grad: bool) -> Own<Self> {
+        Self::set_require_grad(x, require_grad)
     }
 
-    fn float_is_require_grad(x: &AutodiffTensor<B>) -> bool {
-        x.node.is_leaf()
+    fn float_is_require_grad(x: &Own<Self>) -> bool {
+        Self::is_require_grad(x)
     }
-}
+}}
 
 fn scatter_nd(update: IndexingUpdateOp) -> ScatterNd {
     ScatterNd(match update {

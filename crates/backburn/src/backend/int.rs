@@ -7,9 +7,9 @@ use burn_backend::ops::IntTensorOps;
 use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scalar, Shape, Slice, TensorData};
 
-use crate::{Autodiff, CheckpointStrategy};
+use super::decorator::{Decorator, Own};
 
-impl<B: Backend, S: CheckpointStrategy> IntTensorOps<Self> for Autodiff<B, S> {
+decorate! { IntTensorOps {
     forwarded! {
         fn int_empty(shape: Shape, device: Device, dtype: IntDType) -> Int;
         fn int_into_data(x: Int) -> Data;
@@ -116,4 +116,4 @@ impl<B: Backend, S: CheckpointStrategy> IntTensorOps<Self> for Autodiff<B, S> {
         fn int_cast(x: Int, dtype: IntDType) -> Int;
         fn int_unfold(x: Int, dim: usize, size: usize, step: usize) -> Int;
     }
-}
+}}

@@ -3,51 +3,20 @@
 //! A parameter's type is one token. `Float`, `Int`, `Bool` and `Quantized` stand for tensors, and `Like` for a float
 //! tensor of which only the shape counts. Any other type that is longer than a token goes in braces.
 
-use backburn_core::graph::{Recording, Tracked};
-use backburn_core::machine::Val;
-use burn_backend::tensor::IntTensor;
-use burn_backend::{Backend, IntDType, TensorMetadata};
-
-use crate::kernels::{Eager, Unwrap};
-use crate::{Autodiff, AutodiffTensor, CheckpointStrategy};
-
-/// A value on the machine that records.
-pub(super) type Live<B, S> = Val<Recording<Eager<B>, S>>;
-
-impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
-    #[inline]
-    pub(super) fn live(tensor: AutodiffTensor<B>) -> Live<B, S> {
-        Val(tensor.into_tracked())
-    }
-
-    /// An operand that can have no gradient.
-    pub(super) fn fixed(value: Val<Eager<B>>) -> Live<B, S> {
-        Val(Tracked::anonymous(value))
-    }
-
-    #[inline]
-    pub(super) fn tensor(value: Live<B, S>) -> AutodiffTensor<B> {
-        AutodiffTensor::from_tracked(value.0)
-    }
-
-    /// The two results of an op that picks values, with the positions in the type that was asked for.
-    pub(super) fn picked([values, indices]: [Live<B, S>; 2], dtype: IntDType) -> (AutodiffTensor<B>, IntTensor<B>) {
-        let indices = indices.0.value.int();
-        (Self::tensor(values), if indices.dtype() == dtype.into() { indices } else { B::int_cast(indices, dtype) })
-    }
-
-    /// The first result of an op that picks values.
-    pub(super) fn values([values, _]: [Live<B, S>; 2]) -> Live<B, S> {
-        values
-    }
+/// Implements one of Burn's traits for every decorator, from one list of methods.
+macro_rules! decorate {
+    ($trait:ident { $($methods:tt)+ }) => {
+        impl<B: Backend, S: $crate::CheckpointStrategy> $trait<Self> for $crate::Autodiff<B, S> { $($methods)+ }
+        impl<B: Backend> $trait<Self> for $crate::Forward<B> { $($methods)+ }
+    };
 }
 
 /// The Rust type for a type token.
 macro_rules! rust_type {
-    (Float) => { $crate::AutodiffTensor<B> };
-    (Like) => { $crate::AutodiffTensor<B> };
-    (FloatRef) => { &$crate::AutodiffTensor<B> };
-    (MaybeFloat) => { Option<$crate::AutodiffTensor<B>> };
+    (Float) => { Own<Self> };
+    (Like) => { Own<Self> };
+    (FloatRef) => { &Own<Self> };
+    (MaybeFloat) => { Option<Own<Self>> };
     (Int) => { B::IntTensorPrimitive };
     (Bool) => { B::BoolTensorPrimitive };
     (MaybeBool) => { Option<B::BoolTensorPrimitive> };
@@ -81,10 +50,10 @@ macro_rules! lower {
 /// The inner backend's result as ours.
 macro_rules! lift {
     ($result:expr, Float) => {
-        $crate::AutodiffTensor::new($result)
+        Self::lift($result)
     };
     ($result:expr, FloatOrQuantized) => {
-        Self::lift_primitive($result)
+        lift_primitive::<Self>($result)
     };
     ($result:expr, $type:tt) => {
         $result
@@ -96,7 +65,7 @@ macro_rules! is_tracked {
         $arg.is_tracked()
     };
     ($arg:ident: MaybeFloat) => {
-        $arg.as_ref().is_some_and($crate::AutodiffTensor::is_tracked)
+        $arg.as_ref().is_some_and(|tensor| tensor.is_tracked())
     };
     ($arg:ident: $type:tt) => {
         false
@@ -128,9 +97,9 @@ macro_rules! forwarded {
 /// Methods that give a float: a formula of ops if an operand is tracked, and else the inner method, at no cost.
 macro_rules! recorded {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
-        fn $name($($arg: rust_type!($type)),+) -> $crate::AutodiffTensor<B> {
+        fn $name($($arg: rust_type!($type)),+) -> Own<Self> {
             if ![$(is_tracked!($arg: $type)),+].contains(&true) {
-                return $crate::AutodiffTensor::new(B::$name($(lower!($arg: $type)),+));
+                return Self::lift(B::$name($(lower!($arg: $type)),+));
             }
             $(let $arg = operand!($arg: $type);)+
             Self::tensor($formula)
@@ -141,9 +110,10 @@ macro_rules! recorded {
 /// Like [`recorded`], for methods that only rearrange `x`: what is known of an untracked tensor stays known.
 macro_rules! views {
     ($(fn $name:ident($x:ident: Float $(, $arg:ident: $type:tt)*) => $formula:expr;)+) => {$(
-        fn $name($x: $crate::AutodiffTensor<B> $(, $arg: rust_type!($type))*) -> $crate::AutodiffTensor<B> {
+        fn $name($x: Own<Self> $(, $arg: rust_type!($type))*) -> Own<Self> {
             if !$x.is_tracked() {
-                return $x.rearranged(|$x| B::$name($x $(, $arg)*));
+                let ($x, mark) = Self::unmarked($x);
+                return Self::marked(B::$name($x $(, $arg)*), mark);
             }
             let $x = Self::live($x);
             Self::tensor($formula)
@@ -154,7 +124,7 @@ macro_rules! views {
 /// Methods that run their formula even when nothing is tracked, because the inner method may be missing or wrong.
 macro_rules! mended {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
-        fn $name($($arg: rust_type!($type)),+) -> $crate::AutodiffTensor<B> {
+        fn $name($($arg: rust_type!($type)),+) -> Own<Self> {
             $(let $arg = operand!($arg: $type);)+
             Self::tensor($formula)
         }

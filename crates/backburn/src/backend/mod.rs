@@ -1,4 +1,4 @@
-//! Burn's backend traits for [`Autodiff`].
+//! Burn's backend traits for [`Autodiff`] and [`Forward`].
 //!
 //! Every method is defined here, defaults included: one left alone would be decomposed on the decorator, and never
 //! reach the inner backend's own kernel. `cargo xtask audit` holds the files to that.
@@ -8,6 +8,7 @@ mod methods;
 
 mod activation;
 mod bool;
+mod decorator;
 mod float;
 mod geometry;
 mod int;
@@ -22,7 +23,7 @@ use core::marker::PhantomData;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{AutodiffBackend, Backend, BackendTypes, DType, DTypeUsageSet, ExecutionError, TensorData};
 
-use crate::{AutodiffTensor, CheckpointStrategy, Differentiable, Gradients, NoCheckpointing};
+use crate::{AutodiffTensor, CheckpointStrategy, DualTensor, Forward, Gradients, NoCheckpointing, Pass};
 
 /// Makes the backend `B` differentiable. The strategy `S` chooses which values are kept for the backward pass.
 ///
@@ -30,18 +31,48 @@ use crate::{AutodiffTensor, CheckpointStrategy, Differentiable, Gradients, NoChe
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Autodiff<B, S = NoCheckpointing>(PhantomData<(B, S)>);
 
-impl<B: Backend, S: CheckpointStrategy> BackendTypes for Autodiff<B, S> {
-    type Device = B::Device;
-    type FloatTensorPrimitive = AutodiffTensor<B>;
-    type FloatElem = B::FloatElem;
-    type IntTensorPrimitive = B::IntTensorPrimitive;
-    type IntElem = B::IntElem;
-    type BoolTensorPrimitive = B::BoolTensorPrimitive;
-    type BoolElem = B::BoolElem;
-    type QuantizedTensorPrimitive = B::QuantizedTensorPrimitive;
+/// Makes a decorator a backend, which differs from its inner one in its floats and in the given methods.
+macro_rules! backend {
+    ($decorator:ty $(where $strategy:ident)?, $primitive:ident, { $($methods:item)+ }) => {
+        impl<B: Backend $(, $strategy: CheckpointStrategy)?> BackendTypes for $decorator {
+            type Device = B::Device;
+            type FloatTensorPrimitive = $primitive<B>;
+            type FloatElem = B::FloatElem;
+            type IntTensorPrimitive = B::IntTensorPrimitive;
+            type IntElem = B::IntElem;
+            type BoolTensorPrimitive = B::BoolTensorPrimitive;
+            type BoolElem = B::BoolElem;
+            type QuantizedTensorPrimitive = B::QuantizedTensorPrimitive;
+        }
+
+        impl<B: Backend $(, $strategy: CheckpointStrategy)?> Backend for $decorator {
+            $($methods)+
+
+            fn memory_persistent_allocations<Output: Send, Input: Send, Func: Fn(Input) -> Output + Send>(
+                device: &B::Device,
+                input: Input,
+                func: Func,
+            ) -> Output {
+                B::memory_persistent_allocations(device, input, func)
+            }
+
+            fn staging<'a, Iter: Iterator<Item = &'a mut TensorData>>(data: Iter, device: &B::Device) {
+                B::staging(data, device);
+            }
+
+            forwarded! {
+                fn seed(device: Device, seed: u64) -> ();
+                fn sync(device: Device) -> {Result<(), ExecutionError>};
+                fn memory_cleanup(device: Device) -> ();
+                fn supports_dtype(device: Device, dtype: DType) -> bool;
+                fn dtype_usage(device: Device, dtype: DType) -> DTypeUsageSet;
+                fn device_count(type_id: u16) -> usize;
+            }
+        }
+    };
 }
 
-impl<B: Backend, S: CheckpointStrategy> Backend for Autodiff<B, S> {
+backend!(Autodiff<B, S> where S, AutodiffTensor, {
     /// Burn's modules read this as the switch for training mode.
     fn ad_enabled(_: &B::Device) -> bool {
         true
@@ -50,35 +81,24 @@ impl<B: Backend, S: CheckpointStrategy> Backend for Autodiff<B, S> {
     fn name(device: &B::Device) -> String {
         format!("backburn<{}>", B::name(device))
     }
+});
 
-    fn memory_persistent_allocations<Output: Send, Input: Send, Func: Fn(Input) -> Output + Send>(
-        device: &B::Device,
-        input: Input,
-        func: Func,
-    ) -> Output {
-        B::memory_persistent_allocations(device, input, func)
+backend!(Forward<B>, DualTensor, {
+    fn ad_enabled(device: &B::Device) -> bool {
+        B::ad_enabled(device)
     }
 
-    fn staging<'a, Iter: Iterator<Item = &'a mut TensorData>>(data: Iter, device: &B::Device) {
-        B::staging(data, device);
+    fn name(device: &B::Device) -> String {
+        format!("backburn-forward<{}>", B::name(device))
     }
-
-    forwarded! {
-        fn seed(device: Device, seed: u64) -> ();
-        fn sync(device: Device) -> {Result<(), ExecutionError>};
-        fn memory_cleanup(device: Device) -> ();
-        fn supports_dtype(device: Device, dtype: DType) -> bool;
-        fn dtype_usage(device: Device, dtype: DType) -> DTypeUsageSet;
-        fn device_count(type_id: u16) -> usize;
-    }
-}
+});
 
 impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     type InnerBackend = B;
     type Gradients = Gradients;
 
     fn backward(root: AutodiffTensor<B>) -> Gradients {
-        Self::try_backward(root).unwrap_or_else(|error| panic!("{error}"))
+        Pass::<Self>::from_roots([(root, None)]).run().unwrap_or_else(|error| panic!("{error}"))
     }
 
     fn grad(tensor: &AutodiffTensor<B>, grads: &Gradients) -> Option<FloatTensor<B>> {

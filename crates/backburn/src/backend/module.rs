@@ -10,13 +10,13 @@ use burn_backend::ops::*;
 use burn_backend::tensor::IntTensor;
 use burn_backend::{Backend, TensorMetadata};
 
+use super::decorator::{Decorator, Own};
 use super::geometry::{avg_pool, conv, deformable, max_pool, patches, resize, transposed};
 use crate::kernels::{Unwrap, Value};
-use crate::{Autodiff, AutodiffTensor, CheckpointStrategy};
 
 type Pair = [usize; 2];
 
-impl<B: Backend, S: CheckpointStrategy> ModuleOps<Self> for Autodiff<B, S> {
+decorate! { ModuleOps {
     recorded! {
         fn linear(x: Float, weight: Float, bias: MaybeFloat) => Linear.of(operands([x, weight], [bias]));
         fn linear_x_backward(weight: Float, grad: Float) => {
@@ -134,18 +134,18 @@ impl<B: Backend, S: CheckpointStrategy> ModuleOps<Self> for Autodiff<B, S> {
         true
     }
 
-    fn rfft(x: AutodiffTensor<B>, dim: usize, len: Option<usize>) -> (AutodiffTensor<B>, AutodiffTensor<B>) {
+    fn rfft(x: Own<Self>, dim: usize, len: Option<usize>) -> (Own<Self>, Own<Self>) {
         let len = len.unwrap_or_else(|| x.shape()[dim]);
         Rfft { dim, len }.all_of([Self::live(x)]).map(Self::tensor).into()
     }
 
     fn deform_conv2d_backward(
-        x: AutodiffTensor<B>,
-        offset: AutodiffTensor<B>,
-        weight: AutodiffTensor<B>,
-        mask: Option<AutodiffTensor<B>>,
-        bias: Option<AutodiffTensor<B>>,
-        grad: AutodiffTensor<B>,
+        x: Own<Self>,
+        offset: Own<Self>,
+        weight: Own<Self>,
+        mask: Option<Own<Self>>,
+        bias: Option<Own<Self>>,
+        grad: Own<Self>,
         options: DeformConvOptions<2>,
     ) -> DeformConv2dBackward<Self> {
         let bias_grad = bias.map(|_| Self::tensor(bias_gradient(Self::live(grad.clone()), 1)));
@@ -157,7 +157,7 @@ impl<B: Backend, S: CheckpointStrategy> ModuleOps<Self> for Autodiff<B, S> {
     }
 
     fn max_pool1d_with_indices(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         kernel: usize,
         stride: usize,
         padding: usize,
@@ -166,11 +166,11 @@ impl<B: Backend, S: CheckpointStrategy> ModuleOps<Self> for Autodiff<B, S> {
     ) -> MaxPool1dWithIndices<Self> {
         let pool = max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
         let [output, indices] = pool.all_of([Self::live(x)]);
-        MaxPool1dWithIndices { output: Self::tensor(output), indices: indices.0.value.int() }
+        MaxPool1dWithIndices { output: Self::tensor(output), indices: Self::bare(indices).int() }
     }
 
     fn max_pool2d_with_indices(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         kernel: Pair,
         stride: Pair,
         padding: Pair,
@@ -178,48 +178,41 @@ impl<B: Backend, S: CheckpointStrategy> ModuleOps<Self> for Autodiff<B, S> {
         ceil_mode: bool,
     ) -> MaxPool2dWithIndices<Self> {
         let [output, indices] = max_pool([kernel, stride, padding, dilation], ceil_mode).all_of([Self::live(x)]);
-        MaxPool2dWithIndices { output: Self::tensor(output), indices: indices.0.value.int() }
+        MaxPool2dWithIndices { output: Self::tensor(output), indices: Self::bare(indices).int() }
     }
 
     fn max_pool1d_with_indices_backward(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         kernel: usize,
         stride: usize,
         padding: usize,
         dilation: usize,
         ceil_mode: bool,
-        grad: AutodiffTensor<B>,
+        grad: Own<Self>,
         indices: IntTensor<B>,
     ) -> MaxPool1dBackward<Self> {
         let pool = max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
-        MaxPool1dBackward { x_grad: Self::unpool(pool, x, grad, indices) }
+        MaxPool1dBackward { x_grad: unpool::<Self>(pool, x, grad, indices) }
     }
 
     fn max_pool2d_with_indices_backward(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         kernel: Pair,
         stride: Pair,
         padding: Pair,
         dilation: Pair,
         ceil_mode: bool,
-        grad: AutodiffTensor<B>,
+        grad: Own<Self>,
         indices: IntTensor<B>,
     ) -> MaxPool2dBackward<Self> {
         let pool = max_pool([kernel, stride, padding, dilation], ceil_mode);
-        MaxPool2dBackward { x_grad: Self::unpool(pool, x, grad, indices) }
+        MaxPool2dBackward { x_grad: unpool::<Self>(pool, x, grad, indices) }
     }
-}
+}}
 
-impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
-    fn unpool(
-        pool: MaxPool,
-        x: AutodiffTensor<B>,
-        grad: AutodiffTensor<B>,
-        indices: IntTensor<B>,
-    ) -> AutodiffTensor<B> {
-        let op = MaxPoolGrad { pool, input: Arc::new(Self::live(x).shape()) };
-        Self::tensor(op.of([Self::live(grad), Self::fixed(Value::int(indices))]))
-    }
+fn unpool<D: Decorator>(pool: MaxPool, x: Own<D>, grad: Own<D>, indices: IntTensor<D::Inner>) -> Own<D> {
+    let op = MaxPoolGrad { pool, input: Arc::new(D::live(x).shape()) };
+    D::tensor(op.of([D::live(grad), D::fixed(Value::int(indices))]))
 }
 
 /// The required operands, then those of the optional ones that are given.

@@ -9,20 +9,19 @@ use burn_backend::quantization::{QuantScheme, QuantizationParametersPrimitive};
 use burn_backend::tensor::{IntTensor, QuantizedTensor};
 use burn_backend::{Backend, BoolDType, FloatDType, IntDType, Scalar, Shape, Slice, TensorData, TensorPrimitive};
 
-use super::methods::Live;
+use super::decorator::{Decorator, Live, Own};
 use crate::kernels::Value;
-use crate::{Autodiff, AutodiffTensor, CheckpointStrategy};
 
-impl<B: Backend, S: CheckpointStrategy> QTensorOps<Self> for Autodiff<B, S> {
+decorate! { QTensorOps {
     fn q_matmul(a: TensorPrimitive<Self>, b: TensorPrimitive<Self>) -> TensorPrimitive<Self> {
         if ![&a, &b].iter().any(|operand| matches!(operand, TensorPrimitive::Float(float) if float.is_tracked())) {
-            return Self::lift_primitive(B::q_matmul(Self::lower_primitive(a), Self::lower_primitive(b)));
+            return lift_primitive::<Self>(B::q_matmul(lower_primitive::<Self>(a), lower_primitive::<Self>(b)));
         }
-        TensorPrimitive::Float(Self::tensor(QuantizedMatmul.of([a, b].map(Self::live_primitive))))
+        TensorPrimitive::Float(Self::tensor(QuantizedMatmul.of([a, b].map(live_primitive::<Self>))))
     }
 
     fn quantize(
-        x: AutodiffTensor<B>,
+        x: Own<Self>,
         scheme: &QuantScheme,
         parameters: QuantizationParametersPrimitive<Self>,
     ) -> QuantizedTensor<B> {
@@ -110,27 +109,30 @@ impl<B: Backend, S: CheckpointStrategy> QTensorOps<Self> for Autodiff<B, S> {
             -> {(QuantizedTensor<B>, IntTensor<B>)};
         fn q_argsort(x: Quantized, dim: usize, descending: bool, dtype: IntDType) -> Int;
     }
+}}
+
+/// A decorator whose quantized tensors are those of its inner backend.
+trait Transparent: Backend + Decorator<Inner: Backend<QuantizedTensorPrimitive = QuantizedTensor<Self>>> {}
+
+impl<D: Backend + Decorator<Inner: Backend<QuantizedTensorPrimitive = QuantizedTensor<D>>>> Transparent for D {}
+
+fn lift_primitive<D: Transparent>(primitive: TensorPrimitive<D::Inner>) -> TensorPrimitive<D> {
+    match primitive {
+        TensorPrimitive::Float(float) => TensorPrimitive::Float(D::lift(float)),
+        TensorPrimitive::QFloat(quantized) => TensorPrimitive::QFloat(quantized),
+    }
 }
 
-impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
-    fn lift_primitive(primitive: TensorPrimitive<B>) -> TensorPrimitive<Self> {
-        match primitive {
-            TensorPrimitive::Float(float) => TensorPrimitive::Float(AutodiffTensor::new(float)),
-            TensorPrimitive::QFloat(quantized) => TensorPrimitive::QFloat(quantized),
-        }
+fn lower_primitive<D: Transparent>(primitive: TensorPrimitive<D>) -> TensorPrimitive<D::Inner> {
+    match primitive {
+        TensorPrimitive::Float(float) => TensorPrimitive::Float(D::unmarked(float).0),
+        TensorPrimitive::QFloat(quantized) => TensorPrimitive::QFloat(quantized),
     }
+}
 
-    fn lower_primitive(primitive: TensorPrimitive<Self>) -> TensorPrimitive<B> {
-        match primitive {
-            TensorPrimitive::Float(float) => TensorPrimitive::Float(float.primitive),
-            TensorPrimitive::QFloat(quantized) => TensorPrimitive::QFloat(quantized),
-        }
-    }
-
-    fn live_primitive(primitive: TensorPrimitive<Self>) -> Live<B, S> {
-        match primitive {
-            TensorPrimitive::Float(float) => Self::live(float),
-            TensorPrimitive::QFloat(quantized) => Self::fixed(Value::quantized(quantized)),
-        }
+fn live_primitive<D: Transparent>(primitive: TensorPrimitive<D>) -> Live<D> {
+    match primitive {
+        TensorPrimitive::Float(float) => D::live(float),
+        TensorPrimitive::QFloat(quantized) => D::fixed(Value::quantized(quantized)),
     }
 }

@@ -3,9 +3,7 @@
 use burn_backend::ops::{TransactionOps, TransactionPrimitive, TransactionPrimitiveData};
 use burn_backend::{Backend, ExecutionError};
 
-use crate::{Autodiff, CheckpointStrategy};
-
-impl<B: Backend, S: CheckpointStrategy> TransactionOps<Self> for Autodiff<B, S> {
+decorate! { TransactionOps {
     fn tr_execute(
         transaction: TransactionPrimitive<Self>,
     ) -> impl Future<Output = Result<TransactionPrimitiveData, ExecutionError>> + Send {
@@ -13,4 +11,4 @@ impl<B: Backend, S: CheckpointStrategy> TransactionOps<Self> for Autodiff<B, S> 
         let read_floats = read_floats.into_iter().map(|tensor| tensor.primitive).collect();
         B::tr_execute(TransactionPrimitive::new(read_floats, read_qfloats, read_ints, read_bools))
     }
-}
+}}

@@ -1,7 +1,5 @@
 //! Kernels that work element by element.
 
-use backburn_core::rule::Composite;
-
 use super::prelude::*;
 
 kernels! {
@@ -55,6 +53,8 @@ kernels! {
     MaskFill => |op, x, mask: mask| B::float_mask_fill(x, mask, op.0.into());
     MaskWhere => |_, x, mask: mask, other| B::float_mask_where(x, mask, other);
     Cast => |op, x| B::float_cast(x, convert::float_dtype(op.0));
+    Alias => |_, x| x;
+    StraightThrough => |_, value, _carrier| value;
     ToDevice => |op, x| B::float_to_device(x, op.to.downcast_ref().expect("a device of this backend"));
 
     Relu => |_, x| B::relu(x);
@@ -62,6 +62,10 @@ kernels! {
     LeakyRelu => |op, x| B::leaky_relu(x, op.slope.into());
     Prelu => |_, x, slope| B::prelu(x, slope);
     Gelu => |_, x| B::gelu(x);
+    GeluGrad => |_, x, delta| match Profile::of::<B>().exact_gelu_backward {
+        true => B::gelu_backward(x, delta),
+        false => GeluGrad::formula(Value::<B>::float(x), Value::float(delta)).float(),
+    };
     Sigmoid => |_, x| B::sigmoid(x);
     SigmoidGrad => |_, y, delta| B::sigmoid_backward(y, delta);
     HardSigmoid => |op, x| B::hard_sigmoid(x, op.alpha.into(), op.beta.into());
@@ -69,12 +73,8 @@ kernels! {
     LogSigmoidGrad => |_, x, delta| B::log_sigmoid_backward(x, delta);
 }
 
-impl<B: Backend> Runs<GeluGrad> for Eager<B> {
-    fn run(op: &GeluGrad, [x, delta]: [Val<Self>; 2]) -> [Val<Self>; 1] {
-        if Profile::of::<B>().exact_gelu_backward {
-            [Value::float(B::gelu_backward(x.float(), delta.float()))]
-        } else {
-            op.expand([x, delta])
-        }
+impl<B: Backend> Runs<Custom> for Eager<B> {
+    fn run(op: &Custom, args: Vec<Val<Self>>) -> Vec<Val<Self>> {
+        op.forward(args)
     }
 }

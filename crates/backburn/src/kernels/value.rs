@@ -3,10 +3,10 @@
 use alloc::boxed::Box;
 use core::marker::PhantomData;
 
-use backburn_core::machine::{Machine, Val, Values};
+use backburn_core::machine::{Machine, Severity, Val, Values};
 use backburn_core::meta::Meta;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
-use burn_backend::{Backend, DType, DeviceId, DeviceOps, Shape, TensorMetadata};
+use burn_backend::{Backend, DType, DeviceId, DeviceOps, Shape, TensorMetadata, read_sync};
 
 use super::convert;
 
@@ -38,6 +38,20 @@ impl<B: Backend> Values for Eager<B> {
         };
         let DeviceId { type_id, index_id } = device.id();
         u64::from(type_id) << 32 | u64::from(index_id)
+    }
+
+    fn severity(value: &Value<B>) -> Severity {
+        let Value::Float(tensor) = value else { return Severity::Finite };
+        if tensor.shape().contains(&0) {
+            return Severity::Finite;
+        }
+        let data = read_sync(B::float_into_data(tensor.clone())).expect("a tensor can be read to look for anomalies");
+        let severity = |element: f64| match element {
+            _ if element.is_nan() => Severity::NaN,
+            _ if element.is_infinite() => Severity::Infinite,
+            _ => Severity::Finite,
+        };
+        data.iter().map(severity).max().unwrap_or_default()
     }
 }
 

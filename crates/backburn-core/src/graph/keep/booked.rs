@@ -102,6 +102,7 @@ impl Layout {
         let dense = !matches!(&first.backing.0, Link::Ledger(handle) if !handle.dense);
         match op {
             _ if first.node.is_parameter() => Self::Own,
+            Op::Alias(_) => Self::Shared { dense },
             Op::Reshape(_) if dense => Self::Shared { dense },
             Op::SwapDims(_) | Op::Permute(_) => Self::Shared { dense: false },
             Op::Slice(_) | Op::Expand(_) | Op::Flip(_) | Op::Unfold(_) => Self::MaybeShared,

@@ -18,10 +18,11 @@ use strategic::Strategic;
 use super::{Cell, Replay, Tracked};
 use crate::machine::{Machine, Val, Values};
 use crate::memory::ledger::{Account, Handle, Reader};
-use crate::memory::{Region, Session, scope};
+use crate::memory::{Region, Session};
 use crate::meta::Meta;
 use crate::ops::Op;
 use crate::rule::Needs;
+use crate::scope::Open;
 use crate::strategy::Policy;
 
 /// A forward value as a backward step or a recipe holds it.
@@ -30,6 +31,16 @@ pub(crate) enum Kept<M: Values> {
     /// With the innermost region that contains both the cell and its reader.
     Cell(Arc<Cell<M>>, Option<Region>),
     Booked(Reader<M>),
+}
+
+impl<M: Values> Clone for Kept<M> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Value(value) => Self::Value(value.clone()),
+            Self::Cell(cell, region) => Self::Cell(cell.clone(), region.clone()),
+            Self::Booked(reader) => Self::Booked(reader.clone()),
+        }
+    }
 }
 
 pub(crate) type KeptValues<M> = SmallVec<[Kept<M>; 2]>;
@@ -46,6 +57,10 @@ enum Link<M: Values> {
 
 impl<M: Values> Backing<M> {
     pub(super) const NONE: Self = Self(Link::None);
+
+    pub(crate) fn ledger(handle: Handle<M>) -> Self {
+        Self(Link::Ledger(Arc::new(handle)))
+    }
 }
 
 impl<M: Values> Clone for Backing<M> {
@@ -92,17 +107,11 @@ pub(super) trait Keeper<M: Machine> {
 }
 
 /// The keeper for an op on `first` and further operands. A budget wins over a region, and a region over the strategy.
-#[inline]
-pub(super) fn keeper<M: Machine>(policy: &Policy, first: &Val<M>) -> Option<Box<dyn Keeper<M>>> {
-    if policy.keeps_everything() && !scope::is_active() { None } else { choose_keeper(policy, first) }
-}
-
-fn choose_keeper<M: Machine>(policy: &Policy, first: &Val<M>) -> Option<Box<dyn Keeper<M>>> {
-    let open = scope::is_active().then(|| scope::with(|scope| (scope.session.clone(), scope.region.clone())));
-    let (session, region) = open.unwrap_or_default();
-    Some(match (session.or_else(|| policy.budget.map(Session::standing)), region) {
+pub(super) fn keeper<M: Machine>(policy: &Policy, open: Open, first: &Val<M>) -> Option<Box<dyn Keeper<M>>> {
+    Some(match (open.session.or_else(|| policy.budget.map(Session::standing)), open.region) {
         (Some(session), region) => Box::new(Booked::new(session, region, first)),
         (None, Some(region)) => Box::new(Regional::new(region)),
+        (None, None) if policy.keeps_everything() => return None,
         (None, None) => Box::new(Strategic::new(*policy)),
     })
 }

@@ -24,8 +24,8 @@ impl<M: Values> Handle<M> {
 
     /// Promises the value to the backward step of `op`, which is being recorded in `region`.
     pub fn reader(&self, op: OpKind, region: Option<Region>) -> Reader<M> {
-        self.ledger.note_reader(self.id, op, region);
-        Reader { ledger: self.ledger.clone(), id: self.id, fetched: false }
+        self.ledger.note_reader(self.id, op, region.clone());
+        Reader { ledger: self.ledger.clone(), id: self.id, region, dense: self.dense, fetched: false }
     }
 }
 
@@ -39,6 +39,8 @@ impl<M: Values> Drop for Handle<M> {
 pub(crate) struct Reader<M: Values> {
     ledger: Arc<Ledger<M>>,
     id: Id,
+    region: Option<Region>,
+    dense: bool,
     fetched: bool,
 }
 
@@ -48,6 +50,20 @@ impl<M: Values> Reader<M> {
         let value = self.ledger.fetch(self.id);
         self.fetched = true;
         value
+    }
+
+    /// A tensor's lock on the entry, which has been fetched.
+    pub fn handle(&self) -> Handle<M> {
+        self.ledger.post(Event::Lock(self.id));
+        Handle { ledger: self.ledger.clone(), id: self.id, dense: self.dense }
+    }
+}
+
+/// One more right, for a pass that retains the graph.
+impl<M: Values> Clone for Reader<M> {
+    fn clone(&self) -> Self {
+        self.ledger.post(Event::Read(self.id, self.region.clone()));
+        Self { ledger: self.ledger.clone(), region: self.region.clone(), fetched: false, ..*self }
     }
 }
 

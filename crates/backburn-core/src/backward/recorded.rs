@@ -1,0 +1,147 @@
+//! Passes whose results can be differentiated again.
+//!
+//! They run the same rules on the machine that records, with each saved value joined to its node again. The graph is
+//! retained, since the new one points into it. These passes reach rules through [`Op`], so calling one compiles all.
+
+use alloc::vec::Vec;
+
+use hashbrown::HashMap;
+
+use super::plan::{self, Plan, Step};
+use super::step::Parents;
+use super::stores::Stores;
+use super::{Request, Root, Sums};
+use crate::graph::{NodeId, NodeRef, Recording, Tracked};
+use crate::machine::{Machine, Val};
+use crate::memory::Phase;
+use crate::ops::Op;
+use crate::rule::{Needs, Role, Slots, push_forward};
+use crate::strategy::CheckpointStrategy;
+use crate::{Error, errors};
+
+type Live<M, S> = Val<Recording<M, S>>;
+
+/// The gradients that `request` asks for, as tracked values.
+pub fn differentiate<M: Machine, S: CheckpointStrategy>(
+    request: Request<M>,
+) -> Result<HashMap<NodeId, Tracked<M>>, Error> {
+    request.validate()?;
+    let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
+    let plan = Plan::new(&roots, &request);
+    refuse_replacing_hooks(&plan, true)?;
+    let Plan { steps, course, ends } = plan;
+    if let Some(step) = steps.iter().find(|step| matches!(&step.node.op, Op::Custom(op) if !op.0.any_order)) {
+        return Err(Error::MissingRule { op: step.node.op.kind(), forward: false });
+    }
+    if let Some(audit) = request.audit {
+        audit(&steps, &request.roots)?;
+    }
+    let mut stores = Stores::default();
+    stores.enlist(&steps, plan::claim(&steps, true)?);
+
+    let (mut sums, mut retained) = (Sums::<Recording<M, S>>::new(), Vec::new());
+    for Root { tensor, seed } in request.roots.into_iter().filter(|root| course.wants(&root.tensor.node)) {
+        let (id, meta) = (tensor.node.id, tensor.value.meta());
+        let seed = seed.unwrap_or_else(|| Tracked::constant(tensor.value.full(&meta.shape, 1.0)));
+        sums.add(id, &meta, Val(seed).into());
+    }
+    for step in steps {
+        let (node, mut values) = (step.node, read::<M, S>(step, &mut stores, true));
+        let mut grads: Slots<_> = node.output_ids().map(|id| sums.take(id)).collect();
+        for (id, grad) in node.output_ids().zip(&grads).filter_map(|(id, grad)| Some((id, grad.as_ref()?))) {
+            let hooks = node.hooks.on(id);
+            retained.extend((hooks.retains() || course.is_target(id)).then(|| (id, grad.clone())));
+            hooks.run(grad.0.value.clone())?;
+        }
+        let worst = request.audit.map(|_| Default::default());
+        let mut parents = Parents { node, course: &course, sums: &mut sums, worst };
+        parents.pull_back(step.needs, &mut values, &mut grads, Op::vjp);
+        if let Some(worst) = parents.worst.filter(|&worst| worst > Default::default()) {
+            return Err(super::anomaly::blame(node, Phase::Backward, worst, true));
+        }
+    }
+    let gradients: HashMap<_, _> = sums.finish().into_iter().chain(retained).map(|(id, grad)| (id, grad.0)).collect();
+    for (id, hooks) in ends {
+        gradients.get(&id).map(|grad| hooks.run(grad.value.clone())).transpose()?;
+    }
+    Ok(gradients)
+}
+
+/// The derivatives of `outputs` when each of `inputs` moves along its direction; `None` stands for zeros.
+///
+/// Unless `joined` is set, the saved values count as constants, and nothing is recorded for them.
+pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
+    inputs: Vec<(Tracked<M>, Tracked<M>)>,
+    outputs: &[NodeRef],
+    joined: bool,
+) -> Result<Vec<Option<Tracked<M>>>, Error> {
+    let mut request = Request::<M>::new(Vec::new());
+    request.target(inputs.iter().map(|(input, _)| input));
+    let mut tangents: HashMap<NodeId, Live<M, S>> = HashMap::new();
+    for (input, direction) in inputs {
+        errors::expect_like("jvp: the direction", &input.value.meta(), &direction.value.meta())?;
+        tangents.insert(input.node.id, Val(direction));
+    }
+    let plan = Plan::new(outputs, &request);
+    refuse_replacing_hooks(&plan, false)?;
+    let Plan { mut steps, course, .. } = plan;
+    steps.reverse();
+    let mut stores = Stores::default();
+    stores.enlist(&steps, plan::claim(&steps, true)?);
+
+    // A tangent goes at its last use, so that kernels work in place and memory follows the width of the graph.
+    let mut uses: HashMap<NodeId, usize> = HashMap::new();
+    for edge in steps.iter().flat_map(|step| &step.node.parents).chain(outputs).filter(|edge| course.wants(edge)) {
+        *uses.entry(edge.id).or_default() += 1;
+    }
+    let mut take = |tangents: &mut HashMap<NodeId, Live<M, S>>, edge: &NodeRef| {
+        let left = uses.get_mut(&edge.id).filter(|_| course.wants(edge))?;
+        *left -= 1;
+        if *left == 0 { tangents.remove(&edge.id) } else { tangents.get(&edge.id).cloned() }
+    };
+    for step in steps {
+        let (node, values) = (step.node, read::<M, S>(step, &mut stores, joined));
+        let directions = node.parents.iter().map(|parent| take(&mut tangents, parent)).collect();
+        let results =
+            push_forward(&node.metas, step.needs, values, directions, |at, directions| node.op.jvp(at, directions));
+        let results = results.ok_or(Error::MissingRule { op: node.op.kind(), forward: true })?;
+        tangents.extend(node.output_ids().zip(results).filter_map(|(id, tangent)| Some((id, tangent?))));
+    }
+    Ok(outputs.iter().map(|output| take(&mut tangents, output).map(Val::into_repr)).collect())
+}
+
+fn refuse_replacing_hooks(plan: &Plan, at_ends_too: bool) -> Result<(), Error> {
+    let replaces =
+        |step: &&Step| step.node.hooks.any() && step.node.output_ids().any(|id| step.node.hooks.on(id).replaces());
+    match plan.steps.iter().find(replaces) {
+        Some(step) => Err(Error::ReplacingHook { op: Some(step.node.op.kind()) }),
+        None if at_ends_too && plan.ends.values().any(|hooks| hooks.replaces()) => {
+            Err(Error::ReplacingHook { op: None })
+        }
+        None => Ok(()),
+    }
+}
+
+/// The saved values of the next step, with the histories that they had in the forward pass if `joined` is set.
+fn read<M: Machine, S: CheckpointStrategy>(
+    Step { node, needs }: Step,
+    stores: &mut Stores,
+    joined: bool,
+) -> Slots<Recording<M, S>> {
+    if let Some(account) = &node.account {
+        account.begin_step(node.op.kind(), &node.metas);
+    }
+    let states = &mut stores.of::<M>().states;
+    let rejoin = |role: Role| {
+        let mut tracked = states.next_backed();
+        match role {
+            Role::Input(arg) if joined => tracked.node = node.parents[arg].clone(),
+            Role::Output(index) if joined && tracked.value.dtype().is_float() => {
+                tracked.node = NodeRef::result(node, index)
+            }
+            _ => {}
+        }
+        Some(Val(tracked))
+    };
+    needs.each().map(Needs::role).map(rejoin).collect()
+}

@@ -1,0 +1,124 @@
+//! Hooks: what a backward pass does with a tensor's whole gradient before it goes on.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::any::Any;
+
+use portable_atomic::{AtomicBool, Ordering::Relaxed};
+use spin::mutex::SpinMutex;
+
+use super::{NodeId, Tracked};
+use crate::machine::{Val, Values};
+use crate::{Error, errors};
+
+type Callback<M> = Box<dyn Fn(Val<M>) -> Option<Val<M>> + Send + Sync>;
+
+/// One hook, which may be attached to many tensors.
+pub struct Hook {
+    /// Hooks run in the order in which they were made.
+    rank: NodeId,
+    removed: AtomicBool,
+    replaces: bool,
+    /// A [`Callback`]. A hook without one asks for the gradient to be kept.
+    callback: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl Hook {
+    /// Sees the gradient.
+    pub fn observing<M: Values>(observe: impl Fn(Val<M>) + Send + Sync + 'static) -> Arc<Self> {
+        let callback: Callback<M> = Box::new(move |grad| {
+            observe(grad);
+            None
+        });
+        Self::new(false, Some(Box::new(callback)))
+    }
+
+    /// Gives the gradient that is used instead.
+    pub fn replacing<M: Values>(replace: impl Fn(Val<M>) -> Val<M> + Send + Sync + 'static) -> Arc<Self> {
+        let callback: Callback<M> = Box::new(move |grad| Some(replace(grad)));
+        Self::new(true, Some(Box::new(callback)))
+    }
+
+    /// Keeps the gradient, as all other hooks leave it, among the results of the pass.
+    pub fn retaining() -> Arc<Self> {
+        Self::new(false, None)
+    }
+
+    fn new(replaces: bool, callback: Option<Box<dyn Any + Send + Sync>>) -> Arc<Self> {
+        Arc::new(Self { rank: NodeId::reserve(1), removed: AtomicBool::new(false), replaces, callback })
+    }
+
+    /// Attaches the hook to `tensor` and its clones, once. An untracked tensor has no gradient to hook.
+    pub fn attach<M: Values>(self: &Arc<Self>, tensor: &Tracked<M>) {
+        let Some(hooks) = tensor.node.hooks() else { return };
+        let mut list = hooks.list.lock();
+        let list = list.get_or_insert_default();
+        let _removed: Vec<_> = list.0.extract_if(.., |(_, hook)| hook.removed.load(Relaxed)).collect();
+        if !list.0.iter().any(|(id, hook)| *id == tensor.node.id && Arc::ptr_eq(hook, self)) {
+            list.0.push((tensor.node.id, self.clone()));
+        }
+        hooks.any.store(true, Relaxed);
+    }
+
+    /// Takes the hook off every tensor.
+    pub fn remove(&self) {
+        self.removed.store(true, Relaxed);
+    }
+}
+
+/// The hooks of a leaf, or of the results of a node.
+#[derive(Default)]
+pub(crate) struct Hooks {
+    any: AtomicBool,
+    list: SpinMutex<Option<Box<Attached>>>,
+}
+
+#[derive(Default)]
+struct Attached(Vec<(NodeId, Arc<Hook>)>);
+
+impl Hooks {
+    #[inline]
+    pub fn any(&self) -> bool {
+        self.any.load(Relaxed)
+    }
+
+    /// The hooks on `id` at this moment. They are copied out, so that a hook may add hooks or run a pass.
+    pub fn on(&self, id: NodeId) -> Chain {
+        let list = self.list.lock();
+        let attached =
+            list.iter().flat_map(|list| &list.0).filter(|(on, hook)| *on == id && !hook.removed.load(Relaxed));
+        Chain(attached.map(|(_, hook)| hook.clone()).collect())
+    }
+}
+
+/// The hooks on one gradient.
+#[derive(Default)]
+pub(crate) struct Chain(Vec<Arc<Hook>>);
+
+impl Chain {
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub fn replaces(&self) -> bool {
+        self.0.iter().any(|hook| hook.replaces)
+    }
+
+    pub fn retains(&self) -> bool {
+        self.0.iter().any(|hook| hook.callback.is_none())
+    }
+
+    pub fn run<M: Values>(mut self, mut grad: Val<M>) -> Result<Val<M>, Error> {
+        self.0.sort_by_key(|hook| hook.rank);
+        self.0.dedup_by_key(|hook| hook.rank);
+        for callback in self.0.iter().filter_map(|hook| hook.callback.as_ref()) {
+            let callback = callback.downcast_ref::<Callback<M>>().expect("a hook has the machine of its tensor");
+            if let Some(replacement) = callback(grad.clone()) {
+                errors::expect_like("the result of a hook", &grad.meta(), &replacement.meta())?;
+                grad = replacement;
+            }
+        }
+        Ok(grad)
+    }
+}

@@ -1,0 +1,107 @@
+//! Running rules in the forward direction.
+
+use alloc::vec::Vec;
+
+use super::families::General;
+use super::{Gradient, Needs, Saved, Sink, Slots};
+use crate::backward::{Request, Root, Sums, backward};
+use crate::graph::{NodeId, Recording, Tracked};
+use crate::machine::{Machine, Signature, Val, Values};
+use crate::meta::Meta;
+use crate::ops::Full;
+use crate::strategy::{Candidate, CheckpointStrategy};
+
+/// In the forward direction, an operand is wanted if it moves.
+struct Moving(smallvec::SmallVec<[bool; 8]>);
+
+impl<M: Values> Sink<M> for Moving {
+    fn wants(&self, arg: usize) -> bool {
+        self.0[arg]
+    }
+
+    fn give(&mut self, _: usize, _: Gradient<M>) {
+        unreachable!("a forward rule returns its results")
+    }
+}
+
+/// Calls `jvp` with the `values` that `needs` names. An empty tangent counts as none, since many kernels refuse it.
+pub(crate) fn push_forward<M: Machine>(
+    metas: &[Meta],
+    needs: Needs,
+    mut values: Slots<M>,
+    mut tangents: Slots<M>,
+    jvp: impl FnOnce(&mut Saved<M>, &mut [Option<Val<M>>]) -> Option<Slots<M>>,
+) -> Option<Slots<M>> {
+    tangents.iter_mut().zip(metas).filter(|(_, meta)| meta.shape.contains(&0)).for_each(|(tangent, _)| *tangent = None);
+    let mut moving = Moving(tangents.iter().map(Option::is_some).collect());
+    if !moving.0.contains(&true) {
+        return Some(Slots::new());
+    }
+    jvp(&mut Saved::new(metas, needs, &mut values, &mut moving).reusable(), &mut tangents)
+}
+
+/// Records whatever scope is open, and keeps everything.
+#[derive(Clone, Copy, Debug, Default)]
+struct Private;
+
+impl CheckpointStrategy for Private {
+    fn recomputes(_: &Candidate) -> bool {
+        false
+    }
+
+    fn min_bytes() -> usize {
+        usize::MAX
+    }
+
+    fn ignores_scopes() -> bool {
+        true
+    }
+}
+
+struct Collector<'a, M: Machine> {
+    sums: Sums<Recording<M, Private>>,
+    first_id: NodeId,
+    metas: &'a [Meta],
+    tangents: &'a [Option<Val<M>>],
+}
+
+impl<M: Machine> Sink<Recording<M, Private>> for Collector<'_, M> {
+    fn wants(&self, arg: usize) -> bool {
+        self.tangents[arg].is_some()
+    }
+
+    fn give(&mut self, arg: usize, gradient: Gradient<Recording<M, Private>>) {
+        self.sums.add(self.first_id.plus(arg), &self.metas[arg], gradient);
+    }
+}
+
+/// The tangent of an op's result, from its backward rule alone.
+///
+/// That rule is linear in the gradient, and its matrix is the transposed Jacobian. So recording it on a placeholder
+/// and going backward through the record, seeded with the tangents, applies the Jacobian itself.
+pub(super) fn by_transposition<M: Machine, O: General>(
+    op: &O,
+    at: &mut Saved<M>,
+    tangents: &mut [Option<Val<M>>],
+) -> Option<Val<M>> {
+    let (metas, needs, values) = at.parts();
+    let output = op.infer(metas).expect("the forward pass ran");
+    let beside = tangents.iter().flatten().next()?.clone();
+    let placeholder = Tracked::constant(Full { meta: output, value: 0.0 }.of([beside])).into_leaf();
+    let (id, first_id) = (placeholder.node.id, NodeId::reserve(metas.len()));
+
+    let mut values = values.iter().map(|value| value.clone().map(|value| Val(Tracked::constant(value)))).collect();
+    let mut collector = Collector { sums: Sums::new(), first_id, metas, tangents };
+    op.pull_back(&mut Saved::new(metas, needs, &mut values, &mut collector), Val(placeholder));
+
+    let mut sums = collector.sums;
+    let root = |(arg, tangent): (usize, &mut Option<Val<M>>)| {
+        Some(Root { tensor: sums.take(first_id.plus(arg))?.0, seed: tangent.take().map(Tracked::constant) })
+    };
+    let roots: Vec<_> =
+        tangents.iter_mut().enumerate().filter_map(root).filter(|root| root.tensor.node.is_tracked()).collect();
+    if roots.is_empty() {
+        return None;
+    }
+    backward(Request::new(roots)).expect("the record is new, and its seeds fit").of_mut::<M>().remove(&id)
+}

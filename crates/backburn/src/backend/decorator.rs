@@ -1,0 +1,155 @@
+//! What the method tables need of a decorator, so that one table serves them all.
+
+use backburn_core::dual::{Dual, Tangents};
+use backburn_core::graph::{Mark, Recording, Tracked};
+use backburn_core::machine::{Machine, Val};
+use backburn_core::scope;
+use burn_backend::ops::IntTensorOps;
+use burn_backend::tensor::{FloatTensor, IntTensor};
+use burn_backend::{Backend, BackendTypes, IntDType, TensorMetadata};
+
+use crate::kernels::{Eager, Unwrap, Value};
+use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, DualTensor, Forward};
+
+/// A decorator's float tensor.
+pub(super) type Own<D> = <D as BackendTypes>::FloatTensorPrimitive;
+/// A value on a decorator's machine.
+pub(super) type Live<D> = Val<<D as Decorator>::Machine>;
+
+pub(super) trait Decorator: BackendTypes {
+    type Inner: Backend;
+    type Machine: Machine;
+
+    fn live(tensor: Own<Self>) -> Live<Self>;
+    fn tensor(value: Live<Self>) -> Own<Self>;
+
+    /// An operand that can have no derivative, and a result that has none.
+    fn fixed(value: Val<Eager<Self::Inner>>) -> Live<Self>;
+    fn bare(value: Live<Self>) -> Val<Eager<Self::Inner>>;
+
+    /// A tensor without a derivative, of which `mark` is known.
+    fn marked(primitive: FloatTensor<Self::Inner>, mark: Mark) -> Own<Self>;
+    fn unmarked(tensor: Own<Self>) -> (FloatTensor<Self::Inner>, Mark);
+
+    fn detach(tensor: Own<Self>) -> Own<Self>;
+    fn set_require_grad(tensor: Own<Self>, require_grad: bool) -> Own<Self>;
+    fn is_require_grad(tensor: &Own<Self>) -> bool;
+
+    #[inline]
+    fn lift(primitive: FloatTensor<Self::Inner>) -> Own<Self> {
+        Self::marked(primitive, Mark::Plain)
+    }
+
+    /// The two results of an op that picks values, with the positions in the type that was asked for.
+    fn picked([values, indices]: [Live<Self>; 2], dtype: IntDType) -> (Own<Self>, IntTensor<Self::Inner>) {
+        let indices = Self::bare(indices).int();
+        (
+            Self::tensor(values),
+            if indices.dtype() == dtype.into() { indices } else { Self::Inner::int_cast(indices, dtype) },
+        )
+    }
+
+    /// The first result of an op that picks values.
+    fn values([values, _]: [Live<Self>; 2]) -> Live<Self> {
+        values
+    }
+}
+
+impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
+    type Inner = B;
+    type Machine = Recording<Eager<B>, S>;
+
+    #[inline]
+    fn live(tensor: AutodiffTensor<B>) -> Live<Self> {
+        Val(tensor.into_tracked())
+    }
+
+    #[inline]
+    fn tensor(value: Live<Self>) -> AutodiffTensor<B> {
+        AutodiffTensor::from_tracked(value.0)
+    }
+
+    fn fixed(value: Val<Eager<B>>) -> Live<Self> {
+        Val(Tracked::anonymous(value))
+    }
+
+    fn bare(value: Live<Self>) -> Val<Eager<B>> {
+        value.0.value
+    }
+
+    #[inline]
+    fn marked(primitive: FloatTensor<B>, mark: Mark) -> AutodiffTensor<B> {
+        AutodiffTensor::from_tracked(Tracked::marked(Value::float(primitive), mark))
+    }
+
+    #[inline]
+    fn unmarked(tensor: AutodiffTensor<B>) -> (FloatTensor<B>, Mark) {
+        let tracked = tensor.into_tracked();
+        let mark = tracked.mark();
+        (tracked.value.float(), mark)
+    }
+
+    fn detach(tensor: AutodiffTensor<B>) -> AutodiffTensor<B> {
+        AutodiffTensor::from_tracked(tensor.into_tracked().detached())
+    }
+
+    /// Under `no_grad`, which holds for every level of nested decorators, freezing reaches every level too.
+    fn set_require_grad(mut tensor: AutodiffTensor<B>, require_grad: bool) -> AutodiffTensor<B> {
+        if require_grad {
+            return AutodiffTensor::from_tracked(tensor.into_tracked().into_leaf());
+        }
+        if scope::is_paused() {
+            tensor.primitive = B::float_set_require_grad(tensor.primitive, false);
+        }
+        AutodiffTensor::from_tracked(tensor.into_tracked().frozen())
+    }
+
+    fn is_require_grad(tensor: &AutodiffTensor<B>) -> bool {
+        tensor.node.is_leaf()
+    }
+}
+
+/// Tracking is the inner backend's matter. What ends a gradient there ends the tangent here.
+impl<B: Backend> Decorator for Forward<B> {
+    type Inner = B;
+    type Machine = Tangents<Eager<B>>;
+
+    fn live(tensor: DualTensor<B>) -> Live<Self> {
+        Val(tensor.into_dual())
+    }
+
+    fn tensor(value: Live<Self>) -> DualTensor<B> {
+        DualTensor::from_dual(value.0)
+    }
+
+    fn fixed(value: Val<Eager<B>>) -> Live<Self> {
+        Val(Dual { value, tangent: None })
+    }
+
+    fn bare(value: Live<Self>) -> Val<Eager<B>> {
+        value.0.value
+    }
+
+    fn marked(primitive: FloatTensor<B>, _: Mark) -> DualTensor<B> {
+        DualTensor { primitive, tangent: None }
+    }
+
+    fn unmarked(tensor: DualTensor<B>) -> (FloatTensor<B>, Mark) {
+        (tensor.primitive, Mark::Plain)
+    }
+
+    fn detach(tensor: DualTensor<B>) -> DualTensor<B> {
+        Self::lift(B::float_detach(tensor.primitive))
+    }
+
+    fn set_require_grad(DualTensor { primitive, tangent }: DualTensor<B>, require_grad: bool) -> DualTensor<B> {
+        DualTensor {
+            primitive: B::float_set_require_grad(primitive, require_grad),
+            tangent: tangent.filter(|_| require_grad),
+        }
+    }
+
+    fn is_require_grad(tensor: &DualTensor<B>) -> bool {
+        B::float_is_require_grad(&tensor.primitive)
+    }
+}

@@ -1,0 +1,146 @@
+//! A backward pass as a value.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::fmt;
+
+use backburn_core::backward::{Request, Root, backward, differentiate};
+use backburn_core::graph::Tracked;
+use backburn_core::scope;
+use burn_core::module::Module;
+use burn_tensor::Tensor;
+
+use crate::differentiable::{Inner, Machine, tracked};
+use crate::kernels::Value;
+use crate::tensors::{flatten, full_like, primitive, rebuild, tensor};
+use crate::{AutodiffTensor, Differentiable, Error, Gradients, NodeId, Parameters, Tensors};
+
+/// A backward pass that has yet to run. It holds its graph, and can be sent to another thread.
+#[must_use = "a pass does nothing until it is run"]
+pub struct Pass<A: Differentiable>(Request<Machine<A>>);
+
+impl<A: Differentiable> Pass<A> {
+    /// A pass from the sum of all elements of all `roots`.
+    pub fn new(roots: &impl Tensors<Backend = A>) -> Self {
+        Self::from_roots(flatten(roots).into_iter().map(|root| (root, None)))
+    }
+
+    pub(crate) fn from_roots(
+        roots: impl IntoIterator<Item = (AutodiffTensor<Inner<A>>, Option<AutodiffTensor<Inner<A>>>)>,
+    ) -> Self {
+        let root = |(root, seed): (AutodiffTensor<_>, Option<AutodiffTensor<_>>)| Root {
+            tensor: root.into_tracked(),
+            seed: seed.map(AutodiffTensor::into_tracked),
+        };
+        Self(Request::new(roots.into_iter().map(root).collect()))
+    }
+
+    /// Adds a root, so that one pass gives the gradient of the sum.
+    pub fn and<const D: usize>(mut self, root: &Tensor<A, D>) -> Self {
+        self.0.roots.push(Root { tensor: tracked(root), seed: None });
+        self
+    }
+
+    /// Starts the latest root from `cotangent`, instead of from ones. It must have that root's shape and type.
+    pub fn seed<const D: usize>(mut self, cotangent: Tensor<Inner<A>, D>) -> Self {
+        if let Some(root) = self.0.roots.last_mut() {
+            root.seed = Some(Tracked::constant(Value::float(primitive(cotangent))));
+        }
+        self
+    }
+
+    /// Computes only the gradients of these tensors, and of those named in other calls. They need not be leaves.
+    ///
+    /// Parts of the graph that lead to none of them are neither run nor consumed.
+    pub fn wrt(self, tensors: &impl Tensors<Backend = A>) -> Self {
+        self.targeting(flatten(tensors))
+    }
+
+    /// [`wrt`](Self::wrt) the tracked parameters of `module`.
+    pub fn wrt_module(self, module: &impl Module<A>) -> Self {
+        self.wrt(&Parameters::of(module))
+    }
+
+    pub(crate) fn targeting(mut self, targets: Vec<AutodiffTensor<Inner<A>>>) -> Self {
+        self.0.target(&targets.into_iter().map(AutodiffTensor::into_tracked).collect::<Vec<_>>());
+        self
+    }
+
+    /// Leaves the saved values in the graph, so that further passes can run.
+    pub fn retain(mut self) -> Self {
+        self.0.retain = true;
+        self
+    }
+
+    /// Treats what an earlier pass consumed as constant, instead of refusing to run.
+    ///
+    /// This is for programs that relied on burn-autodiff to cut recurrent state that they did not detach.
+    pub fn stop_at_consumed(mut self) -> Self {
+        self.0.stop_at_consumed = true;
+        self
+    }
+
+    /// Fails with the first op, forward or backward, that made a NaN or an infinity.
+    ///
+    /// It reads every gradient back from its device, so it is slow. See also [`watch_anomalies`](crate::watch_anomalies).
+    pub fn detect_anomalies(mut self) -> Self {
+        self.0.detect_anomalies();
+        self
+    }
+
+    /// Runs the pass.
+    ///
+    /// # Errors
+    ///
+    /// If no root is tracked, a target is not, a seed does not fit, the graph is consumed, or an anomaly is found.
+    pub fn run(self) -> Result<Gradients, Error> {
+        backward(self.0).map(Gradients::new)
+    }
+
+    /// Runs the pass and adds its gradients to `gradients`, as for accumulating over micro-batches.
+    ///
+    /// # Errors
+    ///
+    /// As [`run`](Self::run); `gradients` is then as it was.
+    pub fn run_into(self, gradients: &mut Gradients) -> Result<(), Error> {
+        self.run().map(|more| gradients.accumulate::<Inner<A>>(more))
+    }
+
+    /// Runs the pass while recording it, so that its gradients can be differentiated again. The graph is retained.
+    ///
+    /// # Errors
+    ///
+    /// As [`run`](Self::run), except that an untracked root only gives no gradients; and if a hook that replaces, or
+    /// a custom op without a second-order rule, lies on the way.
+    pub fn create_graph(self) -> Result<TrackedGradients<A>, Error> {
+        let gradients = scope::recording(|| differentiate::<_, A::Strategy>(self.0))?;
+        Ok(TrackedGradients(gradients.into_iter().map(|(id, grad)| (id, AutodiffTensor::from_tracked(grad))).collect()))
+    }
+}
+
+impl<A: Differentiable> fmt::Debug for Pass<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let roots: Vec<_> = self.0.roots.iter().map(|root| &root.tensor.node).collect();
+        f.debug_struct("Pass").field("roots", &roots).finish_non_exhaustive()
+    }
+}
+
+/// Gradients that have a graph of their own.
+#[derive(Clone, Debug)]
+pub struct TrackedGradients<A: Differentiable>(BTreeMap<NodeId, AutodiffTensor<Inner<A>>>);
+
+impl<A: Differentiable> TrackedGradients<A> {
+    /// The gradient of `x`, if the pass reached it.
+    pub fn get<const D: usize>(&self, x: &Tensor<A, D>) -> Option<Tensor<A, D>> {
+        self.0.get(&primitive(x.clone()).node.id).cloned().map(tensor)
+    }
+
+    /// The gradient of each of `x`, with zeros for those that the pass did not reach.
+    pub fn of<X: Tensors<Backend = A>>(&self, x: &X) -> X {
+        rebuild(x, flatten(x).iter().map(|x| self.or_zeros(x)))
+    }
+
+    pub(crate) fn or_zeros(&self, x: &AutodiffTensor<Inner<A>>) -> AutodiffTensor<Inner<A>> {
+        self.0.get(&x.node.id).cloned().unwrap_or_else(|| full_like::<A>(x, 0.0))
+    }
+}

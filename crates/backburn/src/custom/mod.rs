@@ -1,0 +1,143 @@
+//! Ops with rules of your own.
+
+mod bodies;
+mod list;
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::marker::PhantomData;
+
+use backburn_core::dual::Tangents;
+use backburn_core::graph::Tracked;
+use backburn_core::machine::{Signature, Val};
+use backburn_core::ops::{self, Body, Definition};
+pub use backburn_core::rule::Needs;
+use bodies::{Adapted, FirstOrder, FromClosures};
+use burn_backend::{Backend, Shape};
+pub use list::TensorList;
+
+use crate::differentiable::Live;
+use crate::kernels::{Eager, Unwrap, Value};
+use crate::{Autodiff, AutodiffTensor, Differentiable, DualTensor, Forward};
+
+/// An op on float tensors of the backend `B`, with its derivatives.
+///
+/// A region or a budget may call `forward` again, so it must give the same results each time.
+pub trait CustomOp<B: Backend>: Send + Sync + 'static {
+    /// The name in errors and reports.
+    fn name(&self) -> &'static str;
+
+    /// The results.
+    fn forward(&self, inputs: TensorList<B>) -> TensorList<B>;
+
+    /// The inputs and results that the derivative in input `input` reads. Only those are saved, and only for tracked
+    /// inputs; they are recomputed like any other saved value.
+    fn needs(&self, input: usize) -> Needs;
+
+    /// One gradient for each input, from those of the results. An absent one stands for zeros, in both lists.
+    fn vjp(&self, at: Saved<B>, grads: TensorList<B>) -> TensorList<B>;
+
+    /// One tangent for each result, from those of the inputs, for [`jvp`](crate::jvp) and [`Forward`]. `None` says
+    /// that there is no such rule.
+    fn jvp(&self, _at: Saved<B>, _tangents: TensorList<B>) -> Option<TensorList<B>> {
+        None
+    }
+
+    /// The shapes of the results, which have the type of the first input. A budget or a strategy can drop and
+    /// recompute the results only of an op that tells them.
+    fn shapes(&self, _inputs: &[Shape]) -> Option<Vec<Shape>> {
+        None
+    }
+}
+
+/// The point at which a custom op is differentiated.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Saved<B: Backend> {
+    /// The inputs that were saved, each in its place.
+    pub inputs: TensorList<B>,
+    /// The results that were saved, each in its place.
+    pub outputs: TensorList<B>,
+    /// The shapes of all inputs.
+    pub shapes: Vec<Shape>,
+    /// For each input, whether it is to get a gradient, or has a tangent. Only what these need was saved.
+    pub wanted: Vec<bool>,
+}
+
+/// A custom op that is ready to be applied, any number of times.
+#[derive(Clone)]
+pub struct Custom<B> {
+    op: ops::Custom,
+    backend: PhantomData<B>,
+}
+
+impl<B: Backend> Custom<B> {
+    /// An op that can be differentiated once.
+    pub fn new(op: impl CustomOp<B>) -> Self {
+        let op: Arc<dyn CustomOp<B>> = Arc::new(op);
+        Self::with_bodies(op.clone(), Arc::new(FirstOrder(op)), false)
+    }
+
+    /// An op that can be differentiated to any order, because its rules also run on tracked tensors. Implement
+    /// [`CustomOp`] for every backend to get that.
+    pub fn to_any_order(op: impl CustomOp<B> + CustomOp<Autodiff<B>>) -> Self {
+        let op = Arc::new(op);
+        Self::with_bodies(op.clone(), op, true)
+    }
+
+    /// An op from two closures, which stand for [`CustomOp::forward`] and [`CustomOp::vjp`]. It saves `needs`.
+    pub fn from_fns<Outputs: Into<TensorList<B>>, Gradients: Into<TensorList<B>>>(
+        name: &'static str,
+        needs: Needs,
+        forward: impl Fn(TensorList<B>) -> Outputs + Send + Sync + 'static,
+        vjp: impl Fn(Saved<B>, TensorList<B>) -> Gradients + Send + Sync + 'static,
+    ) -> Self {
+        let (forward, vjp) =
+            (Box::new(move |inputs| forward(inputs).into()), Box::new(move |at, grads| vjp(at, grads).into()));
+        Self::new(FromClosures { name, needs, forward, vjp })
+    }
+
+    fn with_bodies(plain: Arc<dyn CustomOp<B>>, tracked: Arc<dyn CustomOp<Autodiff<B>>>, any_order: bool) -> Self {
+        let name = plain.name();
+        let on_values: Box<dyn Body<Value<B>>> =
+            Box::new(Adapted { op: plain.clone(), lower: |value| Val::<Eager<B>>(value).float(), lift: Value::Float });
+        let on_tracked: Box<dyn Body<Tracked<Eager<B>>>> =
+            Box::new(Adapted { op: tracked, lower: AutodiffTensor::from_tracked, lift: AutodiffTensor::into_tracked });
+        let bodies = alloc::vec![Box::new(on_values) as _, Box::new(on_tracked) as _];
+        let definition = Definition { name, outline: Box::new(bodies::Outlined(plain)), bodies, any_order };
+        Self { op: ops::Custom(Arc::new(definition)), backend: PhantomData }
+    }
+
+    /// Runs the op on tensors of an [`Autodiff`] over `B`, and records it.
+    ///
+    /// # Panics
+    ///
+    /// If there is no input, or one is absent.
+    pub fn apply<A: Differentiable<InnerBackend = B>>(&self, inputs: impl Into<TensorList<A>>) -> TensorList<A> {
+        let inputs = inputs.into().into_complete(self.op.0.name);
+        let outputs: Vec<Live<A>> = self.op.all_of(inputs.into_iter().map(|input| Val(input.into_tracked())).collect());
+        TensorList::from_primitives(outputs.into_iter().map(|output| Some(AutodiffTensor::from_tracked(output.0))))
+    }
+
+    /// Runs the op and its forward rule on tensors of [`Forward<B>`].
+    ///
+    /// # Panics
+    ///
+    /// As [`apply`](Self::apply), and if an input has a tangent but the op has no forward rule.
+    pub fn apply_dual(&self, inputs: impl Into<TensorList<Forward<B>>>) -> TensorList<Forward<B>> {
+        let inputs = inputs.into().into_complete(self.op.0.name);
+        let outputs: Vec<Val<Tangents<Eager<B>>>> =
+            self.op.all_of(inputs.into_iter().map(|input| Val(input.into_dual())).collect());
+        TensorList::from_primitives(
+            outputs.into_iter().map(|Val(dual): Val<Tangents<_>>| Some(DualTensor::from_dual(dual))),
+        )
+    }
+}
+
+impl<B> fmt::Debug for Custom<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Custom").field(&self.op).finish()
+    }
+}

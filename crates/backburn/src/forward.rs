@@ -1,0 +1,131 @@
+//! Forward-mode differentiation, as a backend.
+
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+
+use backburn_core::dual::Dual;
+use backburn_core::errors;
+use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, DType, Shape, TensorMetadata};
+use burn_core::module::Module;
+use burn_tensor::Tensor;
+
+use crate::kernels::{Eager, Unwrap, Value};
+use crate::tensors::{meta, primitive, tensor};
+use crate::{Error, modules};
+
+/// Makes the backend `B` carry a derivative, the *tangent*, beside each float tensor.
+///
+/// Nothing is recorded, so memory does not grow with the depth of the computation. It nests with itself and with
+/// [`Autodiff`](crate::Autodiff) in either order, and is in training mode if `B` is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Forward<B>(PhantomData<B>);
+
+/// The float primitive of [`Forward`].
+#[derive(Clone, Debug)]
+pub struct DualTensor<B: Backend> {
+    pub(crate) primitive: FloatTensor<B>,
+    pub(crate) tangent: Option<FloatTensor<B>>,
+}
+
+impl<B: Backend> Forward<B> {
+    /// A tensor that moves along `tangent`.
+    ///
+    /// # Panics
+    ///
+    /// If the two differ in shape or type.
+    pub fn dual<const D: usize>(value: Tensor<B, D>, tangent: Tensor<B, D>) -> Tensor<Self, D> {
+        let dual = DualTensor::new(primitive(value), Some(primitive(tangent)));
+        tensor(dual.unwrap_or_else(|error| panic!("{error}")))
+    }
+
+    /// A tensor that does not move.
+    pub fn constant<const D: usize>(value: Tensor<B, D>) -> Tensor<Self, D> {
+        tensor(DualTensor { primitive: primitive(value), tangent: None })
+    }
+
+    /// The value of a tensor and its tangent, which is zeros if nothing moved it.
+    pub fn split<const D: usize>(dual: Tensor<Self, D>) -> (Tensor<B, D>, Tensor<B, D>) {
+        let (value, tangent) = primitive(dual).into_parts();
+        let value = tensor(value);
+        let tangent = tangent.map_or_else(|| value.zeros_like(), tensor);
+        (value, tangent)
+    }
+
+    /// Gives `twin` the float tensors of `source`, and as their tangents those of `direction`.
+    ///
+    /// A Burn module cannot change its backend, so build the twin from the same config. Tensors are paired in the
+    /// order in which the modules visit them.
+    ///
+    /// # Errors
+    ///
+    /// If the modules differ in the number, shapes or types of their tensors.
+    pub fn load<Twin: Module<Self>, M: Module<B>>(
+        twin: Twin,
+        source: &M,
+        direction: Option<&M>,
+    ) -> Result<Twin, Error> {
+        let values = modules::floats(source);
+        let mut tangents = direction.into_iter().flat_map(modules::floats).map(|(_, tangent)| tangent);
+        for count in [Some(modules::floats(&twin).len()), direction.map(|module| modules::floats(module).len())]
+            .into_iter()
+            .flatten()
+        {
+            if count != values.len() {
+                return Err(errors::mismatch("Forward::load: the number of tensors", values.len(), count));
+            }
+        }
+        let duals = values.into_iter().map(|(_, value)| DualTensor::new(value, tangents.next()));
+        let duals: Vec<_> = duals.collect::<Result<_, _>>()?;
+        for (dual, (_, place)) in duals.iter().zip(modules::floats(&twin)) {
+            errors::expect_like("Forward::load: a tensor of the twin", &meta(dual), &meta(&place))?;
+        }
+        let mut duals = duals.into_iter();
+        Ok(modules::replace(twin, |_| duals.next()))
+    }
+}
+
+impl<B: Backend> DualTensor<B> {
+    /// Joins a value and its tangent; `None` stands for zeros.
+    ///
+    /// # Errors
+    ///
+    /// If the two differ in shape or type.
+    pub fn new(primitive: FloatTensor<B>, tangent: Option<FloatTensor<B>>) -> Result<Self, Error> {
+        if let Some(tangent) = &tangent {
+            errors::expect_like("Forward: the tangent", &meta(&primitive), &meta(tangent))?;
+        }
+        Ok(Self { primitive, tangent })
+    }
+
+    /// The value and its tangent.
+    pub fn into_parts(self) -> (FloatTensor<B>, Option<FloatTensor<B>>) {
+        (self.primitive, self.tangent)
+    }
+
+    pub(crate) fn from_dual(Dual { value, tangent }: Dual<Eager<B>>) -> Self {
+        Self { primitive: value.float(), tangent: tangent.map(Unwrap::float) }
+    }
+
+    pub(crate) fn into_dual(self) -> Dual<Eager<B>> {
+        Dual { value: Value::float(self.primitive), tangent: self.tangent.map(Value::float) }
+    }
+
+    pub(crate) fn is_tracked(&self) -> bool {
+        self.tangent.is_some()
+    }
+}
+
+impl<B: Backend> TensorMetadata for DualTensor<B> {
+    fn dtype(&self) -> DType {
+        self.primitive.dtype()
+    }
+
+    fn shape(&self) -> Shape {
+        self.primitive.shape()
+    }
+
+    fn rank(&self) -> usize {
+        self.primitive.rank()
+    }
+}

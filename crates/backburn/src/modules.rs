@@ -1,0 +1,124 @@
+//! The parameters of Burn's modules, as values.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
+
+use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, TensorMetadata};
+use burn_core::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
+use burn_tensor::Tensor;
+
+use crate::tensors::{flat, primitive, tensor};
+use crate::{Differentiable, Gradients, Tensors};
+
+/// Every float tensor of `module`, in the order of its visit. Quantized ones are constants, and are left out.
+pub(crate) fn floats<B: Backend>(module: &impl Module<B>) -> Vec<(ParamId, FloatTensor<B>)> {
+    struct Collect<B: Backend>(Vec<(ParamId, FloatTensor<B>)>);
+
+    impl<B: Backend> ModuleVisitor<B> for Collect<B> {
+        fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
+            self.0.extend(Some(param.val()).filter(is_plain).map(|value| (param.id, primitive(value))));
+        }
+    }
+
+    let mut collect = Collect(Vec::new());
+    module.visit(&mut collect);
+    collect.0
+}
+
+/// `module` with each of its [`floats`] replaced by what `replacement` gives for it.
+pub(crate) fn replace<B: Backend, M: Module<B>>(
+    module: M,
+    replacement: impl FnMut(ParamId) -> Option<FloatTensor<B>>,
+) -> M {
+    struct Replace<F>(F);
+
+    impl<B: Backend, F: FnMut(ParamId) -> Option<FloatTensor<B>>> ModuleMapper<B> for Replace<F> {
+        fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {
+            let id = param.id;
+            param.map(|old| if is_plain(&old) { self.0(id).map_or(old, tensor) } else { old })
+        }
+    }
+
+    module.map(&mut Replace(replacement))
+}
+
+fn is_plain<B: Backend, const D: usize>(value: &Tensor<B, D>) -> bool {
+    value.dtype().is_float()
+}
+
+/// The tracked parameters of a module, as a group of [`Tensors`] that derivatives can be taken in.
+///
+/// Gradients and directions with respect to a module have this type too. A tied parameter appears once.
+#[derive(Clone, Debug)]
+pub struct Parameters<A: Differentiable>(Vec<(ParamId, FloatTensor<A>)>);
+
+impl<A: Differentiable> Parameters<A> {
+    /// Those of `module`, in the order of its visit. Frozen parameters and running statistics are left out.
+    pub fn of(module: &impl Module<A>) -> Self {
+        let (mut all, mut seen) = (floats(module), BTreeSet::new());
+        all.retain(|(id, value)| value.is_tracked() && seen.insert(*id));
+        Self(all)
+    }
+
+    /// A copy of `module` that computes with these tensors, whatever their history.
+    pub fn bind<M: Module<A>>(&self, module: &M) -> M {
+        let by_id: BTreeMap<_, _> = self.0.iter().map(|(id, value)| (*id, value)).collect();
+        replace(module.clone(), |id| by_id.get(&id).map(|&value| value.clone()))
+    }
+
+    /// The tensor for one parameter.
+    ///
+    /// # Panics
+    ///
+    /// If it has another rank.
+    pub fn get<const D: usize>(&self, id: ParamId) -> Option<Tensor<A, D>> {
+        self.0.iter().find(|(own, _)| *own == id).map(|(_, value)| tensor(value.clone()))
+    }
+
+    /// Each tensor as a vector, with the id of its parameter.
+    pub fn iter(&self) -> impl Iterator<Item = (ParamId, Tensor<A, 1>)> {
+        self.0.iter().map(|(id, value)| (*id, tensor(flat::<A>(value.clone()))))
+    }
+
+    /// Changes each tensor, which `change` gets and gives as a vector.
+    pub fn map(&self, mut change: impl FnMut(Tensor<A, 1>) -> Tensor<A, 1>) -> Self {
+        let changed = self.iter().zip(&self.0).map(|((id, vector), (_, old))| {
+            (id, primitive(change(vector).reshape([old.shape().num_elements()])), old.shape())
+        });
+        Self(changed.map(|(id, vector, shape)| (id, A::float_reshape(vector, shape))).collect())
+    }
+
+    /// Combines each tensor with the one for the same parameter in `other`, both as vectors.
+    ///
+    /// # Panics
+    ///
+    /// If the two are not of the same module.
+    pub fn zip_map(&self, other: &Self, mut combine: impl FnMut(Tensor<A, 1>, Tensor<A, 1>) -> Tensor<A, 1>) -> Self {
+        let same = self.0.iter().map(|(id, _)| id).eq(other.0.iter().map(|(id, _)| id));
+        assert!(same, "zip_map: the two groups hold different parameters. Derive both from one `Parameters::of`");
+        let mut others = other.iter();
+        self.map(|own| combine(own, others.next().expect("as many as there are of these").1))
+    }
+
+    /// These tensors as the gradients of `module`, for `GradientsParams::from_grads`.
+    pub fn to_gradients(&self, module: &impl Module<A>) -> Gradients {
+        let (mut gradients, places) = (Gradients::default(), BTreeMap::from_iter(floats(module)));
+        for (place, value) in self.0.iter().filter_map(|(id, value)| Some((places.get(id)?, value))) {
+            gradients.replace(place, value.primitive.clone());
+        }
+        gradients
+    }
+}
+
+impl<A: Differentiable> Tensors for Parameters<A> {
+    type Backend = A;
+
+    fn flatten_into(&self, all: &mut Vec<FloatTensor<A>>) {
+        all.extend(self.0.iter().map(|(_, value)| value.clone()));
+    }
+
+    fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<A>>) -> Self {
+        Self(self.0.iter().map(|(id, _)| *id).zip(all).collect())
+    }
+}

@@ -1,0 +1,111 @@
+//! Groups of float tensors of any ranks.
+
+use alloc::vec::Vec;
+
+use backburn_core::meta::Meta;
+use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, TensorMetadata, TensorPrimitive};
+use burn_tensor::Tensor;
+
+use crate::kernels::convert;
+
+/// A tensor, or a tuple, array or `Vec` of such groups, or a module's [`Parameters`](crate::Parameters).
+pub trait Tensors: Sized {
+    /// The backend of the tensors.
+    type Backend: Backend;
+
+    /// Appends the primitive of each tensor to `all`, in a fixed order.
+    fn flatten_into(&self, all: &mut Vec<FloatTensor<Self::Backend>>);
+
+    /// A group of the same structure, which takes its primitives from `all` in that order.
+    fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<Self::Backend>>) -> Self;
+}
+
+pub(crate) fn flatten<T: Tensors>(group: &T) -> Vec<FloatTensor<T::Backend>> {
+    let mut all = Vec::new();
+    group.flatten_into(&mut all);
+    all
+}
+
+pub(crate) fn rebuild<T: Tensors>(like: &T, all: impl IntoIterator<Item = FloatTensor<T::Backend>>) -> T {
+    like.rebuilt_from(&mut all.into_iter())
+}
+
+pub(crate) fn primitive<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> FloatTensor<B> {
+    tensor.into_primitive().tensor()
+}
+
+#[track_caller]
+pub(crate) fn tensor<B: Backend, const D: usize>(primitive: FloatTensor<B>) -> Tensor<B, D> {
+    assert!(primitive.rank() == D, "a tensor of shape {:?} was asked for with rank {D}", primitive.shape().as_slice());
+    Tensor::from_primitive(TensorPrimitive::Float(primitive))
+}
+
+pub(crate) fn meta(primitive: &impl TensorMetadata) -> Meta {
+    Meta { shape: primitive.shape().as_slice().into(), dtype: convert::our_dtype(primitive.dtype()) }
+}
+
+/// `value` everywhere, in the shape, type and device of `like`.
+pub(crate) fn full_like<B: Backend>(like: &FloatTensor<B>, value: f64) -> FloatTensor<B> {
+    B::float_full(like.shape(), value.into(), &B::float_device(like), like.dtype().into())
+}
+
+pub(crate) fn flat<B: Backend>(primitive: FloatTensor<B>) -> FloatTensor<B> {
+    let count = primitive.shape().num_elements();
+    B::float_reshape(primitive, [count].into())
+}
+
+impl<B: Backend, const D: usize> Tensors for Tensor<B, D> {
+    type Backend = B;
+
+    fn flatten_into(&self, all: &mut Vec<FloatTensor<B>>) {
+        all.push(primitive(self.clone()));
+    }
+
+    fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<B>>) -> Self {
+        tensor(all.next().expect("one primitive for each tensor"))
+    }
+}
+
+impl<T: Tensors> Tensors for Vec<T> {
+    type Backend = T::Backend;
+
+    fn flatten_into(&self, all: &mut Vec<FloatTensor<T::Backend>>) {
+        self.iter().for_each(|group| group.flatten_into(all));
+    }
+
+    fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<T::Backend>>) -> Self {
+        self.iter().map(|group| group.rebuilt_from(all)).collect()
+    }
+}
+
+impl<T: Tensors, const N: usize> Tensors for [T; N] {
+    type Backend = T::Backend;
+
+    fn flatten_into(&self, all: &mut Vec<FloatTensor<T::Backend>>) {
+        self.iter().for_each(|group| group.flatten_into(all));
+    }
+
+    fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<T::Backend>>) -> Self {
+        self.each_ref().map(|group| group.rebuilt_from(all))
+    }
+}
+
+macro_rules! tuples {
+    ($(($($index:tt $group:ident),*))+) => {$(
+        impl<First: Tensors, $($group: Tensors<Backend = First::Backend>),*> Tensors for (First, $($group),*) {
+            type Backend = First::Backend;
+
+            fn flatten_into(&self, all: &mut Vec<FloatTensor<Self::Backend>>) {
+                self.0.flatten_into(all);
+                $(self.$index.flatten_into(all);)*
+            }
+
+            fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<Self::Backend>>) -> Self {
+                (self.0.rebuilt_from(all), $(self.$index.rebuilt_from(all)),*)
+            }
+        }
+    )+};
+}
+
+tuples!(() (1 T1) (1 T1, 2 T2) (1 T1, 2 T2, 3 T3) (1 T1, 2 T2, 3 T3, 4 T4) (1 T1, 2 T2, 3 T3, 4 T4, 5 T5));
