@@ -5,7 +5,6 @@
 
 mod agreement;
 mod memory;
-mod models;
 mod speed;
 mod step;
 mod stress;

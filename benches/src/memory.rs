@@ -1,11 +1,11 @@
 //! The `memory` subcommand: the bytes and allocations of a training step on each side.
 
 use crate::agreement::agreement;
-use crate::models::{Spec, workloads};
 use crate::step::{Step, floor};
 use crate::table::Table;
 use crate::worker::{Inner, Side, Worker};
 use crate::{Options, meter};
+use backburn_benches::models::{Spec, workloads};
 use backburn_benches::parts::noise;
 use backburn_benches::units::bytes;
 use serde::{Deserialize, Serialize};

@@ -1,10 +1,10 @@
 //! What workloads are built from.
 
-use burn::module::{Module, ModuleMapper, Param};
+use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::nn::loss::CrossEntropyLossConfig;
 use burn::nn::{Linear, LinearConfig};
 use burn::tensor::ops::FloatTensor;
-use burn::tensor::{Distribution, Int, Tensor, backend::Backend};
+use burn::tensor::{BasicOps, Distribution, Int, Tensor, TensorData, backend::Backend};
 
 /// A module with its data, the types erased.
 pub trait Model<B: Backend> {
@@ -12,19 +12,67 @@ pub trait Model<B: Backend> {
     fn renew(&mut self) -> Vec<FloatTensor<B>>;
     /// One forward pass.
     fn loss(&self) -> Tensor<B, 1>;
+    /// The inputs and then the module's tensors in the order of its fields, each with whether it is trained.
+    fn tensors(&self) -> Vec<(TensorData, bool)>;
 }
 
-struct Bound<M, F>(Option<M>, F);
+/// Reads a tensor that a loss is computed from.
+pub type Input = Box<dyn Fn() -> TensorData>;
+
+/// Names `tensor` as an input.
+pub fn input<B: Backend, const D: usize, K: BasicOps<B> + 'static>(tensor: &Tensor<B, D, K>) -> Input {
+    let tensor = tensor.clone();
+    Box::new(move || tensor.to_data())
+}
+
+/// A loss as a function of a module.
+pub type Loss<B, M> = Box<dyn Fn(&M) -> Tensor<B, 1>>;
+
+/// The arguments of [`model`], before their types are erased.
+pub struct Task<B: Backend, M> {
+    /// What `loss` captures.
+    pub inputs: Vec<Input>,
+    /// What is trained.
+    pub module: M,
+    /// One forward pass.
+    pub loss: Loss<B, M>,
+}
+
+struct Bound<M, F> {
+    inputs: Vec<Input>,
+    module: Option<M>,
+    loss: F,
+}
+
+impl<M, F> Bound<M, F> {
+    fn module(&self) -> &M {
+        self.module.as_ref().expect("put back by renew")
+    }
+}
 
 impl<B: Backend, M: Module<B>, F: Fn(&M) -> Tensor<B, 1>> Model<B> for Bound<M, F> {
     fn renew(&mut self) -> Vec<FloatTensor<B>> {
         let mut renew = Renew::<B>(Vec::new());
-        self.0 = self.0.take().map(|module| module.map(&mut renew));
+        self.module = self.module.take().map(|module| module.map(&mut renew));
         renew.0
     }
 
     fn loss(&self) -> Tensor<B, 1> {
-        (self.1)(self.0.as_ref().expect("put back by renew"))
+        (self.loss)(self.module())
+    }
+
+    fn tensors(&self) -> Vec<(TensorData, bool)> {
+        let mut read = Read(self.inputs.iter().map(|input| (input(), false)).collect());
+        self.module().visit(&mut read);
+        read.0
+    }
+}
+
+struct Read(Vec<(TensorData, bool)>);
+
+impl<B: Backend> ModuleVisitor<B> for Read {
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
+        self.0.push((param.val().into_data(), param.val().is_require_grad()));
     }
 }
 
@@ -43,12 +91,13 @@ impl<B: Backend> ModuleMapper<B> for Renew<B> {
     }
 }
 
-/// Binds a module to its loss.
+/// Binds a module to its loss. `inputs` are the tensors that `loss` captures, for the peers.
 pub fn model<B: Backend, M: Module<B> + 'static>(
+    inputs: Vec<Input>,
     module: M,
     loss: impl Fn(&M) -> Tensor<B, 1> + 'static,
 ) -> Box<dyn Model<B>> {
-    let mut model = Box::new(Bound(Some(module), loss));
+    let mut model = Box::new(Bound { inputs, module: Some(module), loss });
     model.renew(); // Initialises the lazy parameters, in a fixed order.
     model
 }
@@ -67,6 +116,11 @@ pub fn labels<B: Backend>(count: usize, classes: usize) -> Tensor<B, 1, Int> {
 /// A linear layer with a bias.
 pub fn linear<B: Backend>(input: usize, output: usize) -> Linear<B> {
     LinearConfig::new(input, output).init(&Default::default())
+}
+
+/// A linear layer without one.
+pub fn projection<B: Backend>(input: usize, output: usize) -> Linear<B> {
+    LinearConfig::new(input, output).with_bias(false).init(&Default::default())
 }
 
 /// burn-nn's cross-entropy.

@@ -2,9 +2,9 @@
 
 use crate::Options;
 use crate::agreement::agreement;
-use crate::models::{Spec, Workload, workloads};
 use crate::table::Table;
 use crate::worker::{Side, Worker};
+use backburn_benches::models::{Spec, Workload, workloads};
 use backburn_benches::units::seconds;
 use serde_json::json;
 use std::time::{Duration, Instant};

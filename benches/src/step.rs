@@ -1,8 +1,8 @@
 //! One training step of a workload, and the worker's answers about it.
 
-use crate::models::{Spec, Workload, build};
 use crate::worker::{Inner, answer};
 use crate::{memory, meter};
+use backburn_benches::models::{Spec, Workload, build};
 use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::ops::FloatTensor;
 use burn::tensor::{Tensor, TensorMetadata, TensorPrimitive};

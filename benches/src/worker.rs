@@ -2,8 +2,8 @@
 //!
 //! To profile one by hand: `yes time | head -50 | perf record backburn-benches worker burn-autodiff lstm`.
 
-use crate::models::Workload;
 use crate::{Options, meter, step, stress};
+use backburn_benches::models::Workload;
 use burn::tensor::backend::AutodiffBackend;
 use burn_autodiff::checkpoint::strategy::BalancedCheckpointing;
 use serde::de::DeserializeOwned;
