@@ -1,0 +1,111 @@
+//! Curves on one pair of axes, as an SVG file.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use plotters::prelude::*;
+
+/// Colours that stay apart for colour-blind readers.
+const COLOURS: [RGBColor; 4] =
+    [RGBColor(0x00, 0x72, 0xb2), RGBColor(0xd5, 0x5e, 0x00), RGBColor(0x00, 0x9e, 0x73), RGBColor(0xcc, 0x79, 0xa7)];
+const FONT: (&str, u32) = ("sans-serif", 16);
+
+/// How a curve is drawn.
+#[derive(Clone, Copy, Debug)]
+pub enum Stroke {
+    /// A line in the next colour, for a result.
+    Result,
+    /// A dashed black line, for what results are compared with.
+    Reference,
+    /// Black dots, for data.
+    Dots,
+}
+
+/// A series of points.
+#[derive(Clone, Debug)]
+pub struct Curve {
+    label: String,
+    stroke: Stroke,
+    points: Vec<(f32, f32)>,
+}
+
+impl Curve {
+    /// A curve through each `x` and its `y`. An empty label keeps it out of the legend.
+    pub fn new(
+        label: impl Into<String>,
+        stroke: Stroke,
+        x: impl IntoIterator<Item = f32>,
+        y: impl IntoIterator<Item = f32>,
+    ) -> Self {
+        Self { label: label.into(), stroke, points: x.into_iter().zip(y).collect() }
+    }
+}
+
+/// A chart.
+#[derive(Clone, Debug)]
+pub struct Plot {
+    /// What it shows.
+    pub title: &'static str,
+    /// The names of the horizontal and the vertical axis.
+    pub axes: [&'static str; 2],
+    /// Drawn in this order.
+    pub curves: Vec<Curve>,
+}
+
+impl Plot {
+    /// Writes the chart to `file`, whose folder is made if need be.
+    pub fn save(&self, file: &Path) -> Result<()> {
+        let mut svg = String::new();
+        self.draw(&mut svg)?;
+        (file.parent().map_or(Ok(()), fs::create_dir_all))
+            .and_then(|()| fs::write(file, svg))
+            .with_context(|| format!("cannot write {}; name another file with --out", file.display()))?;
+        println!("plot: {}", file.display());
+        Ok(())
+    }
+
+    fn draw(&self, svg: &mut String) -> Result<()> {
+        let area = SVGBackend::with_string(svg, (760, 420)).into_drawing_area();
+        area.fill(&WHITE)?;
+        // The legend goes into the room above the curves.
+        let heights = self.span(|point| point.1);
+        let height = heights.end - heights.start;
+        let mut chart = ChartBuilder::on(&area)
+            .caption(self.title, (FONT.0, 20))
+            .margin(16)
+            .x_label_area_size(44)
+            .y_label_area_size(56)
+            .build_cartesian_2d(self.span(|point| point.0), heights.start - 0.05 * height..heights.end + 0.5 * height)?;
+        chart.configure_mesh().disable_mesh().label_style(FONT).x_desc(self.axes[0]).y_desc(self.axes[1]).draw()?;
+
+        let mut colours = COLOURS.iter().cycle();
+        for Curve { label, stroke, points } in &self.curves {
+            let points = points.iter().copied();
+            let entry = match stroke {
+                Stroke::Result => {
+                    let style = colours.next().expect("the colours cycle").stroke_width(3);
+                    let series = chart.draw_series(LineSeries::new(points, style))?;
+                    series.legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style))
+                }
+                Stroke::Reference => {
+                    let series = chart.draw_series(DashedLineSeries::new(points, 6, 5, BLACK.into()))?;
+                    series.legend(|(x, y)| DashedPathElement::new([(x, y), (x + 20, y)], 6, 5, BLACK))
+                }
+                Stroke::Dots => {
+                    let series = chart.draw_series(points.map(|point| Circle::new(point, 4, BLACK.filled())))?;
+                    series.legend(|(x, y)| Circle::new((x + 10, y), 4, BLACK.filled()))
+                }
+            };
+            entry.label(label);
+        }
+        chart.configure_series_labels().position(SeriesLabelPosition::UpperRight).label_font(FONT).draw()?;
+        Ok(area.present()?)
+    }
+
+    fn span(&self, coordinate: fn(&(f32, f32)) -> f32) -> Range<f32> {
+        let values = || self.curves.iter().flat_map(|curve| &curve.points).map(coordinate);
+        values().fold(f32::MAX, f32::min)..values().fold(f32::MIN, f32::max)
+    }
+}
