@@ -129,7 +129,8 @@ fn main() -> Result<()> {
 fn plot(maml: &Network, baseline: &Network, adaptation: Adaptation, wave: &Wave) -> Result<Plot, Error> {
     let grid: [_; 101] = std::array::from_fn(|index| [REACH * (index as f32 / 50.0 - 1.0)]);
     let x = Column::from_floats(grid, &Default::default());
-    let curve = |label, stroke, x: &Column, y: Column| Curve::new(label, stroke, x.to_data().iter(), y.to_data().iter());
+    let curve =
+        |label, stroke, x: &Column, y: Column| Curve::new(label, stroke, x.to_data().iter(), y.to_data().iter());
     let fit = |label, network: Network| curve(label, Stroke::Result, &x, network.forward(x.clone()));
     let curves = vec![
         fit("MAML, adapted", adaptation.apply(maml, wave)?),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 
 /// Colours that stay apart for colour-blind readers.
@@ -77,7 +78,10 @@ impl Plot {
             .margin(16)
             .x_label_area_size(44)
             .y_label_area_size(56)
-            .build_cartesian_2d(self.span(|point| point.0), heights.start - 0.05 * height..heights.end + 0.5 * height)?;
+            .build_cartesian_2d(
+                self.span(|point| point.0),
+                heights.start - 0.05 * height..heights.end + 0.5 * height,
+            )?;
         chart.configure_mesh().disable_mesh().label_style(FONT).x_desc(self.axes[0]).y_desc(self.axes[1]).draw()?;
 
         let mut colours = COLOURS.iter().cycle();
