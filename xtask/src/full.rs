@@ -3,11 +3,20 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use clap::Parser;
 
 use crate::workspace::Workspace;
-use crate::{build_time, process};
+use crate::{bench, build_time, process};
 
 const LOWEST_ACCURACY: f64 = 0.80;
+
+const BENCHMARKS: [(&str, &[&str]); 5] = [
+    ("stress", &["--alone"]),
+    ("stress", &["--alone", "--balanced"]),
+    ("budget", &["chain"]),
+    ("budget", &["networks"]),
+    ("budget", &["strategies"]),
+];
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     process::run(Command::new("bash").arg(".ci/run").current_dir(&workspace.root))?;
@@ -17,12 +26,17 @@ pub fn run(workspace: &Workspace) -> Result<()> {
                 .with_context(|| format!("fashion on {backend}, strategy {strategy}"))?;
         }
     }
+    // Each exits with an error if its own check fails.
+    for example in ["pinn", "penalty", "maml"] {
+        process::run(process::cargo(&workspace.root).args(["run", "--release", "--example", example]))?;
+    }
     finetune(workspace)?;
     build_time::run(workspace)?;
-    for strategy in [None, Some("--balanced")] {
-        let stress = ["run", "--release", "--package", "backburn-benches", "--", "stress", "--alone"];
-        process::run(process::cargo(&workspace.root).args(stress).args(strategy))?;
+    for (binary, arguments) in BENCHMARKS {
+        let run = ["run", "--release", "--package", "backburn-benches", "--bin", binary, "--"];
+        process::run(process::cargo(&workspace.root).args(run).args(arguments))?;
     }
+    bench::run(workspace, &bench::Options::try_parse_from(["bench", "--measures=derivatives", "--print"])?)?;
     println!("full: all checks passed");
     Ok(())
 }

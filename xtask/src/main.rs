@@ -1,6 +1,7 @@
 //! The repository's own checks and measurements, run as `cargo xtask COMMAND`.
 
 mod audit;
+mod bench;
 mod build_time;
 mod full;
 mod process;
@@ -8,25 +9,31 @@ mod source;
 mod tidy;
 mod workspace;
 
-use std::env;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use clap::Parser;
 
 use workspace::Workspace;
 
-const USAGE: &str = "\
-Usage: cargo xtask COMMAND
-
-Commands:
-  audit       Check that backburn overrides every default method of Burn's backend traits
-  tidy        Check module docs, stubs, crate attributes and the libraries' dependencies
-  build-time  Compare the example's build time on backburn and on burn-autodiff
-  full        Run .ci/run, then the slow checks: the examples, build-time and the stress tests";
+/// The repository's own checks and measurements
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check that backburn overrides every default method of Burn's backend traits
+    Audit,
+    /// Check module docs, stubs, crate attributes and the libraries' dependencies
+    Tidy,
+    /// Measure backburn beside burn-autodiff, candle and PyTorch, and update docs/performance.md
+    Bench(bench::Options),
+    /// Compare the example's build time on backburn and on burn-autodiff
+    BuildTime,
+    /// Run .ci/run, then the slow checks: the examples, build-time, the stress tests and the benchmarks with limits
+    Full,
+}
 
 fn main() -> ExitCode {
-    let arguments: Vec<String> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    match run(&arguments.join(" ")) {
+    match run(Task::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -35,19 +42,15 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: &str) -> Result<()> {
-    let task = match command {
-        "audit" => audit::run,
-        "tidy" => tidy::run,
-        "build-time" => build_time::run,
-        "full" => full::run,
-        "" | "help" | "--help" | "-h" => {
-            println!("{USAGE}");
-            return Ok(());
-        }
-        unknown => bail!("`{unknown}` is not a command\n\n{USAGE}"),
-    };
-    task(&Workspace::load()?)
+fn run(task: Task) -> Result<()> {
+    let workspace = &Workspace::load()?;
+    match task {
+        Task::Audit => audit::run(workspace),
+        Task::Tidy => tidy::run(workspace),
+        Task::Bench(options) => bench::run(workspace, &options),
+        Task::BuildTime => build_time::run(workspace),
+        Task::Full => full::run(workspace),
+    }
 }
 
 /// Fails with all of a check's findings at once, if it has any.

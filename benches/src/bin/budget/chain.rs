@@ -1,8 +1,8 @@
 //! The `chain` command: the planner on a uniform chain, where the optimum is known.
 
 use backburn::{Autodiff, MemoryReport, with_budget};
-use backburn_benches::meter;
-use backburn_benches::units::seconds;
+use backburn_harness::meter;
+use backburn_harness::units::seconds;
 use burn::tensor::Tensor;
 use burn_flex::Flex;
 

@@ -1,7 +1,7 @@
 //! The peak and the time of training steps.
 
-use backburn_benches::meter;
-use backburn_benches::parts::Model;
+use backburn_harness::meter;
+use backburn_workloads::parts::Model;
 use burn::tensor::TensorMetadata;
 use burn::tensor::backend::AutodiffBackend;
 

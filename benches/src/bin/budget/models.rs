@@ -1,6 +1,6 @@
 //! Models that are deep enough for their activations to be many times what one layer needs.
 
-use backburn_benches::parts::{Model, cross_entropy, labels, linear, model, noise};
+use backburn_workloads::parts::{Model, cross_entropy, labels, linear, model, noise};
 use burn::nn::attention::generate_autoregressive_mask;
 use burn::nn::conv::{Conv2d, Conv2dConfig, ConvTranspose2dConfig};
 use burn::nn::transformer::TransformerEncoderConfig;

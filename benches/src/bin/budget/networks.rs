@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use backburn::{Autodiff, with_budget};
-use backburn_benches::parts::Model;
-use backburn_benches::units::{bytes, seconds};
+use backburn_harness::units::{bytes, seconds};
+use backburn_workloads::parts::Model;
 use burn_flex::Flex;
 
 use crate::measure::{Variant, compare, step};

@@ -2,7 +2,7 @@
 
 use backburn::checkpoint::strategy::{Candidate, CheckpointStrategy, OpKind};
 use backburn::{Autodiff, BalancedCheckpointing, with_budget};
-use backburn_benches::units::{bytes, seconds};
+use backburn_harness::units::{bytes, seconds};
 use burn::tensor::backend::AutodiffBackend;
 use burn_autodiff::checkpoint::strategy as peer;
 use burn_flex::Flex;

@@ -1,5 +1,6 @@
 //! What workloads are built from.
 
+use backburn_harness::arrays::{Array, Role};
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::nn::loss::CrossEntropyLossConfig;
 use burn::nn::{Linear, LinearConfig};
@@ -12,8 +13,8 @@ pub trait Model<B: Backend> {
     fn renew(&mut self) -> Vec<FloatTensor<B>>;
     /// One forward pass.
     fn loss(&self) -> Tensor<B, 1>;
-    /// The inputs and then the module's tensors in the order of its fields, each with whether it is trained.
-    fn tensors(&self) -> Vec<(TensorData, bool)>;
+    /// As [`tensors`] gives them.
+    fn tensors(&self) -> Vec<Array>;
 }
 
 /// Reads a tensor that a loss is computed from.
@@ -61,18 +62,32 @@ impl<B: Backend, M: Module<B>, F: Fn(&M) -> Tensor<B, 1>> Model<B> for Bound<M, 
         (self.loss)(self.module())
     }
 
-    fn tensors(&self) -> Vec<(TensorData, bool)> {
-        let mut read = Read(self.inputs.iter().map(|input| (input(), false)).collect());
-        self.module().visit(&mut read);
-        read.0
+    fn tensors(&self) -> Vec<Array> {
+        tensors::<B>(&self.inputs, self.module())
     }
 }
 
-struct Read(Vec<(TensorData, bool)>);
+/// What a peer builds the same model from: the inputs, and then the module's tensors in the order of its fields.
+pub fn tensors<B: Backend>(inputs: &[Input], module: &impl Module<B>) -> Vec<Array> {
+    let mut read = Read(inputs.iter().map(|input| array(input(), false)).collect());
+    module.visit(&mut read);
+    read.0
+}
+
+fn array(data: TensorData, is_trained: bool) -> Array {
+    let role = match (data.dtype.is_float(), is_trained) {
+        (false, _) => Role::Indices,
+        (true, false) => Role::Constant,
+        (true, true) => Role::Trained,
+    };
+    Array { shape: data.shape.to_vec(), role, values: data.iter().collect() }
+}
+
+struct Read(Vec<Array>);
 
 impl<B: Backend> ModuleVisitor<B> for Read {
     fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
-        self.0.push((param.val().into_data(), param.val().is_require_grad()));
+        self.0.push(array(param.val().into_data(), param.val().is_require_grad()));
     }
 }
 

@@ -4,7 +4,7 @@
 pub fn seconds(value: f64) -> String {
     match value {
         ..1e-5 => format!("{:.0} ns", value * 1e9),
-        ..1e-3 => format!("{:.1} us", value * 1e6),
+        ..1e-3 => format!("{:.1} µs", value * 1e6),
         ..1.0 => format!("{:.2} ms", value * 1e3),
         _ => format!("{value:.2} s"),
     }

@@ -2,12 +2,11 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::{c_int, c_long};
-use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static LIVE: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
-static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
@@ -22,7 +21,6 @@ fn record(allocated: usize, freed: usize) {
     let live = LIVE.fetch_add(change, Relaxed) + change;
     if allocated > 0 {
         PEAK.fetch_max(live, Relaxed);
-        ALLOCATIONS.fetch_add(1, Relaxed);
     }
 }
 
@@ -67,11 +65,6 @@ pub fn live() -> isize {
 /// The highest that [`live`] has been.
 pub fn peak() -> isize {
     PEAK.load(Relaxed)
-}
-
-/// Calls that allocated or resized a block.
-pub fn allocations() -> usize {
-    ALLOCATIONS.load(Relaxed)
 }
 
 /// The CPU seconds (user and system, all threads) that a live process has used. Linux only.

@@ -1,14 +1,11 @@
-//! The `stress` subcommand. Expected gradients are worked out by hand, not taken from either side.
+//! The cases. Expected gradients are worked out by hand, not taken from either side.
 //!
 //! `wrong` is a silently bad or missing gradient; `fail` is a panic, crash, leak, blow-up or hang.
 
-use crate::table::Table;
-use crate::worker::{Side, Worker};
-use crate::{Options, meter};
-use backburn_benches::units::{bytes, seconds};
+use backburn_harness::meter;
+use backburn_harness::units::{bytes, seconds};
 use burn::tensor::{Tensor, backend::AutodiffBackend};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Barrier;
@@ -22,7 +19,7 @@ const BYSTANDERS: usize = 10_000;
 /// The smaller size of the `10x` cases.
 const BASE: usize = 500;
 
-const CASES: &[&str] = &[
+pub const CASES: &[&str] = &[
     "deep-backward",
     "deep-drop",
     "deep-drop-then-step",
@@ -241,7 +238,7 @@ fn case<B: AutodiffBackend>(name: &str) -> Outcome {
             let total = x.clone().chunk(count, 0).into_iter().reduce(|a, b| a + b);
             check(&total.expect("a chunk"), &x, 1.0)
         }),
-        _ => panic!("no workload or case is called {name}"),
+        _ => panic!("no case is called {name}"),
     }
 }
 
@@ -253,29 +250,4 @@ pub fn run<B: AutodiffBackend>(name: &str) -> Verdict {
         joined(handle.expect("start a thread").join())
     });
     outcome.map_or_else(|verdict| verdict, Pass)
-}
-
-pub fn report(options: &Options) -> Table {
-    let columns = &[("case", 22), ("backburn", 64), ("burn-autodiff", 64)];
-    let mut table = Table::new(options.json, columns);
-    for &name in CASES.iter().filter(|name| options.selects(name)) {
-        let [ours, theirs] = [Side::Backburn, Side::BurnAutodiff].map(|side| {
-            if options.alone && side == Side::BurnAutodiff {
-                return Fail("not run".into());
-            }
-            let verdict = Worker::start(side, name, options).ask("run");
-            verdict.unwrap_or_else(|cause| Fail(cause.replace(&format!("{}: ", side.name()), "")))
-        });
-        let cell = |verdict: &Verdict| match verdict {
-            Pass(cause) => format!("pass  {cause:.58}"),
-            Fail(cause) => format!("fail  {cause:.58}"),
-            Wrong(cause) => format!("wrong {cause:.58}"),
-        };
-        let cells = vec![name.into(), cell(&ours), cell(&theirs)];
-        let json = json!({
-            "name": name, "balanced": options.balanced, "backburn": ours, "burn_autodiff": theirs,
-        });
-        table.row(matches!(ours, Pass(_)), cells, json);
-    }
-    table
 }
