@@ -1,0 +1,28 @@
+//! The README and the manual, so that `cargo test` runs their examples. The other tests start in `main.rs`.
+//!
+//! Rustdoc merges these examples into one program, which compiles the backend once. One marked `compile_fail` or
+//! `standalone_crate` would compile it again.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/control.md")]
+mod control {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/custom-ops.md")]
+mod custom_ops {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/derivatives.md")]
+mod derivatives {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/memory.md")]
+mod memory {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/migrating.md")]
+mod migrating {}
