@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use plotters::data::float::FloatPrettyPrinter;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 
@@ -12,6 +13,10 @@ use plotters::prelude::*;
 const COLOURS: [RGBColor; 4] =
     [RGBColor(0x00, 0x72, 0xb2), RGBColor(0xd5, 0x5e, 0x00), RGBColor(0x00, 0x9e, 0x73), RGBColor(0xcc, 0x79, 0xa7)];
 const FONT: (&str, u32) = ("sans-serif", 16);
+// In pixels.
+const DASH: u32 = 6;
+const GAP: u32 = 5;
+const RADIUS: u32 = 4;
 
 /// How a curve is drawn.
 #[derive(Clone, Copy, Debug)]
@@ -33,14 +38,14 @@ pub struct Curve {
 }
 
 impl Curve {
-    /// A curve through each `x` and its `y`. An empty label keeps it out of the legend.
+    /// A curve through each `x` and its `y`, if that is finite. An empty label keeps it out of the legend.
     pub fn new(
         label: impl Into<String>,
         stroke: Stroke,
         x: impl IntoIterator<Item = f32>,
         y: impl IntoIterator<Item = f32>,
     ) -> Self {
-        Self { label: label.into(), stroke, points: x.into_iter().zip(y).collect() }
+        Self { label: label.into(), stroke, points: x.into_iter().zip(y).filter(|(_, y)| y.is_finite()).collect() }
     }
 }
 
@@ -76,33 +81,44 @@ impl Plot {
         let mut chart = ChartBuilder::on(&area)
             .caption(self.title, (FONT.0, 20))
             .margin(16)
+            .margin_right(32)
             .x_label_area_size(44)
             .y_label_area_size(56)
             .build_cartesian_2d(
                 self.span(|point| point.0),
                 heights.start - 0.05 * height..heights.end + 0.5 * height,
             )?;
-        chart.configure_mesh().disable_mesh().label_style(FONT).x_desc(self.axes[0]).y_desc(self.axes[1]).draw()?;
+        let numbers = FloatPrettyPrinter { allow_scientific: false, min_decimal: 0, max_decimal: 2 };
+        chart
+            .configure_mesh()
+            .disable_mesh()
+            .label_style(FONT)
+            .x_label_formatter(&|&x| numbers.print(x.into()))
+            .x_desc(self.axes[0])
+            .y_desc(self.axes[1])
+            .draw()?;
 
         let mut colours = COLOURS.iter().cycle();
         for Curve { label, stroke, points } in &self.curves {
-            let points = points.iter().copied();
-            let entry = match stroke {
-                Stroke::Result => {
-                    let style = colours.next().expect("the colours cycle").stroke_width(3);
-                    let series = chart.draw_series(LineSeries::new(points, style))?;
-                    series.legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style))
-                }
-                Stroke::Reference => {
-                    let series = chart.draw_series(DashedLineSeries::new(points, 6, 5, BLACK.into()))?;
-                    series.legend(|(x, y)| DashedPathElement::new([(x, y), (x + 20, y)], 6, 5, BLACK))
-                }
-                Stroke::Dots => {
-                    let series = chart.draw_series(points.map(|point| Circle::new(point, 4, BLACK.filled())))?;
-                    series.legend(|(x, y)| Circle::new((x + 10, y), 4, BLACK.filled()))
-                }
+            let style = match stroke {
+                Stroke::Result => colours.next().expect("the colours cycle").stroke_width(3),
+                Stroke::Reference | Stroke::Dots => BLACK.filled(),
             };
-            entry.label(label);
+            let points = points.iter().copied();
+            let series = match stroke {
+                Stroke::Result => chart.draw_series(LineSeries::new(points, style)),
+                Stroke::Reference => chart.draw_series(DashedLineSeries::new(points, DASH, GAP, style)),
+                Stroke::Dots => chart.draw_series(points.map(|point| Circle::new(point, RADIUS, style))),
+            }?;
+            if !label.is_empty() {
+                let line = |(x, y)| [(x, y), (x + 20, y)];
+                match stroke {
+                    Stroke::Result => series.legend(move |at| PathElement::new(line(at), style)),
+                    Stroke::Reference => series.legend(move |at| DashedPathElement::new(line(at), DASH, GAP, style)),
+                    Stroke::Dots => series.legend(move |(x, y)| Circle::new((x + 10, y), RADIUS, style)),
+                }
+                .label(label);
+            }
         }
         chart.configure_series_labels().position(SeriesLabelPosition::UpperRight).label_font(FONT).draw()?;
         Ok(area.present()?)
