@@ -28,7 +28,7 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     request.validate()?;
     let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
     let plan = Plan::new(&roots, &request);
-    refuse_replacing_hooks(&plan, true)?;
+    refuse_replacing_hooks(&plan)?;
     let Plan { steps, course, ends } = plan;
     if let Some(step) = steps.iter().find(|step| matches!(&step.node.op, Op::Custom(op) if !op.0.any_order)) {
         return Err(Error::MissingRule { op: step.node.op.kind(), forward: false });
@@ -83,7 +83,7 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
         tangents.insert(input.node.id, Val(direction));
     }
     let plan = Plan::new(outputs, &request);
-    refuse_replacing_hooks(&plan, false)?;
+    refuse_replacing_hooks(&plan)?;
     let Plan { mut steps, course, .. } = plan;
     steps.reverse();
     let mut stores = Stores::default();
@@ -110,14 +110,12 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     Ok(outputs.iter().map(|output| take(&mut tangents, output).map(Val::into_repr)).collect())
 }
 
-fn refuse_replacing_hooks(plan: &Plan, at_ends_too: bool) -> Result<(), Error> {
+fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
     let replaces =
         |step: &&Step| step.node.hooks.any() && step.node.output_ids().any(|id| step.node.hooks.on(id).replaces());
     match plan.steps.iter().find(replaces) {
         Some(step) => Err(Error::ReplacingHook { op: Some(step.node.op.kind()) }),
-        None if at_ends_too && plan.ends.values().any(|hooks| hooks.replaces()) => {
-            Err(Error::ReplacingHook { op: None })
-        }
+        None if plan.ends.values().any(|hooks| hooks.replaces()) => Err(Error::ReplacingHook { op: None }),
         None => Ok(()),
     }
 }
