@@ -8,6 +8,7 @@ use alloc::vec::Vec;
 use core::any::Any;
 use core::fmt;
 
+use crate::lock::Lock;
 use crate::machine::{Machine, Signature, Val, Values};
 use crate::meta::{Inferred, Meta, Metas, ShapeError};
 use crate::ops::Full;
@@ -46,8 +47,9 @@ pub struct Definition {
     pub any_order: bool,
 }
 
+/// One application of a custom op, with the metas of its results once it has run.
 #[derive(Clone)]
-pub struct Custom(pub Arc<Definition>);
+pub struct Custom(pub Arc<Definition>, Arc<Lock<Metas>>);
 
 impl fmt::Debug for Custom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -56,8 +58,13 @@ impl fmt::Debug for Custom {
 }
 
 impl Custom {
+    pub fn new(definition: Arc<Definition>) -> Self {
+        Self(definition, Arc::default())
+    }
+
     /// Runs the op's own forward code. A budget stays out of it, since this may be a replay for that very budget.
     pub fn forward<M: Values>(&self, args: Vec<Val<M>>) -> Vec<Val<M>> {
+        let told = self.0.outline.infer(&args.iter().map(Val::meta).collect::<Metas>());
         let args = args.into_iter().map(Val::into_repr).collect();
         let outputs = crate::scope::unbudgeted(|| self.body::<M>().forward(args));
         let (name, count) = (self.0.name, outputs.len());
@@ -65,7 +72,25 @@ impl Custom {
             (1..=u8::MAX.into()).contains(&count),
             "the custom op `{name}` gave {count} results, and must give 1 to 255"
         );
+        let metas: Metas = outputs.iter().map(M::meta).collect();
+        if let Some(told) = told {
+            self.expect("result", metas.iter().cloned().map(Some), &told, "Make `shapes` and `forward` agree");
+        }
+        *self.1.lock() = metas;
         outputs.into_iter().map(Val).collect()
+    }
+
+    /// Panics unless there is one of `given` for each of `expected`, and those that are present are like theirs.
+    fn expect(&self, what: &str, given: impl ExactSizeIterator<Item = Option<Meta>>, expected: &[Meta], remedy: &str) {
+        let (name, count, places) = (self.0.name, given.len(), expected.len());
+        assert!(count == places, "the custom op `{name}` gave {count} {what}s, and must give {places}. {remedy}");
+        for (place, (given, expected)) in given.zip(expected).enumerate() {
+            if let Some(given) = given.filter(|given| given != expected) {
+                panic!(
+                    "the custom op `{name}` gave a {what} of {given} at place {place}, and must give {expected}. {remedy}"
+                );
+            }
+        }
     }
 
     fn body<M: Values>(&self) -> &dyn Body<M::Repr> {
@@ -103,26 +128,21 @@ impl Rule for Custom {
     }
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
-        let (name, arity) = (self.0.name, at.arity());
         let beside = grads.iter().flatten().next().cloned().expect("a gradient has reached the step");
         let gradients = self.body::<M>().vjp(point(at), reprs(grads));
-        let count = gradients.len();
-        assert!(
-            count == arity,
-            "the custom op `{name}` gave {count} gradients for {arity} inputs. Give one for each, or `None`"
-        );
+        let given =
+            gradients.iter().enumerate().map(|(arg, grad)| grad.as_ref().filter(|_| at.wants(arg)).map(M::meta));
+        self.expect("gradient", given, at.metas(), "Give one for each input, summed and cast to match, or `None`");
         for (arg, gradient) in gradients.into_iter().enumerate() {
-            let meta = at.meta(arg);
-            at.give(arg, |_| {
-                let gradient = gradient.map_or_else(|| Full { meta: meta.clone(), value: 0.0 }.of([beside.clone()]), Val);
-                let given = gradient.meta();
-                assert!(given == *meta, "the custom op `{name}` gave a gradient of {given} for input {arg} of {meta}. Sum or cast it to match");
-                gradient
-            });
+            let zeros = |meta: &Meta| Full { meta: meta.clone(), value: 0.0 }.of([beside.clone()]);
+            at.give(arg, |at| gradient.map_or_else(|| zeros(at.meta(arg)), Val));
         }
     }
 
     fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
-        Some(self.body::<M>().jvp(point(at), reprs(tangents))?.into_iter().map(|tangent| tangent.map(Val)).collect())
+        let tangents = self.body::<M>().jvp(point(at), reprs(tangents))?;
+        let (given, results) = (tangents.iter().map(|tangent| tangent.as_ref().map(M::meta)), self.1.lock().clone());
+        self.expect("tangent", given, &results, "Give one like each result, or `None`");
+        Some(tangents.into_iter().map(|tangent| tangent.map(Val)).collect())
     }
 }

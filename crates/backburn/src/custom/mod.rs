@@ -69,7 +69,7 @@ pub struct Saved<B: Backend> {
 /// A custom op that is ready to be applied, any number of times.
 #[derive(Clone)]
 pub struct Custom<B> {
-    op: ops::Custom,
+    definition: Arc<Definition>,
     backend: PhantomData<B>,
 }
 
@@ -107,7 +107,11 @@ impl<B: Backend> Custom<B> {
             Box::new(Adapted { op: tracked, lower: AutodiffTensor::from_tracked, lift: AutodiffTensor::into_tracked });
         let bodies = alloc::vec![Box::new(on_values) as _, Box::new(on_tracked) as _];
         let definition = Definition { name, outline: Box::new(bodies::Outlined(plain)), bodies, any_order };
-        Self { op: ops::Custom(Arc::new(definition)), backend: PhantomData }
+        Self { definition: Arc::new(definition), backend: PhantomData }
+    }
+
+    fn application(&self) -> ops::Custom {
+        ops::Custom::new(self.definition.clone())
     }
 
     /// Runs the op on tensors of an [`Autodiff`] over `B`, and records it.
@@ -116,8 +120,9 @@ impl<B: Backend> Custom<B> {
     ///
     /// If there is no input, or one is absent.
     pub fn apply<A: Differentiable<InnerBackend = B>>(&self, inputs: impl Into<TensorList<A>>) -> TensorList<A> {
-        let inputs = inputs.into().into_complete(self.op.0.name);
-        let outputs: Vec<Live<A>> = self.op.all_of(inputs.into_iter().map(|input| Val(input.into_tracked())).collect());
+        let inputs = inputs.into().into_complete(self.definition.name);
+        let outputs: Vec<Live<A>> =
+            self.application().all_of(inputs.into_iter().map(|input| Val(input.into_tracked())).collect());
         TensorList::from_primitives(outputs.into_iter().map(|output| Some(AutodiffTensor::from_tracked(output.0))))
     }
 
@@ -127,9 +132,9 @@ impl<B: Backend> Custom<B> {
     ///
     /// As [`apply`](Self::apply), and if an input has a tangent but the op has no forward rule.
     pub fn apply_dual(&self, inputs: impl Into<TensorList<Forward<B>>>) -> TensorList<Forward<B>> {
-        let inputs = inputs.into().into_complete(self.op.0.name);
+        let inputs = inputs.into().into_complete(self.definition.name);
         let outputs: Vec<Val<Tangents<Eager<B>>>> =
-            self.op.all_of(inputs.into_iter().map(|input| Val(input.into_dual())).collect());
+            self.application().all_of(inputs.into_iter().map(|input| Val(input.into_dual())).collect());
         TensorList::from_primitives(
             outputs.into_iter().map(|Val(dual): Val<Tangents<_>>| Some(DualTensor::from_dual(dual))),
         )
@@ -138,6 +143,6 @@ impl<B: Backend> Custom<B> {
 
 impl<B> fmt::Debug for Custom<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Custom").field(&self.op).finish()
+        f.debug_tuple("Custom").field(&self.definition.name).finish()
     }
 }
