@@ -7,7 +7,7 @@ use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, TensorData, TensorMetadata, read_sync};
 
 use crate::tensors::{flatten, rebuild};
-use crate::{AutodiffTensor, Differentiable, Error, Pass, Tensors};
+use crate::{AutodiffTensor, Differentiable, Error, Gradients, Pass, Tensors};
 
 /// Checks the gradient of `f` at `x` against central differences, with the default [`GradCheck`].
 ///
@@ -74,7 +74,11 @@ impl GradCheck {
             let seed = written::<A>(weights(index, &y).collect(), &y);
             (y, Some(seed))
         });
-        let gradients = Pass::<A>::from_roots(seeded).targeting(leaves.clone()).run()?;
+        let gradients = match Pass::<A>::from_roots(seeded).targeting(leaves.clone()).run() {
+            // Whether the function is rightly constant is for the differences to say.
+            Err(Error::Untracked) => Gradients::default(),
+            result => result?,
+        };
 
         for (input, x) in leaves.iter().enumerate() {
             let values = read::<A>(x);
