@@ -14,8 +14,8 @@ use crate::differences::Accuracy;
 use crate::first_order::Trial;
 use crate::input::Input;
 use crate::precision::Narrowed;
-use crate::second_order;
 use crate::subject::{Cotangent, Instances, Layout, Op, Subject, Tracked};
+use crate::{forward_mode, second_order};
 
 /// An inner backend on which ops are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +158,9 @@ impl<'a> Check<'a> {
                 self.on(Inner::Flex, &self.flex, &|trial| {
                     self.check_f64(trial);
                     self.check_narrow(trial, &[DType::F32, DType::F16, DType::BF16]);
+                    for point in self.broadcast_points().iter().chain([&self.point]) {
+                        forward_mode::check(&self.flex, point, self.accuracy.tolerance);
+                    }
                     if self.smooth {
                         second_order::check(&self.flex.tracked, nested, &self.names, &self.point, self.accuracy);
                     }

@@ -6,6 +6,7 @@
 
 pub mod alloc;
 pub mod counting;
+pub mod located;
 pub mod operands;
 pub mod strategy;
 
@@ -14,14 +15,17 @@ mod check;
 mod context;
 mod differences;
 mod first_order;
+mod forward_mode;
 mod input;
 mod macros;
 mod precision;
 mod second_order;
 mod subject;
+mod unranked;
 
 pub use check::{Check, Inner};
 pub use input::{Input, given, positive, signed, within};
+pub use unranked::Unranked;
 
 /// What a file of op tests needs, apart from the macro.
 pub mod prelude {

@@ -23,7 +23,8 @@
 /// The same holds for transposed inputs, and gradients in `f32` (on burn-flex also `f16` and `bf16`) keep their dtype
 /// and are near those in `f64`. Each of these is tried only where the plain backend gets the forward op right.
 ///
-/// On burn-flex, a Hessian-vector product by nesting matches differences of the gradient.
+/// On burn-flex, a Hessian-vector product by nesting matches differences of the gradient, and the forward rule is the
+/// adjoint of the backward rule.
 #[macro_export]
 macro_rules! check_op {
     ($op:expr, $($name:ident = $input:expr),+ $(,)?) => {
