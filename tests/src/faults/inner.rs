@@ -5,9 +5,7 @@
 
 use crate::support::{assert_close, constant, filled, ints, mask, panic_of};
 use burn::tensor::backend::Backend;
-use burn::tensor::ops::{
-    ActivationOps, ConvOptions, DeformConvOptions, FloatTensor, InterpolateMode, InterpolateOptions, ModuleOps,
-};
+use burn::tensor::ops::{ConvOptions, DeformConvOptions, FloatTensor, InterpolateMode, InterpolateOptions, ModuleOps};
 use burn::tensor::{IndexingUpdateOp, Tensor, TensorPrimitive};
 use burn_flex::Flex;
 use burn_ndarray::NdArray;
@@ -16,11 +14,11 @@ fn raw<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> FloatTensor<B> {
     tensor.into_primitive().tensor()
 }
 
-fn ones<B: Backend, const D: usize>(shape: [usize; D]) -> FloatTensor<B> {
+pub fn ones<B: Backend, const D: usize>(shape: [usize; D]) -> FloatTensor<B> {
     raw::<B, D>(filled(shape, 1.0))
 }
 
-fn wrapped<B: Backend, const D: usize>(primitive: FloatTensor<B>) -> Tensor<B, D> {
+pub fn wrapped<B: Backend, const D: usize>(primitive: FloatTensor<B>) -> Tensor<B, D> {
     Tensor::from_primitive(TensorPrimitive::Float(primitive))
 }
 
@@ -61,22 +59,34 @@ fn flex_still_sums_the_whole_buffer_behind_an_expanded_row() {
     assert_close(view.sum(), &[10.0]);
 }
 
+/// The right answer is `[0.5, 0.5, 1]`.
+pub fn overhanging_average_gradient<B: Backend>() -> Tensor<B, 4> {
+    let (x, grad) = (ones::<B, 4>([1, 1, 1, 3]), ones::<B, 4>([1, 1, 1, 2]));
+    wrapped(B::avg_pool2d_backward(x, grad, [1, 2], [1, 2], [0, 0], true, true))
+}
+
 #[test]
 fn flex_still_counts_the_overhang_in_the_gradient_of_an_average() {
-    let (x, grad) = (ones::<Flex, 4>([1, 1, 1, 3]), ones::<Flex, 4>([1, 1, 1, 2]));
-    let got = Flex::avg_pool2d_backward(x, grad, [1, 2], [1, 2], [0, 0], true, true);
-    // The last entry should be 1.
-    assert_close(wrapped::<Flex, 4>(got), &[0.5, 0.5, 0.5]);
+    assert_close(overhanging_average_gradient::<Flex>(), &[0.5, 0.5, 0.5]);
+}
+
+/// The right answer is 1.085232.
+pub fn gelu_slope_at_two<B: Backend>() -> Tensor<B, 1> {
+    wrapped(B::gelu_backward(raw::<B, 1>(constant([2.0])), ones::<B, 1>([1])))
 }
 
 #[test]
 fn ndarray_still_differentiates_the_approximation_of_gelu() {
-    let got = <NdArray>::gelu_backward(raw::<NdArray, 1>(constant([2.0])), ones::<NdArray, 1>([1]));
-    // The right answer is 1.085232.
-    assert_close(wrapped::<NdArray, 1>(got), &[1.086_099]);
+    assert_close(gelu_slope_at_two::<NdArray>(), &[1.086_099]);
 }
 
-fn stretch_backward<B: Backend>(mode: InterpolateMode) -> FloatTensor<B> {
+#[test]
+fn flex_and_ndarray_still_have_no_argtopk() {
+    panic_of(|| constant::<Flex, 1>([4.0, 9.0, 1.0]).argtopk(2, 0));
+    panic_of(|| constant::<NdArray, 1>([4.0, 9.0, 1.0]).argtopk(2, 0));
+}
+
+pub fn stretch_backward<B: Backend>(mode: InterpolateMode) -> FloatTensor<B> {
     let (x, grad) = (ones::<B, 4>([1, 1, 1, 2]), ones::<B, 4>([1, 1, 1, 3]));
     B::interpolate_backward(x, grad, [1, 3], InterpolateOptions::new(mode))
 }

@@ -1,7 +1,7 @@
 //! A residual tower with dropout, for any backend.
 
 use crate::support::{OnFlex, OnNdArray, values, varied};
-use backburn::{checkpoint, with_budget};
+use backburn::{Differentiable, checkpoint, hvp, with_budget};
 use burn::tensor::backend::AutodiffBackend;
 use burn::tensor::{Distribution, Tensor};
 
@@ -33,6 +33,33 @@ pub fn assert_recomputation_keeps_gradients<A: AutodiffBackend>(tolerance: f64) 
     let (got, report) = with_budget(usize::MAX, in_regions);
     assert_same(got);
     assert!(report.peak_bytes() < everything * 4 / 5, "{report}");
+}
+
+/// Checks the same of a Hessian-vector product, in half of the memory.
+pub fn assert_recomputation_keeps_second_derivatives<A: Differentiable>(tolerance: f64) {
+    let product = |in_regions: bool| {
+        let loss = |weight: Tensor<A, 2>| {
+            let block = |x: Tensor<A, 2>| x.clone() + x.matmul(weight.clone()).tanh();
+            let layer = |x, _| if in_regions { checkpoint(|| block(x)) } else { block(x) };
+            (0..12).fold(varied([SIDE, SIDE]), layer).square().mean()
+        };
+        values(hvp(loss, varied([SIDE, SIDE]) * 0.1, varied([SIDE, SIDE])).unwrap())
+    };
+    let (want, everything) = with_budget(usize::MAX, || product(false));
+    let scale = want.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
+    assert!(scale > 1e-3);
+
+    let (within_budget, report) = with_budget(everything.peak_bytes() / 2, || product(false));
+    assert!(report.overshoot_bytes() == 0 && report.recomputed_ops() > 0, "{report}");
+    for got in [within_budget, product(true)] {
+        assert!(got.iter().zip(&want).all(|(a, b)| (a - b).abs() <= tolerance * scale));
+    }
+}
+
+#[test]
+fn recomputation_changes_no_bit_of_a_towers_second_derivative() {
+    assert_recomputation_keeps_second_derivatives::<OnFlex>(0.0);
+    assert_recomputation_keeps_second_derivatives::<OnNdArray>(0.0);
 }
 
 #[test]

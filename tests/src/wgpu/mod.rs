@@ -7,10 +7,18 @@ macro_rules! check_op_on_wgpu {
 use check_op_on_wgpu as check_op;
 
 #[expect(clippy::duplicate_mod, reason = "each copy checks other backends")]
-#[path = "ops/families/mod.rs"]
+#[path = "../ops/families/mod.rs"]
 mod families;
+mod inner;
+
+type OnWgpu = backburn::Autodiff<burn_wgpu::Wgpu, backburn_testkit::strategy::Switched>;
 
 #[test]
 fn regions_and_budgets_keep_the_gradients_of_a_model_with_dropout() {
-    crate::memory::tower::assert_recomputation_keeps_gradients::<backburn::Autodiff<burn_wgpu::Wgpu>>(1e-5);
+    crate::memory::tower::assert_recomputation_keeps_gradients::<OnWgpu>(1e-5);
+}
+
+#[test]
+fn regions_and_budgets_keep_its_second_derivatives() {
+    crate::memory::tower::assert_recomputation_keeps_second_derivatives::<OnWgpu>(1e-5);
 }
