@@ -6,17 +6,13 @@ use crate::support::{OnFlex, OnNdArray};
 use backburn::with_budget;
 use backburn_testkit::strategy::Mode;
 use burn::tensor::backend::AutodiffBackend;
-use burn::tensor::{DType, Distribution, Tensor};
 use fastrand::Rng;
 
 fn assert_same_bits_as_keeping_everything<A: AutodiffBackend>() {
     let (mut recomputed, mut packed, mut held) = (0, 0, 0);
     for seed in 0..80 {
         let (graph, mut rng) = (Graph::of_length(seed, 20..90), Rng::with_seed(seed));
-        let dropped = graph.nodes.iter().enumerate().filter(|_| rng.f64() < 0.15);
-        let draw = |dims| Tensor::random(dims, Distribution::Bernoulli(0.8), (&Default::default(), DType::F64));
-        let mut extras =
-            Extras::<A> { masks: dropped.map(|(at, node)| (at, draw(node.dims))).collect(), ..Extras::default() };
+        let mut extras = Extras::<A>::with_dropout(&graph, &mut rng);
         let bits = |extras: &Extras<A>| -> Vec<u64> {
             gradients_with(&graph, extras).into_iter().flatten().flatten().map(f64::to_bits).collect()
         };

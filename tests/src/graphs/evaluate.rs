@@ -3,17 +3,30 @@
 use super::generate::{Graph, Leaf, Op};
 use crate::support::{values, varied};
 use burn::tensor::backend::{AutodiffBackend, Backend};
-use burn::tensor::{DType, Slice, Tensor, TensorData, activation};
+use burn::tensor::{DType, Distribution, Slice, Tensor, TensorData, activation};
 use fastrand::Rng;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::thread;
 
-type Value<B> = Tensor<B, 3>;
+pub type Value<B> = Tensor<B, 3>;
 
 /// The loss, with `leaves` in place of the graph's own.
 pub fn loss_at<B: Backend>(graph: &Graph, leaves: &[Leaf]) -> f64 {
-    values(run::<B>(graph, &tensors(leaves), &Extras::default()).0)[0]
+    values(loss::<B>(graph, &tensors(leaves), &Extras::default()))[0]
+}
+
+pub fn loss<B: Backend>(graph: &Graph, leaves: &[Value<B>], extras: &Extras<B>) -> Tensor<B, 1> {
+    total(terms(graph, leaves, extras))
+}
+
+/// The terms of the loss, each of one element.
+pub fn terms<B: Backend>(graph: &Graph, leaves: &[Value<B>], extras: &Extras<B>) -> Vec<Tensor<B, 1>> {
+    run(graph, leaves, extras).0
+}
+
+pub fn total<B: Backend>(terms: impl IntoIterator<Item = Tensor<B, 1>>) -> Tensor<B, 1> {
+    terms.into_iter().reduce(Tensor::add).expect("a term")
 }
 
 /// The gradient of each leaf that has one.
@@ -36,9 +49,18 @@ impl<B: Backend> Default for Extras<B> {
     }
 }
 
+impl<B: Backend> Extras<B> {
+    pub fn with_dropout(graph: &Graph, rng: &mut Rng) -> Self {
+        let dropped = graph.nodes.iter().enumerate().filter(|_| rng.f64() < 0.15);
+        let draw = |dims| Tensor::random(dims, Distribution::Bernoulli(0.8), (&Default::default(), DType::F64));
+        Self { masks: dropped.map(|(at, node)| (at, draw(node.dims))).collect(), ..Self::default() }
+    }
+}
+
 pub fn gradients_with<A: AutodiffBackend>(graph: &Graph, extras: &Extras<A>) -> Vec<Option<Vec<f64>>> {
     let leaves = tensors::<A>(&graph.leaves);
-    let (loss, _held) = run(graph, &leaves, extras);
+    let (terms, _held) = run(graph, &leaves, extras);
+    let loss = total(terms);
     let grads = match extras.backward_elsewhere {
         true => thread::scope(|scope| scope.spawn(|| loss.backward()).join().unwrap()),
         false => loss.backward(),
@@ -51,7 +73,7 @@ pub fn gradients_with<A: AutodiffBackend>(graph: &Graph, extras: &Extras<A>) -> 
     leaves.iter().map(gradient).collect()
 }
 
-fn tensors<B: Backend>(leaves: &[Leaf]) -> Vec<Value<B>> {
+pub fn tensors<B: Backend>(leaves: &[Leaf]) -> Vec<Value<B>> {
     let tensor = |leaf: &Leaf| {
         let data = TensorData::new(leaf.values.clone(), leaf.dims);
         Tensor::from_data(data, (&Default::default(), DType::F64)).set_require_grad(leaf.tracked)
@@ -59,9 +81,13 @@ fn tensors<B: Backend>(leaves: &[Leaf]) -> Vec<Value<B>> {
     leaves.iter().map(tensor).collect()
 }
 
-/// The loss, and the handles that the graph holds on to. Any other result moves into its last use, as in ordinary
+/// The terms, and the handles that the graph holds on to. Any other result moves into its last use, as in ordinary
 /// code, so that kernels work in place and intermediates are dropped.
-fn run<B: Backend>(graph: &Graph, leaves: &[Value<B>], extras: &Extras<B>) -> (Tensor<B, 1>, Vec<Option<Value<B>>>) {
+fn run<B: Backend>(
+    graph: &Graph,
+    leaves: &[Value<B>],
+    extras: &Extras<B>,
+) -> (Vec<Tensor<B, 1>>, Vec<Option<Value<B>>>) {
     let mut results: Vec<Option<Value<B>>> = Vec::new();
     let mut terms = Vec::new();
     let mut run_node = |index: usize| {
@@ -82,7 +108,7 @@ fn run<B: Backend>(graph: &Graph, leaves: &[Value<B>], extras: &Extras<B>) -> (T
         Some(seed) => in_regions(0..graph.nodes.len(), &mut Rng::with_seed(seed), &mut run_node),
         None => (0..graph.nodes.len()).for_each(run_node),
     }
-    (terms.into_iter().reduce(Tensor::add).expect("a term"), results)
+    (terms, results)
 }
 
 /// Runs the nodes in order, some stretches of them in regions, and stretches of those in regions again.
@@ -128,7 +154,7 @@ fn apply<B: Backend>(op: Op, args: Vec<Value<B>>, leaves: &[Value<B>]) -> Value<
 
 /// The same values in row-major order. Flex reduces some views wrongly going forward, which would spoil the finite
 /// differences. The gradients that backward reduces are still views of every kind.
-fn dense<B: Backend>(value: Value<B>) -> Value<B> {
+pub fn dense<B: Backend>(value: Value<B>) -> Value<B> {
     let dims = value.dims();
     value.flatten::<1>(0, 2).reshape(dims)
 }

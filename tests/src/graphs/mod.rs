@@ -3,6 +3,7 @@
 mod budgets;
 mod evaluate;
 mod generate;
+mod higher_order;
 
 use crate::support::{Counted, OnFlex, OnNdArray, kernels};
 use backburn_testkit::strategy::Mode;
