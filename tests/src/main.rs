@@ -1,8 +1,12 @@
 //! backburn's integration tests, in one binary.
 
 mod contract;
+mod control;
 mod corpus;
+mod custom;
+mod derivatives;
 mod faults;
+mod gpu;
 mod graphs;
 mod memory;
 mod ops;

@@ -3,11 +3,14 @@
 use backburn::Autodiff;
 use backburn_testkit::counting::{Counting, calls};
 use backburn_testkit::strategy::{Mode, Switched};
+use burn::module::Param;
+use burn::nn::Linear;
 use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::{Bool, DType, Int, Tensor, TensorData};
 use burn_flex::Flex;
 use burn_ndarray::NdArray;
 use std::any::Any;
+use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub type OnFlex = Autodiff<Flex, Switched>;
@@ -76,6 +79,16 @@ pub fn varied<B: Backend, const D: usize>(shape: [usize; D]) -> Tensor<B, D> {
     constant(TensorData::new(entries.collect(), shape))
 }
 
+/// A power as repeated products, so that each of its factors is a node.
+pub fn power<B: Backend>(x: Tensor<B, 1>, exponent: usize) -> Tensor<B, 1> {
+    (1..exponent).fold(x.clone(), |product, _| product * x.clone())
+}
+
+/// A layer of one input and one output.
+pub fn line<B: Backend>(weight: f64, bias: f64) -> Linear<B> {
+    Linear { weight: Param::from_tensor(filled([1, 1], weight)), bias: Some(Param::from_tensor(filled([1], bias))) }
+}
+
 /// The entries in row-major order.
 pub fn values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f64> {
     tensor.into_data().iter::<f64>().collect()
@@ -100,6 +113,13 @@ pub fn assert_grad<A: AutodiffBackend, const D: usize>(x: &Tensor<A, D>, grads: 
     let grad = x.grad(grads).expect("the tensor has no gradient");
     assert_eq!((grad.dims(), grad.dtype()), (x.dims(), x.dtype()));
     assert_close(grad, want);
+}
+
+/// Checks that an error or a panic's message has each of `parts`.
+#[track_caller]
+pub fn assert_says(message: impl Display, parts: &[&str]) {
+    let message = message.to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }
 
 /// Runs `work` and lists the inner calls that it made, without those that only ask about a tensor or a backend.

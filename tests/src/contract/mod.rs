@@ -6,4 +6,5 @@ mod identity;
 mod memory;
 mod modules;
 mod optimizers;
+mod spellings;
 mod types;

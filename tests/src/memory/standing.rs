@@ -1,6 +1,7 @@
 //! The `Budget` strategy. Only this test uses it, because `set_budget` reaches every thread.
 
-use super::{LINK, chain_step, start};
+use super::{LINK, chain, chain_step, start};
+use crate::support::assert_close;
 use backburn::{Autodiff, Budget, last_report, set_budget, with_budget};
 use burn_flex::Flex;
 use std::thread;
@@ -23,4 +24,10 @@ fn the_strategy_holds_its_size_or_the_one_set_at_run_time_on_every_thread() {
 
     set_budget(None);
     assert_eq!(budget_of_a_step(), 1 << 20);
+
+    // At zero, each sine of a chain adds -1 to the third derivative.
+    let zeros = x.zeros_like().require_grad();
+    let second = (0..2).fold(chain(zeros.clone(), 8), |y, _| backburn::grad(&y, &zeros).unwrap());
+    assert_close(zeros.grad(&second.backward()).unwrap().narrow(0, 0, 1), &[-8.0]);
+    assert!(last_report().expect("a step has finished").recomputed_ops() > 0);
 }

@@ -1,0 +1,17 @@
+//! Derivatives as values: `grad`, the transforms, the forward-mode backend, and `gradcheck`.
+
+mod check;
+mod forward;
+mod grad;
+mod modules;
+mod nesting;
+mod transforms;
+
+use crate::support::{OnFlex, constant};
+use burn::tensor::Tensor;
+
+type Vector = Tensor<OnFlex, 1>;
+
+fn number(value: f64) -> Vector {
+    constant([value])
+}
