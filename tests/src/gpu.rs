@@ -26,10 +26,10 @@ const DEVICE: &FlexDevice = &FlexDevice;
 /// Parts of the names of the methods that wait for the device. Burn sorts on the host.
 const STALLS: [&str; 6] = ["into_data", "tr_execute", "sync", "argwhere", "sort", "memory_cleanup"];
 
-fn stalls(work: impl FnOnce()) -> Vec<&'static str> {
-    let (_, mut names) = kernels(work);
+fn stalls<T>(work: impl FnOnce() -> T) -> (T, Vec<&'static str>) {
+    let (result, mut names) = kernels(work);
     names.retain(|name| STALLS.iter().any(|part| name.contains(part)));
-    names
+    (result, names)
 }
 
 /// The buffers of a module's trained parameters.
@@ -44,24 +44,27 @@ impl ModuleVisitor<A> for Buffers {
 
 /// Trains a classifier of four rows. After the step, the optimizer must be free to overwrite each parameter.
 fn assert_suits_a_gpu<M: Module<A>>(build: impl Fn() -> M, logits: impl Fn(&M) -> Tensor<A, 2>) {
-    in_every_mode(|| {
-        let (module, mut buffers, mut outcome) = (build(), Buffers(Vec::new()), None);
+    for mode in Mode::ALL {
+        let (module, mut buffers) = (build(), Buffers(Vec::new()));
         module.visit(&mut buffers);
-        let stalled = stalls(|| {
+        let step = || {
             let loss = CrossEntropyLossConfig::new().init(DEVICE).forward(logits(&module), ints([0, 2, 1, 2]));
-            outcome = Some((loss.backward(), loss));
-        });
-        assert!(stalled.is_empty(), "{stalled:?}");
+            (loss.backward(), loss)
+        };
+        let ((_grads, loss), stalled) = stalls(|| mode.run(step));
+        assert!(stalled.is_empty(), "{stalled:?} in mode {mode:?}");
 
+        // Where even a scalar is recomputed, the loss carries a recipe, which leads back to the parameters.
+        let _logged = (mode != Mode::RecomputeAll).then_some(loss);
         drop(module);
-        assert!(!buffers.0.is_empty());
-        assert_eq!(buffers.0.iter().position(|buffer| !buffer.is_unique()), None, "that parameter is still shared");
-    });
+        let shared = buffers.0.iter().position(|buffer| !buffer.is_unique());
+        assert!(!buffers.0.is_empty() && shared.is_none(), "parameter {shared:?} is still shared in mode {mode:?}");
+    }
 }
 
 #[test]
 fn a_read_on_the_host_is_seen_as_a_stall() {
-    assert_eq!(stalls(|| drop(varied::<A, 1>([2]).into_data())), ["float_into_data"]);
+    assert_eq!(stalls(|| varied::<A, 1>([2]).into_data()).1, ["float_into_data"]);
 }
 
 #[test]

@@ -10,37 +10,55 @@ use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::ops::FloatTensor;
 use burn::tensor::{Tensor, TensorMetadata, TensorPrimitive};
 
-use crate::models::{Workload, build, workloads};
+use crate::models::{Spec, Workload, build, workloads};
 use crate::parts::Model;
 
-struct Trainer<A: AutodiffBackend>(Box<dyn Model<A>>);
+/// The loss, and the gradients still on the device.
+type Outcome<B> = (Array, Vec<Option<FloatTensor<B>>>);
 
-impl<A: AutodiffBackend> Subject for Trainer<A> {
+struct Trainer<A: AutodiffBackend> {
+    model: Box<dyn Model<A>>,
+    /// The step whose launches were counted also gives the results, since software Vulkan takes seconds for one.
+    counted: Option<Outcome<A::InnerBackend>>,
+}
+
+impl<A: AutodiffBackend> Trainer<A> {
+    fn subject(spec: Spec) -> Box<dyn Subject> {
+        Box::new(Self { model: build(spec), counted: None })
+    }
+
     /// Takes every gradient, reads the loss and waits for the device, so that laziness gains nothing.
-    fn step(&mut self, read: bool) -> Vec<Array> {
-        let leaves = self.0.renew();
-        let loss = self.0.loss();
+    fn run(&mut self) -> Outcome<A::InnerBackend> {
+        let leaves = self.model.renew();
+        let loss = self.model.loss();
         let mut gradients = Vec::new();
         if !leaves.is_empty() {
             let mut all = loss.backward();
             gradients.extend(leaves.iter().map(|leaf| A::grad_remove(leaf, &mut all)));
         }
-        let mut results = vec![result::<A>(loss.into_primitive().tensor())];
-        if read {
-            results.extend(gradients.drain(..).flatten().map(result::<A::InnerBackend>));
-        }
+        let loss = result::<A>(loss.into_primitive().tensor());
         A::sync(&Default::default()).expect("the device works");
-        black_box(gradients);
-        results
+        (loss, gradients)
+    }
+}
+
+impl<A: AutodiffBackend> Subject for Trainer<A> {
+    fn step(&mut self, read: bool) -> Vec<Array> {
+        if !read {
+            black_box(self.run());
+            return Vec::new();
+        }
+        let (loss, gradients) = self.counted.take().unwrap_or_else(|| self.run());
+        [loss].into_iter().chain(gradients.into_iter().flatten().map(result::<A::InnerBackend>)).collect()
     }
 
     fn tensors(&self) -> Vec<Array> {
-        self.0.tensors()
+        self.model.tensors()
     }
 
     #[cfg(feature = "wgpu")]
     fn launches(&mut self) -> Option<serve::Launches> {
-        crate::launches::count(|| drop(self.step(false)))
+        crate::launches::count(|| self.counted = Some(self.run()))
     }
 }
 
@@ -72,8 +90,6 @@ pub fn main<Plain: AutodiffBackend, Balanced: AutodiffBackend>() -> ExitCode {
             _ => return serve::refuse(USAGE),
         }
     }
-    let make = || -> Box<dyn Subject> {
-        if balanced { Box::new(Trainer::<Balanced>(build(spec))) } else { Box::new(Trainer::<Plain>(build(spec))) }
-    };
-    serve::serve(&make, threads)
+    let subject = if balanced { Trainer::<Balanced>::subject } else { Trainer::<Plain>::subject };
+    serve::serve(&|| subject(spec), threads)
 }

@@ -1,7 +1,5 @@
 //! Draws the ratios of a table of times, as SVG.
 
-use std::path::Path;
-
 use anyhow::Result;
 use plotters::prelude::*;
 
@@ -18,14 +16,20 @@ const SERIES: [(Side, RGBColor); 4] = [
 
 const FONT: (&str, i32) = ("sans-serif", 15);
 
-pub fn draw(table: &Table, file: &Path) -> Result<()> {
+pub fn svg(table: &Table) -> Result<String> {
+    let mut svg = String::new();
+    draw(table, &mut svg)?;
+    Ok(svg)
+}
+
+fn draw(table: &Table, svg: &mut String) -> Result<()> {
     // From the bottom up, and without the rows that burn-autodiff cannot run.
     let rows: Vec<_> = table.rows.iter().rev().filter(|row| row.iter().any(|cell| ratio_in(cell).is_some())).collect();
     let ratios = || rows.iter().flat_map(|row| row.iter()).filter_map(|cell| ratio_in(cell));
     let span = (ratios().fold(0.5, f64::min) / 2.0).max(1e-4)..ratios().fold(1.0, f64::max) * 2.0;
     let top = rows.len() as i32;
 
-    let area = SVGBackend::new(file, (760, 150 + 26 * top as u32)).into_drawing_area();
+    let area = SVGBackend::with_string(svg, (760, 150 + 26 * top as u32)).into_drawing_area();
     area.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&area)
         .caption("A training step on one thread: further left is faster", ("sans-serif", 20))
@@ -35,7 +39,7 @@ pub fn draw(table: &Table, file: &Path) -> Result<()> {
         .build_cartesian_2d(span.log_scale(), -1..top)?;
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .label_style(FONT)
         .x_desc("time / burn-autodiff's on burn-flex")
         .x_label_formatter(&|ratio| format!("{}", *ratio as f32))
@@ -53,4 +57,16 @@ pub fn draw(table: &Table, file: &Path) -> Result<()> {
     let mut legend = chart.configure_series_labels();
     legend.position(SeriesLabelPosition::LowerLeft).label_font(FONT).border_style(BLACK).draw()?;
     Ok(area.present()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_rows_with_a_ratio_are_drawn_and_their_names_stay_text() {
+        let markdown = "| Workload | backburn |\n|---|---|\n| <lstm> | 4 ms (0.25) |\n| audio | 9 ms |";
+        let svg = svg(&Table::parse(markdown)).unwrap();
+        assert!(svg.contains("&lt;lstm&gt;") && !svg.contains("audio"), "{svg}");
+    }
 }

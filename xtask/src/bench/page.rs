@@ -14,7 +14,7 @@ pub struct Table {
 }
 
 impl Table {
-    fn parse(markdown: &str) -> Self {
+    pub fn parse(markdown: &str) -> Self {
         let cells = |line: &str| line.trim_matches('|').split('|').map(|cell| cell.trim().to_owned()).collect();
         let mut lines = markdown.lines().filter(|line| line.starts_with('|')).map(cells);
         Self { heading: lines.next().unwrap_or_default(), rows: lines.skip(1).collect() }

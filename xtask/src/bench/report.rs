@@ -48,7 +48,7 @@ impl Report {
         fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?;
         if id == CHARTED {
             fs::create_dir_all(docs.join("images")).context("cannot make a directory for the chart")?;
-            chart::draw(&merged, &docs.join("images/speed.svg")).context("cannot draw the chart")?;
+            fs::write(docs.join("images/speed.svg"), chart::svg(&merged)?).context("cannot write the chart")?;
         }
         Ok(())
     }
