@@ -40,6 +40,9 @@ pub enum Gap {
     Wrong,
 }
 
+/// A figure above this share of another does not beat it.
+const TIE: f64 = 0.99;
+
 /// What was measured of one side.
 pub type Figure = (Side, Result<f64, Gap>);
 
@@ -58,7 +61,7 @@ pub fn cells(figures: &[Figure], base: Side, show: fn(f64) -> String) -> Vec<Str
             None => show(value),
         };
         let rival = if side == Side::BurnAutodiffBalanced { Side::Balanced } else { Side::Backburn };
-        if !side.is_ours() && of(rival).is_some_and(|ours| value < ours) { format!("**{text}**") } else { text }
+        if !side.is_ours() && of(rival).is_some_and(|ours| value < TIE * ours) { format!("**{text}**") } else { text }
     };
     figures.iter().map(cell).collect()
 }
