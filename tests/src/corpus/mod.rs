@@ -21,7 +21,7 @@ fn assert_all_pass<B: Backend>(cases: impl Iterator<Item = Case>, count: usize, 
 /// Runs `check`, in each of the modes, on each case whose output the plain backend `B` gets right.
 ///
 /// The caller states how many cases that is at least, so that a corpus cannot pass by being skipped. On ndarray the
-/// exact number differs between machines.
+/// exact number is not the same everywhere.
 fn assert_all_pass_in<B: Backend>(
     modes: &[Mode],
     cases: impl Iterator<Item = Case>,
