@@ -128,6 +128,9 @@ impl BalancedCheckpointing {
     /// A replay holds all that it makes until the backward pass has read it, so one long replay would bring back
     /// the whole peak.
     const LONGEST_REPLAY: usize = 16;
+
+    /// A product over at most 64 terms takes about as long as a few passes over its result.
+    const THIN_FLOPS_PER_BYTE: u64 = 32;
 }
 
 impl CheckpointStrategy for BalancedCheckpointing {
@@ -135,7 +138,11 @@ impl CheckpointStrategy for BalancedCheckpointing {
         // An even trade pays when the operand is used again, since its next result comes free. The eighth leaves
         // room for small operands such as a mean or a bias.
         let even_trade = op.output_bytes() + op.output_bytes() / 8;
-        op.cost() != Cost::Heavy
+        // Attention scores are the case that matters: far larger than their operands, which are saved anyway.
+        let is_thin_product = op.kind() == OpKind::Matmul
+            && op.flops() <= Self::THIN_FLOPS_PER_BYTE * op.output_bytes() as u64
+            && op.pinned_bytes() == 0;
+        (op.cost() != Cost::Heavy || is_thin_product)
             && op.replay_len() <= Self::LONGEST_REPLAY
             && op.exclusive_bytes() < op.output_bytes()
             && op.pinned_bytes() <= even_trade

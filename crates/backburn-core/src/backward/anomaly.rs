@@ -9,26 +9,36 @@ use hashbrown::HashMap;
 
 use super::Root;
 use super::plan::{self, Step};
-use super::stores::Stores;
+
 use crate::graph::{Node, NodeId, NodeRef, excuse, intended};
 use crate::machine::{Machine, Severity, Val};
 use crate::memory::Phase;
-use crate::rule::{Needs, Role};
+use crate::rule::{Gradient, Needs, Piece, Role};
 use crate::{Error, error};
 
 pub(super) type Audit<M> = fn(&[Step], &[Root<M>]) -> Result<(), Error>;
 
 pub(super) fn blame(node: &Node, phase: Phase, severity: Severity, certain: bool) -> Error {
-    let (shapes, source) = (error::shapes(&node.metas), node.watch.as_ref().and_then(|watch| watch.source()));
-    Error::Anomaly { op: node.op.kind(), phase, nan: severity == Severity::NaN, shapes, certain, source }
+    let (shapes, source) = (error::shapes(&node.metas()), node.watch().and_then(|watch| watch.source()));
+    Error::Anomaly { op: node.kind(), phase, nan: severity == Severity::NaN, shapes, certain, source }
+}
+
+/// The worst element of a gradient.
+pub(super) fn severity<M: Machine>(gradient: &Gradient<M>) -> Severity {
+    match gradient {
+        Gradient::Dense(dense) => M::severity(&dense.0),
+        Gradient::Piece(piece) => match &**piece {
+            Piece::Product([left, right]) => M::severity(&left.clone().transposed().matmul(right.clone()).0),
+            piece => M::severity(&piece.floats()[0].0),
+        },
+    }
 }
 
 pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(), Error> {
     let all_saved =
         |&Step { node, .. }| Step { node, needs: if node.is_consumed() { Needs::NOTHING } else { node.needs } };
     let steps: Vec<Step> = steps.iter().rev().map(all_saved).collect();
-    let mut stores = Stores::default();
-    stores.enlist(&steps, plan::claim(&steps, true)?);
+    let mut stores = plan::claim(&steps, true)?;
     let states = &mut stores.of::<M>().states;
 
     let mut known: HashMap<NodeId, Val<M>> =
@@ -36,12 +46,12 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
     // Integers and masks have no identity, so they are filed under their reader.
     let mut anonymous = HashMap::new();
     for Step { node, needs } in &steps {
-        for role in needs.each().map(Needs::role) {
-            let value = states.next();
-            states.end_reads();
+        let values = states.next(*needs).into_iter().flat_map(|stash| stash.values).flatten();
+        states.end_reads();
+        for (role, value) in needs.each().map(Needs::role).zip(values) {
             match role {
-                Role::Input(arg) if node.parents[arg].id == NodeId::NONE => anonymous.insert((node.id, arg), value),
-                Role::Input(arg) => known.insert(node.parents[arg].id, value),
+                Role::Input(arg) if node.parent(arg).id == NodeId::NONE => anonymous.insert((node.id, arg), value),
+                Role::Input(arg) => known.insert(node.parent(arg).id, value),
                 Role::Output(index) => known.insert(node.id.plus(index), value),
             };
         }
@@ -49,20 +59,21 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
 
     let mut severities: HashMap<NodeId, Severity> = HashMap::new();
     for Step { node, .. } in steps {
+        let op = node.record.op();
         let operand =
             |(arg, parent): (usize, &NodeRef)| anonymous.get(&(node.id, arg)).or(known.get(&parent.id)).cloned();
-        let args: Vec<Option<Val<M>>> = node.parents.iter().enumerate().map(operand).collect();
-        let excuses = args.iter().zip(&node.parents).map(|(arg, parent)| {
+        let args: Vec<Option<Val<M>>> = node.parents().enumerate().map(operand).collect();
+        let excuses = args.iter().zip(node.parents()).map(|(arg, parent)| {
             let severity = severities.get(&parent.id).copied().or_else(|| arg.as_ref().map(|arg| M::severity(&arg.0)));
             excuse(severity.unwrap_or(Severity::Finite), parent.node().is_some())
         });
-        let excused = excuses.fold(intended(&node.op), Ord::max);
+        let excused = excuses.fold(intended(&op), Ord::max);
         let args: Option<Vec<Val<M>>> = args.into_iter().collect();
-        let certain = args.is_some() || node.watch.is_some();
+        let certain = args.is_some() || node.watch().is_some();
         if let (Some(args), false) = (args, known.contains_key(&node.id)) {
-            known.extend(node.output_ids().zip(node.op.run(args)));
+            known.extend(node.output_ids().zip(op.run(args)));
         }
-        let (found, at_fault) = node.watch.as_ref().map(|watch| watch.verdict()).unwrap_or_else(|| {
+        let (found, at_fault) = node.watch().map(|watch| watch.verdict()).unwrap_or_else(|| {
             let seen = node.output_ids().filter_map(|id| known.get(&id)).map(|output| M::severity(&output.0)).max();
             seen.map_or((excused, false), |found| (found, found > excused))
         });

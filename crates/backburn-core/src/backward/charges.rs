@@ -9,6 +9,7 @@ use hashbrown::hash_map::Entry;
 use super::plan::Course;
 use crate::graph::{Node, NodeId, NodeRef};
 use crate::memory::ledger::{Books, Charge};
+use crate::meta::Meta;
 
 /// The room that the gradients of activations take. Those of parameters are not charged.
 #[derive(Default)]
@@ -19,17 +20,17 @@ pub(super) struct Charges {
 
 impl Charges {
     /// Tells the node's ledger that its step begins.
-    pub fn begin_step(&mut self, node: &Node) {
-        let Some(account) = &node.account else { return };
+    pub fn begin_step(&mut self, node: &Node, metas: &[Meta]) {
+        let Some(account) = node.account() else { return };
         if !self.met.iter().any(|books| Arc::ptr_eq(books, &account.books)) {
             self.met.push(account.books.clone());
         }
-        account.begin_step(node.op.kind(), &node.metas);
+        account.begin_step(node.kind(), metas);
     }
 
     /// Makes room for a gradient of `value`. A further one is added to the first, so its charge is given back.
     pub fn expect_gradient(&mut self, value: &NodeRef, bytes: usize) -> Option<Charge> {
-        let charge = value.node()?.account.as_ref()?.charge(bytes);
+        let charge = value.node()?.account()?.charge(bytes);
         match self.gradients.entry(value.id) {
             Entry::Occupied(_) => Some(charge),
             Entry::Vacant(entry) => {
@@ -40,12 +41,12 @@ impl Charges {
     }
 
     /// Makes room for all that the node's rule makes. Gives the charges that end with the step.
-    pub fn make_room(&mut self, node: &Node, course: &Course) -> Vec<Charge> {
-        let parents = node.parents.iter().zip(&node.metas).filter(|(parent, _)| course.wants(parent));
+    pub fn make_room(&mut self, node: &Node, metas: &[Meta], course: &Course) -> Vec<Charge> {
+        let parents = node.parents().zip(metas).filter(|(parent, _)| course.wants(parent));
         let mut passing: Vec<_> =
             parents.filter_map(|(parent, meta)| self.expect_gradient(parent, meta.bytes())).collect();
         passing.extend(node.output_ids().filter_map(|id| self.gradients.remove(&id)));
-        if let Some(account) = &node.account {
+        if let Some(account) = node.account() {
             passing.extend((account.scratch > 0).then(|| account.charge(account.scratch)));
             account.books.enforce();
         }
@@ -55,7 +56,7 @@ impl Charges {
     /// Whether any budget has a part in the pass so far.
     #[inline]
     pub fn are_needed(&self, node: &Node) -> bool {
-        node.account.is_some() || !self.met.is_empty()
+        node.account().is_some() || !self.met.is_empty()
     }
 
     pub fn end_pass(self) {

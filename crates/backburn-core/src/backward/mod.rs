@@ -10,6 +10,7 @@ mod pieces;
 mod plan;
 mod recorded;
 mod request;
+mod stash;
 mod states;
 mod step;
 mod stores;
@@ -22,8 +23,8 @@ use plan::Plan;
 pub use plan::depends_only_on;
 pub use recorded::{differentiate, sweep_forward};
 pub use request::{Request, Root};
-pub(crate) use step::{Pass, step};
-pub(crate) use stores::Stash;
+pub(crate) use stash::{Claim, Shelf, Stash};
+pub(crate) use step::{Pass, Task, step};
 pub(crate) use sum::Sums;
 
 use crate::Error;
@@ -42,16 +43,14 @@ pub fn backward<M: Machine>(request: Request<M>) -> Result<GradientMaps, Error> 
     if let Some(audit) = request.audit {
         audit(&steps, &request.roots)?;
     }
-    let stashes = plan::claim(&steps, request.retain || consumes_late)?;
+    let stores = plan::claim(&steps, request.retain || consumes_late)?;
 
-    let mut pass = Pass::new(course, request.audit.is_some());
-    pass.stores.of::<M>().states.reserve(steps.iter().map(|step| step.needs.count()).sum());
+    let mut pass = Pass::new(stores, course, request.audit.is_some());
     request.roots.into_iter().for_each(|root| pass.seed(root));
-    pass.stores.enlist(&steps, stashes);
     for step in &steps {
-        (step.node.step)(step.node, step.needs, &mut pass);
+        step.node.record.step(step.node, step.needs, &mut pass);
         if let Some(error) = pass.failure.take() {
-            return Err(error);
+            return Err(*error);
         }
     }
     let gradients = pass.finish::<M>(ends)?;

@@ -5,29 +5,30 @@ use alloc::vec::Vec;
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::Shape;
 use crate::ops::{Cat, OnInts, SelectAdd, SliceAssign, Span};
-use crate::rule::{Lookup, LookupKind, Window};
+use crate::rule::families::sum;
+use crate::rule::{Lookup, LookupKind, Piece, Window};
 
-/// The sparse contributions to the gradient of one value.
+/// The contributions to the gradient of one value that are not dense yet.
 pub struct Pieces<M: Machine> {
     shape: Shape,
     elements: usize,
-    windows: Vec<Window<M>>,
-    lookups: Vec<Lookup<M>>,
+    pieces: Vec<Piece<M>>,
 }
 
 impl<M: Machine> Pieces<M> {
     pub fn new(shape: Shape) -> Self {
-        Self { shape, elements: 0, windows: Vec::new(), lookups: Vec::new() }
+        Self { shape, elements: 0, pieces: Vec::new() }
     }
 
-    pub fn push_window(&mut self, window: Window<M>) {
-        self.elements += window.values.shape().count();
-        self.windows.push(window);
+    pub fn push(&mut self, piece: Piece<M>) {
+        self.elements += piece.floats().iter().map(|floats| floats.shape().count()).sum::<usize>();
+        self.pieces.push(piece);
     }
 
-    pub fn push_lookup(&mut self, lookup: Lookup<M>) {
-        self.elements += lookup.values.shape().count();
-        self.lookups.push(lookup);
+    /// Takes out the only piece, if there is just one and it is `welcome`.
+    pub fn take_only(&mut self, welcome: impl FnOnce(&Piece<M>) -> bool) -> Option<Piece<M>> {
+        let alone = self.pieces.len() == 1;
+        self.pieces.pop_if(|piece| alone && welcome(piece))
     }
 
     /// Whether joining now would free memory. The join's cost is then paid for by the pieces that it absorbs.
@@ -36,26 +37,53 @@ impl<M: Machine> Pieces<M> {
     }
 
     /// The sum of `dense` and the pieces.
-    pub fn join(mut self, mut dense: Option<Val<M>>) -> Option<Val<M>> {
-        if !self.windows.is_empty() {
-            let joined = join_windows(self.windows, self.shape.clone(), 0);
-            dense = Some(dense.into_iter().fold(joined, |joined, dense| joined + dense));
+    pub fn join(self, dense: Option<Val<M>>) -> Option<Val<M>> {
+        let (mut windows, mut lookups, mut lefts, mut rights) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut total = dense;
+        for piece in self.pieces {
+            match piece {
+                Piece::Window(window) => windows.push(window),
+                Piece::Hollow(hollow) => total = sum([total, Some(hollow_out(hollow))]),
+                Piece::Lookup(lookup) => lookups.push(lookup),
+                Piece::Product([left, right]) => {
+                    lefts.push(left);
+                    rights.push(right);
+                }
+            }
         }
-        while let Some(&Lookup { kind, dim, .. }) = self.lookups.first() {
-            let alike = self.lookups.extract_if(.., |lookup| (lookup.kind, lookup.dim) == (kind, dim));
-            let (mut indices, values): (Vec<_>, Vec<_>) = alike.map(|lookup| (lookup.indices, lookup.values)).unzip();
-            let index_dim = if kind == LookupKind::Layers { 0 } else { dim };
-            let indices =
-                if indices.len() == 1 { indices.remove(0) } else { OnInts(Cat { dim: index_dim }).of(indices) };
-            let values = Val::cat(values, dim);
-            let target = dense.unwrap_or_else(|| values.zeros(&self.shape));
-            dense = Some(match kind {
-                LookupKind::Layers => SelectAdd { dim }.of([target, indices, values]),
-                LookupKind::Elements => target.scatter_add(dim, indices, values),
-            });
+        if !lefts.is_empty() {
+            total =
+                sum([total, Some(Val::cat(lefts, 0).transposed().matmul(Val::cat(rights, 0)).reshape(&self.shape))]);
         }
-        dense
+        if !windows.is_empty() {
+            total = sum([Some(join_windows(windows, self.shape.clone(), 0)), total]);
+        }
+        add_lookups(total, lookups, &self.shape)
     }
+}
+
+fn hollow_out<M: Machine>(Window { spans, values }: Window<M>) -> Val<M> {
+    let zeros = values.zeros(spans.iter().map(|span| span.len).collect::<Shape>());
+    SliceAssign(spans).of([values, zeros])
+}
+
+/// One scatter for each kind of lookup.
+fn add_lookups<M: Machine>(mut total: Option<Val<M>>, mut lookups: Vec<Lookup<M>>, shape: &Shape) -> Option<Val<M>> {
+    while let Some(&Lookup { kind, dim, .. }) = lookups.first() {
+        let alike = lookups.extract_if(.., |lookup| (lookup.kind, lookup.dim) == (kind, dim));
+        let (mut indices, values): (Vec<_>, Vec<_>) = alike.map(|lookup| (lookup.indices, lookup.values)).unzip();
+        let index_dim = if kind == LookupKind::Layers { 0 } else { dim };
+        let indices = if indices.len() == 1 { indices.remove(0) } else { OnInts(Cat { dim: index_dim }).of(indices) };
+        let values = Val::cat(values, dim);
+        total = Some(match kind {
+            LookupKind::Layers => {
+                let target = total.unwrap_or_else(|| values.zeros(shape.with(dim, 1)).spread(shape));
+                SelectAdd { dim }.of([target, indices, values])
+            }
+            LookupKind::Elements => total.unwrap_or_else(|| values.zeros(shape)).scatter_add(dim, indices, values),
+        });
+    }
+    total
 }
 
 /// Joins windows that agree along the axes before `dim`, and there fill `shape`. Recurses once per axis.

@@ -7,7 +7,8 @@ use core::cmp::Reverse;
 
 use hashbrown::HashSet;
 
-use super::{Request, Stash};
+use super::Request;
+use super::stores::Stores;
 use crate::graph::{Chain, Node, NodeId, NodeRef};
 use crate::machine::Values;
 use crate::rule::Needs;
@@ -58,7 +59,7 @@ impl<'g> Plan<'g> {
     pub fn new<M: Values>(roots: &'g [NodeRef], request: &Request<M>) -> Self {
         let mut hooked = Vec::new();
         let mut steps = walk(roots, request.stop_at_consumed, |edge| {
-            if edge.hooks().is_some_and(|hooks| hooks.any()) {
+            if edge.source().is_some_and(|node| node.has_hooks()) {
                 hooked.push(edge);
             }
         });
@@ -74,7 +75,9 @@ impl<'g> Plan<'g> {
             |node: &Arc<Node>| steps.binary_search_by_key(&Reverse(node.id), |step| Reverse(step.node.id)).is_ok();
         let mut ends = Ends::new();
         for edge in hooked.into_iter().filter(|edge| course.wants(edge) && !edge.node().is_some_and(runs)) {
-            ends.entry(edge.id).or_default().extend(edge.hooks().map(|hooks| hooks.on(edge.id)).unwrap_or_default());
+            ends.entry(edge.id)
+                .or_default()
+                .extend(edge.source().map(|node| node.hooks_on(edge.id)).unwrap_or_default());
         }
         Self { steps, course, ends }
     }
@@ -83,22 +86,23 @@ impl<'g> Plan<'g> {
 /// The nodes behind `roots`, in no order. `see` is shown every edge on the way, the roots included.
 fn walk<'g>(roots: &'g [NodeRef], stop_at_consumed: bool, mut see: impl FnMut(&'g NodeRef)) -> Vec<Step<'g>> {
     let (mut steps, mut seen) = (Vec::new(), HashSet::new());
-    let (mut edges, mut next) = (roots, 0);
-    loop {
-        for edge in edges {
-            see(edge);
-            // A node with one owner can be reached through this edge only.
-            if let Some(node) = edge.node()
-                && (Arc::strong_count(node) == 1 || seen.insert(node.id))
-                && !(stop_at_consumed && node.is_consumed())
-            {
-                steps.push(Step { node, needs: node.needs });
-            }
+    let mut follow = |edge: &'g NodeRef, steps: &mut Vec<Step<'g>>| {
+        see(edge);
+        // A node with one owner can be reached through this edge only.
+        if let Some(node) = edge.node()
+            && (Arc::strong_count(node) == 1 || seen.insert(node.id))
+            && !(stop_at_consumed && node.is_consumed())
+        {
+            steps.push(Step { node, needs: node.needs });
         }
-        let Some(step) = steps.get(next) else { return steps };
-        let node: &'g Arc<Node> = step.node;
-        (edges, next) = (&node.parents, next + 1);
+    };
+    roots.iter().for_each(|root| follow(root, &mut steps));
+    let mut next = 0;
+    while let Some(&Step { node, .. }) = steps.get(next) {
+        node.parents().for_each(|parent| follow(parent, &mut steps));
+        next += 1;
     }
+    steps
 }
 
 /// Keeps the steps that lead to a goal, each with only the values that those paths read. Gives what gets a gradient.
@@ -106,12 +110,12 @@ fn prune(steps: &mut Vec<Step>, roots: &[NodeRef], is_goal: impl Fn(&NodeRef) ->
     let mut wanted: HashSet<NodeId> = roots.iter().filter(|root| is_goal(root)).map(|root| root.id).collect();
     steps.reverse();
     steps.retain_mut(|Step { node, needs }| {
-        let mut leads_to_goal = false;
+        let (op, mut leads_to_goal) = (node.record.op(), false);
         *needs = Needs::NOTHING;
-        for (arg, parent) in node.parents.iter().enumerate() {
+        for (arg, parent) in node.parents().enumerate() {
             if parent.is_tracked() && (is_goal(parent) || wanted.contains(&parent.id)) {
                 wanted.insert(parent.id);
-                (leads_to_goal, *needs) = (true, *needs | node.op.needs(arg));
+                (leads_to_goal, *needs) = (true, *needs | op.needs(arg));
             }
         }
         wanted.extend(node.output_ids().filter(|_| leads_to_goal));
@@ -128,29 +132,25 @@ pub fn depends_only_on(roots: &[NodeRef], leaves: &[NodeId]) -> bool {
     only
 }
 
-/// The steps that read a saved value.
-pub fn readers<'a, 'g>(steps: &'a [Step<'g>]) -> impl Iterator<Item = &'a Step<'g>> {
-    steps.iter().filter(|step| step.needs != Needs::NOTHING)
-}
+/// Stores with the saved values of all `steps`, which are to run in this order, or an error and nothing changed.
+/// Unless `retain` is set, the values leave the graph.
+pub fn claim(steps: &[Step], retain: bool) -> Result<Stores, Error> {
+    let consumed = |node: &Node| Error::Consumed { op: node.kind(), shapes: error::shapes(&node.metas()) };
+    let readers = |steps| <[Step]>::iter(steps).filter(|step| step.needs != Needs::NOTHING);
 
-/// The saved values of all [`readers`], in their order, or of none. Unless `retain` is set, they leave the graph.
-pub fn claim(steps: &[Step], retain: bool) -> Result<Vec<Arc<dyn Stash>>, Error> {
-    let consumed = |node: &Node| Error::Consumed { op: node.op.kind(), shapes: error::shapes(&node.metas) };
     // Looking first keeps a pass that must fail from disturbing one on another thread.
     if let Some(step) = readers(steps).find(|step| step.node.is_consumed()) {
         return Err(consumed(step.node));
     }
-    let mut stashes = Vec::new();
-    for Step { node, .. } in readers(steps) {
-        let stash = if retain { node.stash.lock().clone() } else { node.stash.lock().take() };
-        let Some(stash) = stash else {
-            readers(steps)
-                .zip(stashes)
-                .filter(|_| !retain)
-                .for_each(|(step, stash)| *step.node.stash.lock() = Some(stash));
+    let mut stores = Stores::default();
+    for (index, &Step { node, needs }) in steps.iter().enumerate() {
+        if needs != Needs::NOTHING && !node.record.shelf().claim(node.needs, needs, retain, &mut stores) {
+            if !retain {
+                readers(&steps[..index]).rev().for_each(|step| step.node.record.shelf().restore(&mut stores));
+            }
             return Err(consumed(node));
-        };
-        stashes.push(stash);
+        }
     }
-    Ok(stashes)
+    stores.count_reads();
+    Ok(stores)
 }

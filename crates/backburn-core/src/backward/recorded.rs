@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 
 use super::plan::{self, Plan, Step};
-use super::step::Parents;
+use super::step::{Parents, Task};
 use super::stores::Stores;
 use super::{Request, Root, Sums};
 use crate::graph::{NodeId, NodeRef, Recording, Tracked};
@@ -30,14 +30,13 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     let plan = Plan::new(&roots, &request);
     refuse_replacing_hooks(&plan)?;
     let Plan { steps, course, ends } = plan;
-    if let Some(step) = steps.iter().find(|step| matches!(&step.node.op, Op::Custom(op) if !op.0.any_order)) {
-        return Err(Error::MissingRule { op: step.node.op.kind(), forward: false });
+    if let Some(step) = steps.iter().find(|step| matches!(step.node.record.op(), Op::Custom(op) if !op.0.any_order)) {
+        return Err(Error::MissingRule { op: step.node.kind(), forward: false });
     }
     if let Some(audit) = request.audit {
         audit(&steps, &request.roots)?;
     }
-    let mut stores = Stores::default();
-    stores.enlist(&steps, plan::claim(&steps, true)?);
+    let mut stores = plan::claim(&steps, true)?;
 
     let (mut sums, mut retained) = (Sums::<Recording<M, S>>::new(), Vec::new());
     for Root { tensor, seed } in request.roots.into_iter().filter(|root| course.wants(&root.tensor.node)) {
@@ -49,13 +48,14 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
         let (node, mut values) = (step.node, read::<M, S>(step, &mut stores, true));
         let mut grads: Slots<_> = node.output_ids().map(|id| sums.take(id)).collect();
         for (id, grad) in node.output_ids().zip(&grads).filter_map(|(id, grad)| Some((id, grad.as_ref()?))) {
-            let hooks = node.hooks.on(id);
+            let hooks = node.hooks_on(id);
             retained.extend((hooks.retains() || course.is_target(id)).then(|| (id, grad.clone())));
             hooks.run(grad.0.value.clone())?;
         }
         let worst = request.audit.map(|_| Default::default());
-        let mut parents = Parents { node, course: &course, sums: &mut sums, worst };
-        parents.pull_back(step.needs, &mut values, &mut grads, Op::vjp);
+        let task = Task { node, operands: node.record.operands(), needs: step.needs, elementwise: false };
+        let mut parents = Parents { task, metas: &node.metas(), course: &course, sums: &mut sums, worst };
+        parents.pull_back(&mut values, &mut grads, &|at, grads| node.record.op().vjp(at, grads));
         if let Some(worst) = parents.worst.filter(|&worst| worst > Default::default()) {
             return Err(super::anomaly::blame(node, Phase::Backward, worst, true));
         }
@@ -86,12 +86,11 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     refuse_replacing_hooks(&plan)?;
     let Plan { mut steps, course, .. } = plan;
     steps.reverse();
-    let mut stores = Stores::default();
-    stores.enlist(&steps, plan::claim(&steps, true)?);
+    let mut stores = plan::claim(&steps, true)?;
 
     // A tangent goes at its last use, so that kernels work in place and memory follows the width of the graph.
     let mut uses: HashMap<NodeId, usize> = HashMap::new();
-    for edge in steps.iter().flat_map(|step| &step.node.parents).chain(outputs).filter(|edge| course.wants(edge)) {
+    for edge in steps.iter().flat_map(|step| step.node.parents()).chain(outputs).filter(|edge| course.wants(edge)) {
         *uses.entry(edge.id).or_default() += 1;
     }
     let mut take = |tangents: &mut HashMap<NodeId, Live<M, S>>, edge: &NodeRef| {
@@ -101,10 +100,11 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     };
     for step in steps {
         let (node, values) = (step.node, read::<M, S>(step, &mut stores, joined));
-        let directions = node.parents.iter().map(|parent| take(&mut tangents, parent)).collect();
-        let results =
-            push_forward(&node.metas, step.needs, values, directions, |at, directions| node.op.jvp(at, directions));
-        let results = results.ok_or(Error::MissingRule { op: node.op.kind(), forward: true })?;
+        let directions = node.parents().map(|parent| take(&mut tangents, parent)).collect();
+        let results = push_forward(&node.metas(), step.needs, values, directions, |at, directions| {
+            node.record.op().jvp(at, directions)
+        });
+        let results = results.ok_or(Error::MissingRule { op: node.kind(), forward: true })?;
         tangents.extend(node.output_ids().zip(results).filter_map(|(id, tangent)| Some((id, tangent?))));
     }
     Ok(outputs.iter().map(|output| take(&mut tangents, output).map(Val::into_repr)).collect())
@@ -112,9 +112,9 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
 
 fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
     let replaces =
-        |step: &&Step| step.node.hooks.any() && step.node.output_ids().any(|id| step.node.hooks.on(id).replaces());
+        |step: &&Step| step.node.has_hooks() && step.node.output_ids().any(|id| step.node.hooks_on(id).replaces());
     match plan.steps.iter().find(replaces) {
-        Some(step) => Err(Error::ReplacingHook { op: Some(step.node.op.kind()) }),
+        Some(step) => Err(Error::ReplacingHook { op: Some(step.node.kind()) }),
         None if plan.ends.values().any(|hooks| hooks.replaces()) => Err(Error::ReplacingHook { op: None }),
         None => Ok(()),
     }
@@ -126,14 +126,12 @@ fn read<M: Machine, S: CheckpointStrategy>(
     stores: &mut Stores,
     joined: bool,
 ) -> Slots<Recording<M, S>> {
-    if let Some(account) = &node.account {
-        account.begin_step(node.op.kind(), &node.metas);
+    if let Some(account) = node.account() {
+        account.begin_step(node.kind(), &node.metas());
     }
-    let states = &mut stores.of::<M>().states;
-    let rejoin = |role: Role| {
-        let mut tracked = states.next_backed();
+    let rejoin = |(role, mut tracked): (Role, Tracked<M>)| {
         match role {
-            Role::Input(arg) if joined => tracked.node = node.parents[arg].clone(),
+            Role::Input(arg) if joined => tracked.node = node.parent(arg).clone(),
             Role::Output(index) if joined && tracked.value.dtype().is_float() => {
                 tracked.node = NodeRef::result(node, index)
             }
@@ -141,5 +139,5 @@ fn read<M: Machine, S: CheckpointStrategy>(
         }
         Some(Val(tracked))
     };
-    needs.each().map(Needs::role).map(rejoin).collect()
+    needs.each().map(Needs::role).zip(stores.of::<M>().states.next_backed(needs)).map(rejoin).collect()
 }

@@ -13,11 +13,13 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use smallvec::{SmallVec, smallvec};
 
+use super::Stash;
 use crate::graph::{Backing, Cell, Kept, NodeId, Replay, Source, Tracked};
 use crate::machine::{Val, Values};
 use crate::memory::Region;
 use crate::memory::ledger::Reader;
 use crate::ops::Op;
+use crate::rule::Needs;
 
 type Slot = usize;
 /// A cell whose inputs have no slots yet, and the region for which it is computed.
@@ -46,8 +48,11 @@ struct Recipe<M: Values> {
 
 /// The values that the remaining steps read, each either at hand or to be recomputed.
 pub struct BackwardStates<M: Values> {
+    /// The stash of each step that reads, with what it holds and what of that is read. A value that was kept as it
+    /// is has this one use, and needs no further state.
+    stashes: VecDeque<(Box<Stash<M>>, Needs, Needs)>,
     states: Vec<State<M>>,
-    /// What the steps read, in the order in which they run.
+    /// The states that the steps read, in the order in which they run.
     reads: VecDeque<Slot>,
     /// A cell gets a slot for each region on whose behalf it is computed. So when an outer region is replayed, the
     /// inner ones keep nothing, and are replayed again for their own steps.
@@ -58,16 +63,76 @@ pub struct BackwardStates<M: Values> {
 
 impl<M: Values> BackwardStates<M> {
     pub fn new() -> Self {
-        Self { states: Vec::new(), reads: VecDeque::new(), cells: HashMap::new(), in_use: Vec::new() }
+        Self {
+            stashes: VecDeque::new(),
+            states: Vec::new(),
+            reads: VecDeque::new(),
+            cells: HashMap::new(),
+            in_use: Vec::new(),
+        }
     }
 
-    pub fn reserve(&mut self, reads: usize) {
-        self.states.reserve_exact(reads);
-        self.reads.reserve_exact(reads);
+    /// Takes in the stash of the next step, which holds the `saved` values.
+    pub fn receive(&mut self, stash: Box<Stash<M>>, saved: Needs, read: Needs) {
+        self.stashes.push_back((stash, saved, read));
     }
 
-    /// Announces the next read.
-    pub fn expect(&mut self, kept: Kept<M>) {
+    /// Undoes the latest [`receive`](Self::receive).
+    pub fn give_back(&mut self) -> Option<Box<Stash<M>>> {
+        self.stashes.pop_back().map(|(stash, ..)| stash)
+    }
+
+    /// Counts the reads of all steps. After this, no stash can be given back.
+    pub fn count_reads(&mut self) {
+        let mut stashes = mem::take(&mut self.stashes);
+        for (stash, saved, read) in &mut stashes {
+            if saved != read {
+                stash.narrow(*saved, *read);
+            }
+            mem::take(&mut stash.kept).into_iter().for_each(|kept| self.expect(kept));
+        }
+        self.stashes = stashes;
+    }
+
+    /// The values that the next step reads, which are its `needs`.
+    #[inline]
+    pub fn next(&mut self, needs: Needs) -> Option<Box<Stash<M>>> {
+        let mut stash = self.next_stash(needs)?;
+        while stash.values.len() < needs.count() {
+            stash.values.push(Some(self.next_value()));
+        }
+        Some(stash)
+    }
+
+    /// Like [`next`](Self::next), as constants that a ledger knows for its own entries.
+    pub fn next_backed(&mut self, needs: Needs) -> Vec<Tracked<M>> {
+        let plain = self.next_stash(needs).into_iter().flat_map(|stash| stash.values).flatten();
+        let mut values: Vec<_> = plain.map(Tracked::constant).collect();
+        values.resize_with(needs.count(), || {
+            let mut tracked = Tracked::constant(self.next_value());
+            if let Some(reader) = self.in_use.pop() {
+                tracked.backing = Backing::ledger(reader.handle());
+            }
+            tracked
+        });
+        values
+    }
+
+    /// Lets ledgers go of what the step has read, once they have made room for it, so that its rule can work in place.
+    pub fn end_reads(&mut self) {
+        self.in_use.clear();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.stashes.is_empty() && self.states.iter().all(|state| matches!(state, State::Spent))
+    }
+
+    #[inline]
+    fn next_stash(&mut self, needs: Needs) -> Option<Box<Stash<M>>> {
+        (needs != Needs::NOTHING).then(|| self.stashes.pop_front().expect("every step's stash was claimed").0)
+    }
+
+    fn expect(&mut self, kept: Kept<M>) {
         let mut unlinked = Vec::new();
         let slot = self.count_use(kept, &mut unlinked);
         self.reads.push_back(slot);
@@ -86,31 +151,12 @@ impl<M: Values> BackwardStates<M> {
         }
     }
 
-    /// The value of the next read that was announced.
-    pub fn next(&mut self) -> Val<M> {
-        let slot = self.reads.pop_front().expect("every read was announced");
+    fn next_value(&mut self) -> Val<M> {
+        let slot = self.reads.pop_front().expect("every read was counted");
         if self.is_missing(slot) {
             self.recompute(slot);
         }
         self.take(slot)
-    }
-
-    /// Like [`next`](Self::next), as a constant that a ledger knows for its own entry.
-    pub fn next_backed(&mut self) -> Tracked<M> {
-        let mut tracked = Tracked::constant(self.next());
-        if let Some(reader) = self.in_use.pop() {
-            tracked.backing = Backing::ledger(reader.handle());
-        }
-        tracked
-    }
-
-    /// Lets ledgers go of what the step has read, once they have made room for it, so that its rule can work in place.
-    pub fn end_reads(&mut self) {
-        self.in_use.clear();
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.states.iter().all(|state| matches!(state, State::Spent))
     }
 
     fn count_use(&mut self, kept: Kept<M>, unlinked: &mut Vec<Unlinked<M>>) -> Slot {

@@ -1,5 +1,6 @@
 //! One step of a backward pass: a node's rule, between the sums of its results and those of its operands.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::charges::Charges;
@@ -8,20 +9,31 @@ use super::stores::Stores;
 use super::sum::Sums;
 use super::{GradientMaps, Root, anomaly};
 use crate::Error;
-use crate::graph::{Node, NodeId};
+use crate::graph::{Node, NodeId, Operand};
 use crate::machine::{Machine, Severity, Signature, Val};
 use crate::memory::Phase;
-use crate::meta::Meta;
+use crate::meta::{Meta, Metas};
 use crate::ops::{Full, Op};
-use crate::rule::{Gradient, Needs, Saved, Sink, Slots};
+use crate::rule::{Gradient, Needs, Piece, Saved, Sink, Slots};
 
 /// An op's rule on the machine `M`.
-type Vjp<M> = fn(&Op, &mut Saved<M>, &mut [Option<Val<M>>]);
+type Vjp<'a, M> = &'a dyn Fn(&mut Saved<M>, &mut [Option<Val<M>>]);
+
+/// The node whose rule is to run.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub node: &'a Node,
+    pub operands: &'a [Operand],
+    /// The saved values that this pass reads there.
+    pub needs: Needs,
+    /// If set, the result is empty only if an operand is.
+    pub elementwise: bool,
+}
 
 /// A backward pass that is under way.
 pub(crate) struct Pass {
-    pub(super) stores: Stores,
-    pub(super) failure: Option<Error>,
+    pub(super) failure: Option<Box<Error>>,
+    stores: Stores,
     course: Course,
     charges: Charges,
     /// Whether every gradient is checked for NaN and infinity.
@@ -29,8 +41,8 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    pub(super) fn new(course: Course, inspects: bool) -> Self {
-        Self { stores: Stores::default(), failure: None, course, charges: Charges::default(), inspects }
+    pub(super) fn new(stores: Stores, course: Course, inspects: bool) -> Self {
+        Self { stores, failure: None, course, charges: Charges::default(), inspects }
     }
 
     pub(super) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
@@ -55,35 +67,42 @@ impl Pass {
     }
 }
 
-pub(crate) fn step<M: Machine>(node: &Node, needs: Needs, pass: &mut Pass, vjp: Vjp<M>) {
-    let Pass { stores, failure, course, charges, inspects } = pass;
+pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
+    let (Task { node, operands, needs, .. }, Pass { stores, failure, course, charges, inspects }) = (task, pass);
     let store = stores.of::<M>();
+    let mut metas = Metas::new();
+    node.unpack_metas(operands, &mut metas);
+
     let budgeted = charges.are_needed(node);
     if budgeted {
-        charges.begin_step(node);
+        charges.begin_step(node, &metas);
     }
-    let mut values = Slots::new();
-    for _ in 0..needs.count() {
-        values.push(Some(store.states.next()));
-    }
+    let (mut stash, mut nothing) = (store.states.next(needs), Slots::new());
+    let values = stash.as_mut().map_or(&mut nothing, |stash| &mut stash.values);
     let mut _room = Vec::new();
     if budgeted {
-        _room = charges.make_room(node, course);
+        _room = charges.make_room(node, &metas, course);
         store.states.end_reads();
     }
+
+    let worst = inspects.then_some(Severity::Finite);
+    let mut parents = Parents { task, metas: &metas, course, sums: &mut store.sums, worst };
+    let intercepted = node.has_hooks() || course.has_targets() && node.output_ids().any(|id| course.is_target(id));
+    if parents.sums.has_pieces() && !intercepted && !*inspects && parents.pass_piece_on(values) {
+        return;
+    }
+
     let mut grads = Slots::new();
     for id in node.output_ids() {
-        grads.push(store.sums.take(id));
+        grads.push(parents.sums.take(id));
     }
-    if node.hooks.any() || course.has_targets() {
-        *failure = intercept(node, course, &mut grads, &mut store.retained).err();
+    if intercepted && let Err(error) = intercept(node, course, &mut grads, &mut store.retained) {
+        *failure = Some(Box::new(error));
+        return;
     }
-    if failure.is_none() {
-        let mut parents = Parents { node, course, sums: &mut store.sums, worst: inspects.then_some(Severity::Finite) };
-        parents.pull_back(needs, &mut values, &mut grads, vjp);
-        if let Some(worst) = parents.worst.filter(|&worst| worst > Severity::Finite) {
-            *failure = Some(anomaly::blame(node, Phase::Backward, worst, true));
-        }
+    parents.pull_back(values, &mut grads, vjp);
+    if let Some(worst) = parents.worst.filter(|&worst| worst > Severity::Finite) {
+        *failure = Some(Box::new(anomaly::blame(node, Phase::Backward, worst, true)));
     }
 }
 
@@ -96,7 +115,7 @@ fn intercept<M: Machine>(
     retained: &mut Vec<(NodeId, Val<M>)>,
 ) -> Result<(), Error> {
     for (id, slot) in node.output_ids().zip(grads) {
-        let (hooks, Some(grad)) = (node.hooks.on(id), slot.take()) else { continue };
+        let (hooks, Some(grad)) = (node.hooks_on(id), slot.take()) else { continue };
         let keeps = hooks.retains() || course.is_target(id);
         let grad = slot.insert(hooks.run(grad)?);
         retained.extend(keeps.then(|| (id, grad.clone())));
@@ -106,7 +125,8 @@ fn intercept<M: Machine>(
 
 /// Where the gradients of a node's operands go.
 pub(super) struct Parents<'a, M: Machine> {
-    pub node: &'a Node,
+    pub task: Task<'a>,
+    pub metas: &'a [Meta],
     pub course: &'a Course,
     pub sums: &'a mut Sums<M>,
     /// The worst that was given so far, if that is being looked for.
@@ -115,49 +135,76 @@ pub(super) struct Parents<'a, M: Machine> {
 
 impl<M: Machine> Parents<'_, M> {
     #[inline]
-    pub fn pull_back(&mut self, needs: Needs, values: &mut Slots<M>, grads: &mut Slots<M>, vjp: Vjp<M>) {
-        let node = self.node;
+    pub fn pull_back(&mut self, values: &mut Slots<M>, grads: &mut Slots<M>, vjp: Vjp<M>) {
+        let Task { node, needs, .. } = self.task;
         match grads.iter().flatten().next() {
             Some(grad) if self.is_void(grad) => self.give_zeros(grad),
             _ => {
-                vjp(&node.op, &mut Saved::new(&node.metas, needs, values, self), grads);
-                assert!(!node.verifies || values.iter().all(Option::is_none), "{:?} saves a value in vain", node.op);
+                vjp(&mut Saved::new(self.metas, needs, values, self), grads);
+                assert!(
+                    !node.verifies() || values.iter().all(Option::is_none),
+                    "`{}` saves a value in vain",
+                    node.kind()
+                );
             }
         }
+    }
+
+    /// Gives a piece of the result's gradient to an op that can take it as it is. Tells whether that was all of it.
+    #[inline(never)]
+    fn pass_piece_on(&mut self, values: &mut Slots<M>) -> bool {
+        let (Task { node, needs, .. }, metas) = (self.task, self.metas);
+        let welcome = |piece: &Piece<M>| node.record.op().takes_piece(metas, piece);
+        let Some(piece) = self.sums.take_piece(node.id, welcome) else { return false };
+        let has_more = self.sums.has_dense(node.id);
+        let at = Saved::new(metas, needs, values, self);
+        node.record.op().pull_back_piece(&mut if has_more { at.reusable() } else { at }, piece);
+        !has_more
     }
 
     /// Whether nothing can flow through the op, because its result or all its wanted operands are empty. Many kernels
     /// refuse empty tensors, so such an op's rule does not run. A transfer's must, to reach the right device, and a
     /// custom op's other results need not be empty.
+    #[inline]
     fn is_void(&self, grad: &Val<M>) -> bool {
         let is_empty = |meta: &Meta| meta.shape.contains(&0);
-        let all_empty = self.node.metas.iter().enumerate().all(|(arg, meta)| is_empty(meta) || !self.wants(arg));
-        (all_empty || is_empty(&grad.meta())) && !matches!(self.node.op, Op::ToDevice(_) | Op::Custom(_))
+        if self.task.elementwise && !self.metas.iter().any(is_empty) {
+            return false;
+        }
+        let all_empty = self.metas.iter().enumerate().all(|(arg, meta)| is_empty(meta) || !self.wants(arg));
+        (all_empty || is_empty(&grad.meta())) && !matches!(self.task.node.record.op(), Op::ToDevice(_) | Op::Custom(_))
     }
 
     #[cold]
     fn give_zeros(&mut self, beside: &Val<M>) {
-        for (arg, meta) in self.node.metas.iter().enumerate() {
+        for (arg, meta) in self.metas.iter().enumerate() {
             if self.wants(arg) {
                 self.give(arg, Full { meta: meta.clone(), value: 0.0 }.of([beside.clone()]).into());
             }
+        }
+    }
+
+    #[cold]
+    fn inspect(&mut self, arg: usize, gradient: &Gradient<M>) {
+        let node = self.task.node;
+        if let (true, Gradient::Dense(dense)) = (node.verifies(), gradient) {
+            assert_eq!(dense.meta(), self.metas[arg], "the gradient of operand {arg} of {:?}", node.record.op());
+        }
+        if let Some(worst) = &mut self.worst {
+            *worst = (*worst).max(anomaly::severity(gradient));
         }
     }
 }
 
 impl<M: Machine> Sink<M> for Parents<'_, M> {
     fn wants(&self, arg: usize) -> bool {
-        self.course.wants(&self.node.parents[arg])
+        self.course.wants(&self.task.operands[arg].edge)
     }
 
     fn give(&mut self, arg: usize, gradient: Gradient<M>) {
-        let meta = &self.node.metas[arg];
-        if let (true, Gradient::Dense(dense)) = (self.node.verifies, &gradient) {
-            assert_eq!(&dense.meta(), meta, "the gradient of operand {arg} of {:?}", self.node.op);
+        if self.worst.is_some() || self.task.node.verifies() {
+            self.inspect(arg, &gradient);
         }
-        if let Some(worst) = &mut self.worst {
-            *worst = M::severity(&gradient.values().0).max(*worst);
-        }
-        self.sums.add(self.node.parents[arg].id, meta, gradient);
+        self.sums.add(self.task.operands[arg].edge.id, &self.metas[arg], gradient);
     }
 }

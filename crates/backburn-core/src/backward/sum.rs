@@ -9,7 +9,7 @@ use super::pieces::Pieces;
 use crate::graph::NodeId;
 use crate::machine::{Machine, Val};
 use crate::meta::Meta;
-use crate::rule::Gradient;
+use crate::rule::{Gradient, Piece};
 
 /// The gradients that are still being summed, or whose step has yet to run.
 pub struct Sums<M: Machine> {
@@ -30,15 +30,32 @@ impl<M: Machine> Sums<M> {
                 Entry::Vacant(entry) => drop(entry.insert(term)),
                 Entry::Occupied(entry) => drop(entry.replace_entry_with(|_, sum| Some(sum + term))),
             },
-            Gradient::Window(window) => self.add_piece(id, meta, |pieces| pieces.push_window(window)),
-            Gradient::Lookup(lookup) => self.add_piece(id, meta, |pieces| pieces.push_lookup(lookup)),
+            Gradient::Piece(piece) => self.add_piece(id, meta, *piece),
         }
+    }
+
+    /// Whether any piece waits to be joined, for any value.
+    #[inline]
+    pub fn has_pieces(&self) -> bool {
+        !self.sparse.is_empty()
+    }
+
+    /// Whether the gradient of the value `id` has a dense part.
+    pub fn has_dense(&self, id: NodeId) -> bool {
+        self.dense.contains_key(&id)
+    }
+
+    /// Takes out the only piece in the gradient of the value `id`, if it is `welcome`. A dense part stays.
+    pub fn take_piece(&mut self, id: NodeId, welcome: impl FnOnce(&Piece<M>) -> bool) -> Option<Piece<M>> {
+        let piece = self.sparse.get_mut(&id)?.take_only(welcome)?;
+        self.sparse.remove(&id);
+        Some(piece)
     }
 
     /// The whole gradient of the value `id`, if any reached it.
     #[inline]
     pub fn take(&mut self, id: NodeId) -> Option<Val<M>> {
-        if !self.sparse.is_empty() {
+        if self.has_pieces() {
             self.join(id);
         }
         self.dense.remove(&id)
@@ -52,10 +69,12 @@ impl<M: Machine> Sums<M> {
         self.dense
     }
 
-    fn add_piece(&mut self, id: NodeId, meta: &Meta, push: impl FnOnce(&mut Pieces<M>)) {
+    /// A first product is made at once: most weights are used only once, and waiting would keep the factors alive.
+    fn add_piece(&mut self, id: NodeId, meta: &Meta, piece: Piece<M>) {
+        let is_first_product = matches!(piece, Piece::Product(_)) && !self.has_dense(id);
         let pieces = self.sparse.entry(id).or_insert_with(|| Pieces::new(meta.shape.clone()));
-        push(pieces);
-        if pieces.outweigh_dense() {
+        pieces.push(piece);
+        if is_first_product || pieces.outweigh_dense() {
             self.join(id);
         }
     }

@@ -1,144 +1,159 @@
 //! Recording one op: a node is drafted before the kernel runs, and finished after it.
+//!
+//! This is the part that is compiled once for all ops.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::mem;
 
-use smallvec::SmallVec;
-use spin::mutex::SpinMutex;
+use spin::once::Once;
 
+use super::edge::Origin;
 use super::keep::{self, Call, Keeper};
-use super::node::Origin;
+use super::node::{Extras, Nature, Record};
 use super::watch::Watch;
-use super::{Backing, Kept, KeptValues, Node, NodeId, NodeRef, Replay, Tracked};
-use crate::backward::{Pass, Stash};
+use super::{Backing, Node, NodeId, NodeRef, Operand, Replay, Tracked};
+use crate::backward::{Shelf, Stash};
 use crate::machine::Machine;
-use crate::meta::{Meta, Metas};
+use crate::meta::{Metas, PackedMeta};
 use crate::ops::Op;
 use crate::rule::Needs;
-use crate::scope;
+use crate::scope::Open;
 use crate::strategy::Policy;
-
-/// The entry points of one op on one machine. A node points to them, so unused kernels are never compiled.
-pub(super) struct Code<M: Machine> {
-    pub step: fn(&Node, Needs, &mut Pass),
-    pub replay: Replay<M>,
-}
 
 /// A node whose op has yet to run.
 pub(super) struct Draft<M: Machine> {
-    node: Node,
-    kept: KeptValues<M>,
+    needs: Needs,
+    nature: Nature,
+    stash: Option<Box<Stash<M>>>,
     keeper: Option<Box<dyn Keeper<M>>>,
+    extras: Option<Box<Extras>>,
 }
 
 impl<M: Machine> Draft<M> {
-    /// Takes the history out of `args`, and keeps those values that the backward pass will read.
-    pub fn begin(op: Op, args: &mut [Tracked<M>], code: Code<M>, policy: Policy) -> Self {
-        let open = if policy.ignores_scopes { None } else { scope::open() };
-        if open.as_ref().is_some_and(|open| open.paused) {
-            args.iter_mut().for_each(|arg| arg.node = NodeRef::NONE);
-        }
-        let mut draft = Self {
-            kept: KeptValues::new(),
-            keeper: None,
-            node: Node {
-                id: NodeId::NONE,
-                outputs: 0,
-                views_parameter: matches!(op, Op::Alias(_) | Op::Reshape(_) | Op::SwapDims(_) | Op::Permute(_))
-                    && args[0].node.is_parameter(),
-                op,
-                parents: SmallVec::new(),
-                metas: Metas::new(),
-                needs: Needs::NOTHING,
-                stash: SpinMutex::new(None),
-                step: code.step,
-                account: None,
-                hooks: Default::default(),
-                watch: None,
-                verifies: policy.verifies,
-            },
-        };
-        let Self { node, kept, keeper } = &mut draft;
-        for (index, arg) in args.iter().enumerate() {
-            node.metas.push(arg.value.meta());
-            if arg.node.is_tracked() {
-                node.needs = node.needs | node.op.needs(index);
-            }
-        }
-        if (open.is_some() || !policy.keeps_everything()) && args.iter().any(|arg| arg.node.is_tracked()) {
-            let open = open.unwrap_or_default();
-            node.watch = open.watching.then(|| Box::new(Watch::before(&node.op, args)));
-            if !node.views_parameter {
-                *keeper = keep::keeper(&policy, open, &args[0].value);
-            }
-        }
-        if let Some(keeper) = keeper {
-            keeper.prepare(&Call { op: &node.op, metas: &node.metas, needs: node.needs, replay: code.replay }, args);
-        }
-        for (index, arg) in args.iter_mut().enumerate() {
-            if node.needs.meets(Needs::input(index)) {
-                kept.push(match keeper {
-                    Some(keeper) => keeper.keep_arg(index, arg),
-                    None => Kept::Value(arg.value.clone()),
-                });
-            }
-            arg.backing = Backing::NONE;
-            node.parents.push(mem::replace(&mut arg.node, NodeRef::NONE));
-        }
-        if let Some(keeper) = keeper {
-            keeper.release_args();
-        }
-        draft
+    #[inline]
+    pub fn new(needs: Needs) -> Self {
+        Self { needs, nature: Nature::Activation, stash: None, keeper: None, extras: None }
     }
 
-    /// Gives `outputs` their identities and, if any operand was tracked, their history.
-    pub fn finish(self, outputs: &mut [Tracked<M>]) {
-        let Self { mut node, mut kept, mut keeper } = self;
-        (node.id, node.outputs) = (NodeId::reserve(outputs.len()), outputs.len() as u8);
+    /// Notes whether `op`, which rearranges `operand`, gives a view of a parameter.
+    pub fn note_view(&mut self, op: &Op, operand: &Tracked<M>) {
+        let shares = matches!(op, Op::Alias(_) | Op::Reshape(_) | Op::SwapDims(_) | Op::Permute(_));
+        if shares && operand.node.is_parameter() && !M::copies(op, &operand.value.meta()) {
+            self.nature = Nature::ViewOfParameter;
+        }
+    }
+
+    /// Lets the open scopes and the strategy have their say. Without this, everything is kept as it is.
+    pub fn consult(&mut self, op: &Op, args: &[Tracked<M>], replay: Replay<M>, policy: &Policy, open: Open) {
+        if open.watching {
+            self.extras().watch = Some(Box::new(Watch::before(op, args)));
+        }
+        if policy.verifies {
+            self.extras().verifies = true;
+        }
+        if self.nature == Nature::Activation {
+            self.keeper = keep::keeper(policy, open, &args[0].value);
+        }
+        if let Some(keeper) = &mut self.keeper {
+            keeper.prepare(&Call { op, metas: &metas_of(args), needs: self.needs, replay }, args);
+        }
+    }
+
+    /// Moves the history of `args` into `operands`, and keeps those values that the backward pass will read.
+    pub fn take_args(&mut self, args: &mut [Tracked<M>], operands: &mut [Operand]) {
+        let mut all_packed = true;
+        for (index, (arg, operand)) in args.iter_mut().zip(operands).enumerate() {
+            if self.needs.meets(Needs::input(index)) {
+                let stash = self.stash.get_or_insert_default();
+                match &mut self.keeper {
+                    Some(keeper) => stash.kept.push(keeper.keep_arg(index, arg)),
+                    None => stash.values.push(Some(arg.value.clone())),
+                }
+            }
+            arg.backing = Backing::NONE;
+            mem::swap(&mut arg.node, &mut operand.edge);
+            match PackedMeta::new(&arg.value.meta()) {
+                Some(meta) => operand.meta = meta,
+                None => all_packed = false,
+            }
+        }
+        if !all_packed {
+            self.extras().metas = Some(Box::new(metas_of(args)));
+        }
+        if let Some(keeper) = &mut self.keeper {
+            keeper.release_args();
+        }
+    }
+
+    /// Gives `outputs` their identities, and keeps those that the backward pass will read. Gives all saved values.
+    pub fn take_outputs(&mut self, outputs: &mut [Tracked<M>]) -> Shelf<M> {
+        let (first, floats) = (NodeId::reserve(outputs.len()), count_floats(outputs));
         for (index, output) in outputs.iter_mut().enumerate() {
-            output.node.id = node.id.plus(index);
-        }
-        if !node.parents.iter().any(NodeRef::is_tracked) {
-            return;
-        }
-        if node.verifies && !matches!(node.op, Op::Custom(_)) {
-            verify_inference(&node, outputs);
-        }
-        // Floats come first among the results; any others are indices.
-        let floats = 1 + outputs[1..].iter().filter(|output| output.value.dtype().is_float()).count();
-        for (index, output) in outputs.iter_mut().enumerate() {
-            if let Some(watch) = &mut node.watch {
+            output.node.id = first.plus(index);
+            if let Some(watch) = self.extras.as_mut().and_then(|extras| extras.watch.as_mut()) {
                 watch.after(&output.value);
             }
-            if let (Some(keeper), true) = (&mut keeper, index < floats) {
+            if let (Some(keeper), true) = (&mut self.keeper, index < floats) {
                 keeper.back(index, output);
             }
-            if node.needs.meets(Needs::output(index)) {
-                kept.push(match &mut keeper {
-                    Some(keeper) => keeper.keep_output(output),
-                    None => Kept::Value(output.value.clone()),
-                });
+            if self.needs.meets(Needs::output(index)) {
+                let stash = self.stash.get_or_insert_default();
+                match &mut self.keeper {
+                    Some(keeper) => stash.kept.push(keeper.keep_output(output)),
+                    None => stash.values.push(Some(output.value.clone())),
+                }
             }
         }
-        assert!(
-            kept.len() == node.needs.count(),
-            "`{}` needs an input or output that it does not have",
-            node.op.kind()
-        );
-        node.account = keeper.and_then(|mut keeper| keeper.account());
-        node.stash = SpinMutex::new((!kept.is_empty()).then(|| Arc::new(kept) as Arc<dyn Stash>));
-        let node = Arc::new(node);
-        for output in &mut outputs[1..floats] {
-            output.node.origin = Origin::Op(node.clone());
+        if let Some(account) = self.keeper.take().and_then(|mut keeper| keeper.account()) {
+            self.extras().account = Some(account);
         }
-        outputs[0].node.origin = Origin::Op(node);
+        Shelf::new(self.stash.take())
     }
+
+    /// Makes `record` the history of `outputs`.
+    #[inline]
+    pub fn finish(self, record: impl Record + 'static, outputs: &mut [Tracked<M>]) {
+        let Self { needs, nature, extras, .. } = self;
+        let (id, extras) = (outputs[0].node.id, extras.map_or_else(Once::new, Once::initialized));
+        let arity = record.operands().len();
+        link(Arc::new(Node { id, outputs: outputs.len() as u8, nature, needs, extras, record }), arity, outputs);
+    }
+
+    fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+}
+
+fn link<M: Machine>(node: Arc<Node>, arity: usize, outputs: &mut [Tracked<M>]) {
+    assert!(
+        node.needs.lie_within(arity, outputs.len()),
+        "`{}` needs an input or output that it does not have",
+        node.kind()
+    );
+    if node.verifies() {
+        verify_inference(&node, outputs);
+    }
+    for index in 1..count_floats(outputs) {
+        outputs[index].node = NodeRef::result(&node, index);
+    }
+    outputs[0].node.origin = Origin::Node(node);
+}
+
+/// Floats come first among the results; any others are indices.
+#[inline]
+fn count_floats<M: Machine>(outputs: &[Tracked<M>]) -> usize {
+    1 + outputs[1..].iter().filter(|output| output.value.dtype().is_float()).count()
+}
+
+fn metas_of<M: Machine>(values: &[Tracked<M>]) -> Metas {
+    values.iter().map(|tracked| tracked.value.meta()).collect()
 }
 
 #[cold]
 fn verify_inference<M: Machine>(node: &Node, outputs: &[Tracked<M>]) {
-    let computed: Metas = outputs.iter().map(|output| output.value.meta()).collect();
-    let operands: &[Meta] = &node.metas;
-    assert_eq!(node.op.infer(operands), Ok(computed), "the results inferred for {:?} on {operands:?}", node.op);
+    let (op, operands) = (node.record.op(), node.metas());
+    if !matches!(op, Op::Custom(_)) {
+        assert_eq!(op.infer(&operands), Ok(metas_of(outputs)), "the results inferred for {op:?} on {operands:?}");
+    }
 }

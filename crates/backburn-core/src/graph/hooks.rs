@@ -51,7 +51,7 @@ impl Hook {
 
     /// Attaches the hook to `tensor` and its clones, once. An untracked tensor has no gradient to hook.
     pub fn attach<M: Values>(self: &Arc<Self>, tensor: &Tracked<M>) {
-        let Some(hooks) = tensor.node.hooks() else { return };
+        let Some(hooks) = tensor.node.source().map(|node| node.hooks()) else { return };
         let mut list = hooks.list.lock();
         let list = list.get_or_insert_default();
         let _removed: Vec<_> = list.0.extract_if(.., |(_, hook)| hook.removed.load(Relaxed)).collect();

@@ -6,6 +6,7 @@
 
 mod cell;
 mod draft;
+mod edge;
 mod hooks;
 mod keep;
 mod node;
@@ -14,12 +15,12 @@ mod tracked;
 mod watch;
 
 pub(crate) use cell::{Cell, Recipe, Replay, Source};
+pub use edge::{Mark, NodeId, NodeRef};
 pub(crate) use hooks::Chain;
 pub use hooks::Hook;
 pub use keep::Backing;
-pub(crate) use keep::{Kept, KeptValues};
-pub(crate) use node::Node;
-pub use node::{Mark, NodeId, NodeRef};
+pub(crate) use keep::Kept;
+pub(crate) use node::{Node, Operand};
 pub use recording::Recording;
 pub use tracked::Tracked;
 pub(crate) use watch::{excuse, intended};

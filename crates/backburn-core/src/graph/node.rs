@@ -1,163 +1,113 @@
-//! Nodes and the edges between them. They know no value type, so one graph may span machines.
+//! Nodes. Only their records know a value type, so one graph may span machines.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
-use core::{fmt, mem};
+use core::mem;
 
-use portable_atomic::{AtomicU64, Ordering};
 use smallvec::SmallVec;
-use spin::mutex::SpinMutex;
+use spin::once::Once;
 
-use super::hooks::Hooks;
+use super::edge::Origin;
+use super::hooks::{Chain, Hooks};
 use super::watch::Watch;
-use crate::backward::{Pass, Stash};
+use super::{Mark, NodeId, NodeRef};
+use crate::backward::{Claim, Pass};
 use crate::memory::ledger::Account;
-use crate::meta::Metas;
+use crate::meta::{Metas, PackedMeta};
 use crate::ops::{Op, OpKind};
 use crate::rule::Needs;
 
-/// The identity of a tensor, shared by its clones. Gradients are filed under it.
-///
-/// Ids rise with time and operands are older than results, so falling ids are a valid order for a backward pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(u64);
-
-impl NodeId {
-    /// The id of values that never have a gradient: integers, masks and the like.
-    pub(crate) const NONE: Self = Self(0);
-
-    /// The first of `count` new, consecutive ids.
-    #[inline]
-    pub(crate) fn reserve(count: usize) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        // Relaxed is enough: whatever hands a tensor to another thread also orders the two increments.
-        Self(NEXT.fetch_add(count as u64, Ordering::Relaxed))
-    }
-
-    #[inline]
-    pub(crate) fn plus(self, offset: usize) -> Self {
-        Self(self.0 + offset as u64)
-    }
-}
-
-/// A tensor's place in the graph.
-#[derive(Clone)]
-pub struct NodeRef {
-    /// The tensor's identity.
-    pub id: NodeId,
-    pub(crate) origin: Origin,
-}
-
-/// What is known of an untracked tensor, beyond its value. It affects only how the tensor is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
-    /// Nothing.
-    Plain,
-    /// A frozen parameter: its module holds it, so keeping it costs nothing.
-    Frozen,
-    /// Every element is zero or one.
-    Binary,
-}
-
-#[derive(Clone)]
-pub(crate) enum Origin {
-    Constant(Mark),
-    /// A leaf has no node, and shares only its hooks among its clones.
-    Leaf(Arc<Hooks>),
-    Op(Arc<Node>),
-}
-
-impl NodeRef {
-    pub(crate) const NONE: Self = Self { id: NodeId::NONE, origin: Origin::Constant(Mark::Plain) };
-
-    /// Whether the tensor is a leaf that requires a gradient, or was computed from one.
-    #[inline]
-    pub fn is_tracked(&self) -> bool {
-        !matches!(self.origin, Origin::Constant(_))
-    }
-
-    /// Whether the tensor was marked by `require_grad`.
-    #[inline]
-    pub fn is_leaf(&self) -> bool {
-        matches!(self.origin, Origin::Leaf(_))
-    }
-
-    /// The op that made the tensor, if that was recorded.
-    pub fn op(&self) -> Option<OpKind> {
-        self.node().map(|node| node.op.kind())
-    }
-
-    /// Whether the tensor is a parameter, frozen or not, or shares the memory of one.
-    #[inline]
-    pub(crate) fn is_parameter(&self) -> bool {
-        match &self.origin {
-            Origin::Constant(mark) => *mark == Mark::Frozen,
-            Origin::Leaf(_) => true,
-            Origin::Op(node) => node.views_parameter,
-        }
-    }
-
-    pub(crate) fn result(node: &Arc<Node>, index: usize) -> Self {
-        Self { id: node.id.plus(index), origin: Origin::Op(node.clone()) }
-    }
-
-    #[inline]
-    pub(crate) fn hooks(&self) -> Option<&Hooks> {
-        match &self.origin {
-            Origin::Constant(_) => None,
-            Origin::Leaf(hooks) => Some(hooks),
-            Origin::Op(node) => Some(&node.hooks),
-        }
-    }
-
-    pub(crate) fn is_binary(&self) -> bool {
-        matches!(self.origin, Origin::Constant(Mark::Binary))
-    }
-
-    #[inline]
-    pub(crate) fn node(&self) -> Option<&Arc<Node>> {
-        match &self.origin {
-            Origin::Op(node) => Some(node),
-            Origin::Constant(_) | Origin::Leaf(_) => None,
-        }
-    }
-}
-
-/// Shows this node alone, however long the graph behind it is.
-impl fmt::Debug for NodeRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.origin {
-            Origin::Constant(_) => write!(f, "constant #{}", self.id.0),
-            Origin::Leaf(_) => write!(f, "leaf #{}", self.id.0),
-            Origin::Op(node) => write!(f, "{} #{}", node.op.kind(), self.id.0),
-        }
-    }
-}
-
-/// One recorded op. Only `stash` and `hooks` ever change.
-pub(crate) struct Node {
+/// A leaf or a recorded op, in one allocation of just the size that the op needs.
+pub(crate) struct Node<R: ?Sized = dyn Record> {
     /// The id of the first result; the others follow it.
     pub id: NodeId,
     pub outputs: u8,
-    pub op: Op,
-    pub parents: SmallVec<[NodeRef; 2]>,
-    pub metas: Metas,
-    /// The values that the rule reads for the tracked parents.
+    pub nature: Nature,
+    /// The values that the rule reads for the tracked operands.
     pub needs: Needs,
-    /// Those values, until a backward pass takes them. The lock is held only to move the pointer.
-    pub stash: SpinMutex<Option<Arc<dyn Stash>>>,
-    /// The op's rule, on the machine that recorded it.
-    pub step: fn(&Node, Needs, &mut Pass),
+    pub(super) extras: Once<Box<Extras>>,
+    pub record: R,
+}
+
+/// Whose memory a node's results take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Nature {
+    Leaf,
+    ViewOfParameter,
+    Activation,
+}
+
+/// The part of a node whose type depends on the op and the machine.
+pub(crate) trait Record: Send + Sync {
+    fn op(&self) -> Op;
+    fn operands(&self) -> &[Operand];
+    fn operands_mut(&mut self) -> &mut [Operand];
+    /// Where the saved values wait for a backward pass.
+    fn shelf(&self) -> &dyn Claim;
+    /// Runs the op's rule, on the machine that recorded it.
+    fn step(&self, node: &Node, needs: Needs, pass: &mut Pass);
+}
+
+/// What a node knows of one operand.
+pub(crate) struct Operand {
+    pub edge: NodeRef,
+    pub meta: PackedMeta,
+}
+
+/// What few nodes have.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub hooks: Hooks,
     /// Set if the op was recorded under a budget.
     pub account: Option<Box<Account>>,
-    pub hooks: Hooks,
     /// Set if the op was recorded under `watch_anomalies`.
     pub watch: Option<Box<Watch>>,
-    pub views_parameter: bool,
+    /// The metas of the operands, if one cannot be packed.
+    pub metas: Option<Box<Metas>>,
     pub verifies: bool,
 }
 
 impl Node {
+    pub(super) fn leaf(id: NodeId) -> Arc<Self> {
+        Arc::new(Node {
+            id,
+            outputs: 1,
+            nature: Nature::Leaf,
+            needs: Needs::NOTHING,
+            extras: Once::new(),
+            record: Leaf,
+        })
+    }
+
+    pub fn kind(&self) -> OpKind {
+        self.record.op().kind()
+    }
+
+    #[inline]
+    pub fn parents(&self) -> impl Iterator<Item = &NodeRef> {
+        self.record.operands().iter().map(|operand| &operand.edge)
+    }
+
+    pub fn parent(&self, arg: usize) -> &NodeRef {
+        &self.record.operands()[arg].edge
+    }
+
+    /// The metas of the operands.
+    pub fn metas(&self) -> Metas {
+        let mut metas = Metas::new();
+        self.unpack_metas(self.record.operands(), &mut metas);
+        metas
+    }
+
+    /// Like [`metas`](Self::metas), for a caller that has the `operands` and is in a hurry.
+    #[inline]
+    pub fn unpack_metas(&self, operands: &[Operand], metas: &mut Metas) {
+        match self.extras().and_then(|extras| extras.metas.as_deref()) {
+            Some(large) => metas.clone_from(large),
+            None => operands.iter().for_each(|operand| metas.push(operand.meta.unpack())),
+        }
+    }
+
     #[inline]
     pub fn output_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
         let first = self.id;
@@ -166,27 +116,103 @@ impl Node {
 
     #[inline]
     pub fn is_consumed(&self) -> bool {
-        self.needs != Needs::NOTHING && self.stash.lock().is_none()
+        self.needs != Needs::NOTHING && self.record.shelf().is_empty()
     }
 
-    fn release_parents(&mut self, orphans: &mut SmallVec<[Arc<Node>; 4]>) {
-        for parent in &mut self.parents {
-            if let Origin::Op(node) = mem::replace(&mut parent.origin, Origin::Constant(Mark::Plain)) {
-                orphans.push(node);
-            }
+    #[inline]
+    pub fn extras(&self) -> Option<&Extras> {
+        self.extras.get().map(Box::as_ref)
+    }
+
+    #[inline]
+    pub fn account(&self) -> Option<&Account> {
+        self.extras()?.account.as_deref()
+    }
+
+    pub fn watch(&self) -> Option<&Watch> {
+        self.extras()?.watch.as_deref()
+    }
+
+    #[inline]
+    pub fn verifies(&self) -> bool {
+        self.extras().is_some_and(|extras| extras.verifies)
+    }
+
+    #[inline]
+    pub fn has_hooks(&self) -> bool {
+        self.extras().is_some_and(|extras| extras.hooks.any())
+    }
+
+    /// The hooks on the result `id` at this moment.
+    pub fn hooks_on(&self, id: NodeId) -> Chain {
+        self.extras().map(|extras| extras.hooks.on(id)).unwrap_or_default()
+    }
+
+    pub(super) fn hooks(&self) -> &Hooks {
+        &self.extras.call_once(Box::default).hooks
+    }
+}
+
+/// A leaf's node only lets its clones share hooks. Passes end at it.
+struct Leaf;
+
+impl Record for Leaf {
+    fn op(&self) -> Op {
+        unreachable!("no op made a leaf")
+    }
+
+    fn operands(&self) -> &[Operand] {
+        &[]
+    }
+
+    fn operands_mut(&mut self) -> &mut [Operand] {
+        &mut []
+    }
+
+    fn shelf(&self) -> &dyn Claim {
+        unreachable!("a leaf needs nothing")
+    }
+
+    fn step(&self, _: &Node, _: Needs, _: &mut Pass) {
+        unreachable!("a leaf has no step")
+    }
+}
+
+impl Operand {
+    #[inline]
+    fn unlink(&mut self) -> Option<Arc<Node>> {
+        match mem::replace(&mut self.edge.origin, Origin::Constant(Mark::Plain)) {
+            Origin::Node(node) => Some(node),
+            Origin::Constant(_) => None,
+        }
+    }
+}
+
+impl Default for Operand {
+    #[inline]
+    fn default() -> Self {
+        Self { edge: NodeRef::NONE, meta: PackedMeta::default() }
+    }
+}
+
+impl Drop for Operand {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(node) = self.unlink() {
+            release(node);
         }
     }
 }
 
 /// Unlinks through a worklist: the derived drop would recurse once per op.
-impl Drop for Node {
-    fn drop(&mut self) {
-        let mut orphans = SmallVec::new();
-        self.release_parents(&mut orphans);
-        while let Some(orphan) = orphans.pop() {
-            if let Some(mut node) = Arc::into_inner(orphan) {
-                node.release_parents(&mut orphans);
-            }
+fn release(node: Arc<Node>) {
+    let mut orphans: SmallVec<[Arc<Node>; 4]> = SmallVec::new();
+    orphans.push(node);
+    while let Some(mut orphan) = orphans.pop() {
+        if Arc::strong_count(&orphan) == 1
+            && let Some(node) = Arc::get_mut(&mut orphan)
+        {
+            node.record.operands_mut().iter_mut().filter_map(Operand::unlink).for_each(|parent| orphans.push(parent));
         }
     }
 }

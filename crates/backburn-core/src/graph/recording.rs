@@ -2,14 +2,16 @@
 
 use core::marker::PhantomData;
 
-use super::draft::{Code, Draft};
-use super::{Node, Tracked};
-use crate::backward::{self, Pass};
+use super::draft::Draft;
+use super::node::Record;
+use super::{Node, Operand, Tracked};
+use crate::backward::{self, Claim, Pass, Shelf, Task};
 use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
 use crate::meta::Meta;
 use crate::ops::{Op, Recorded};
-use crate::rule::{Composite, Needs, Rule, Saved};
-use crate::strategy::{CheckpointStrategy, Policy};
+use crate::rule::{Composite, Needs, Rule};
+use crate::scope;
+use crate::strategy::{CheckpointStrategy, Cost, Policy};
 
 /// Runs ops on `M` and records those with a tracked operand, keeping what the strategy `S` chooses.
 pub struct Recording<M, S>(PhantomData<(M, S)>);
@@ -44,11 +46,28 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
     where
         M: Runs<O>,
     {
-        let mut args = O::Args::map(args, Val::into_repr);
-        let code = Code { step: step::<M, O>, replay: replay::<M, O> };
-        let draft = Draft::begin(op.clone().into(), args.as_mut(), code, Policy::of::<S>());
+        let (policy, mut args) = (Policy::of::<S>(), O::Args::map(args, Val::into_repr));
+        let open = if policy.ignores_scopes { None } else { scope::open() };
+        let tracked = args.as_ref().iter().enumerate().filter(|(_, arg)| arg.node.is_tracked());
+        let needs = tracked.map(|(index, _)| Rule::<O::Family>::needs(op, index)).reduce(|all, one| all | one);
+        let Some(needs) = needs.filter(|_| !open.as_ref().is_some_and(|open| open.paused)) else {
+            return Self::discrete(op, O::Args::map(args, Val::new));
+        };
+
+        let mut draft = Draft::new(needs);
+        if O::COST == Cost::View {
+            draft.note_view(&op.clone().into(), &args.as_ref()[0]);
+        }
+        if open.is_some() || !policy.keeps_everything() || policy.verifies {
+            draft.consult(&op.clone().into(), args.as_ref(), replay::<M, O>, &policy, open.unwrap_or_default());
+        }
+        let mut operands = O::Args::defaults(args.as_ref().len());
+        draft.take_args(args.as_mut(), operands.as_mut());
+
         let mut outputs = O::Outputs::map(op.all_of(O::Args::map(args, Tracked::into_value)), Tracked::anonymous);
-        draft.finish(outputs.as_mut());
+
+        let shelf = draft.take_outputs(outputs.as_mut());
+        draft.finish(Applied { op: op.clone(), operands, shelf }, outputs.as_mut());
         O::Outputs::map(outputs, Val::new)
     }
 
@@ -77,12 +96,35 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
     }
 }
 
-fn step<M: Machine, O: Recorded>(node: &Node, needs: Needs, pass: &mut Pass) {
-    backward::step::<M>(node, needs, pass, vjp::<M, O>);
+/// The record of the op `O` on the machine `M`. A node reaches its rule through this, so unused rules and their
+/// kernels are never compiled.
+struct Applied<M: Machine, O: Recorded> {
+    op: O,
+    operands: <O::Args as Arity>::Shared<Operand>,
+    shelf: Shelf<M>,
 }
 
-fn vjp<M: Machine, O: Recorded>(op: &Op, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
-    <O as Rule<O::Family>>::vjp(O::unwrap(op), at, grads);
+impl<M: Machine, O: Recorded> Record for Applied<M, O> {
+    fn op(&self) -> Op {
+        self.op.clone().into()
+    }
+
+    fn operands(&self) -> &[Operand] {
+        self.operands.as_ref()
+    }
+
+    fn operands_mut(&mut self) -> &mut [Operand] {
+        self.operands.as_mut()
+    }
+
+    fn shelf(&self) -> &dyn Claim {
+        &self.shelf
+    }
+
+    fn step(&self, node: &Node, needs: Needs, pass: &mut Pass) {
+        let task = Task { node, operands: self.operands(), needs, elementwise: <O as Rule<O::Family>>::ELEMENTWISE };
+        backward::step::<M>(task, pass, &|at, grads| Rule::<O::Family>::vjp(&self.op, at, grads));
+    }
 }
 
 fn replay<M: Runs<O>, O: Recorded>(op: &Op, output: usize, args: &mut dyn Iterator<Item = Val<M>>) -> Val<M> {

@@ -1,7 +1,7 @@
 //! A value together with its history.
 
-use super::node::Origin;
-use super::{Backing, Mark, NodeId, NodeRef};
+use super::edge::Origin;
+use super::{Backing, Mark, Node, NodeId, NodeRef};
 use crate::machine::{Val, Values};
 
 /// A value of the machine `M`, and how it came to be.
@@ -38,17 +38,17 @@ impl<M: Values> Tracked<M> {
     pub fn mark(&self) -> Mark {
         match self.node.origin {
             Origin::Constant(mark) => mark,
-            Origin::Leaf(_) | Origin::Op(_) => Mark::Plain,
+            Origin::Node(_) => Mark::Plain,
         }
     }
 
     /// The same value as a constant with a new identity. Burn's modules freeze a parameter this way, so one that no
     /// recorded op made is taken for a parameter.
     pub fn frozen(self) -> Self {
-        let mark = match self.node.origin {
-            Origin::Constant(Mark::Binary) => Mark::Binary,
-            Origin::Constant(_) | Origin::Leaf(_) => Mark::Frozen,
-            Origin::Op(_) => Mark::Plain,
+        let mark = match self.mark() {
+            Mark::Binary => Mark::Binary,
+            _ if self.node.node().is_some() => Mark::Plain,
+            _ => Mark::Frozen,
         };
         Self::marked(self.value, mark)
     }
@@ -79,7 +79,7 @@ impl<M: Values> Tracked<M> {
             );
         }
         if !self.node.is_leaf() {
-            self.node.origin = Origin::Leaf(Default::default());
+            self.node.origin = Origin::Node(Node::leaf(self.node.id));
         }
         self
     }

@@ -1,12 +1,18 @@
 //! How many operands or results an op has. A fixed number travels in an array, without allocation.
 
 use alloc::vec::Vec;
-use core::array;
+use core::{array, iter};
 
 /// A container shape for operands or results.
 pub trait Arity {
     /// The container.
     type Of<T>: AsRef<[T]> + AsMut<[T]> + IntoIterator<Item = T>;
+
+    /// The same container, for a node to hold.
+    type Shared<T: Send + Sync + 'static>: AsRef<[T]> + AsMut<[T]> + Send + Sync + 'static;
+
+    /// One default `T` for each of `count` items.
+    fn defaults<T: Default + Send + Sync + 'static>(count: usize) -> Self::Shared<T>;
 
     /// Converts each item.
     fn map<T, U>(items: Self::Of<T>, convert: impl FnMut(T) -> U) -> Self::Of<U>;
@@ -18,17 +24,36 @@ pub trait Arity {
 /// Exactly `N`.
 pub struct Fixed<const N: usize>;
 
-impl<const N: usize> Arity for Fixed<N> {
-    type Of<T> = [T; N];
+macro_rules! fixed {
+    ($($count:literal: $($item:ident)+;)+) => {$(
+        impl Arity for Fixed<$count> {
+            type Of<T> = [T; $count];
+            type Shared<T: Send + Sync + 'static> = [T; $count];
 
-    #[inline]
-    fn map<T, U>(items: [T; N], convert: impl FnMut(T) -> U) -> [U; N] {
-        items.map(convert)
-    }
+            #[inline]
+            fn defaults<T: Default + Send + Sync + 'static>(_: usize) -> [T; $count] {
+                Default::default()
+            }
 
-    fn collect<T>(mut items: impl Iterator<Item = T>) -> [T; N] {
-        array::from_fn(|_| items.next().expect("one item for each operand"))
-    }
+            /// An array's own `map` copies large items several times.
+            #[inline(always)]
+            fn map<T, U>([$($item),+]: [T; $count], mut convert: impl FnMut(T) -> U) -> [U; $count] {
+                [$(convert($item)),+]
+            }
+
+            fn collect<T>(mut items: impl Iterator<Item = T>) -> [T; $count] {
+                array::from_fn(|_| items.next().expect("one item for each operand"))
+            }
+        }
+    )+};
+}
+
+fixed! {
+    1: a;
+    2: a b;
+    3: a b c;
+    4: a b c d;
+    5: a b c d e;
 }
 
 /// A number known only at run time.
@@ -36,6 +61,11 @@ pub struct Many;
 
 impl Arity for Many {
     type Of<T> = Vec<T>;
+    type Shared<T: Send + Sync + 'static> = Vec<T>;
+
+    fn defaults<T: Default + Send + Sync + 'static>(count: usize) -> Vec<T> {
+        iter::repeat_with(T::default).take(count).collect()
+    }
 
     fn map<T, U>(items: Vec<T>, convert: impl FnMut(T) -> U) -> Vec<U> {
         items.into_iter().map(convert).collect()

@@ -19,6 +19,12 @@ impl<M: Machine> Val<M> {
         if from == to { self } else { Expand(to.clone()).of([self.reshape(from.padded_to(to.len()))]) }
     }
 
+    /// Like [`expand`](Self::expand), for a gradient: a machine may go on with the value as it is.
+    pub fn spread(self, shape: &Shape) -> Self {
+        let from = self.shape();
+        if from == *shape { self } else { Spread(shape.clone()).of([self.reshape(from.padded_to(shape.len()))]) }
+    }
+
     /// These integers in another shape.
     pub fn reshape_indices(self, shape: impl Into<Shape>) -> Self {
         OnInts(Reshape(shape.into())).of([self])

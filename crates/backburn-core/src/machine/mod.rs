@@ -15,6 +15,7 @@ pub use val::Val;
 
 use crate::meta::Meta;
 pub use crate::ops::Machine;
+use crate::ops::Op;
 
 /// The values that a machine computes with: floats, integers, masks or quantized floats.
 pub trait Values: Sized + 'static {
@@ -32,6 +33,11 @@ pub trait Values: Sized + 'static {
 
     /// The worst element of `value`. It may have to wait for the device, so only a search for anomalies asks.
     fn severity(value: &Self::Repr) -> Severity;
+
+    /// Whether the machine copies an operand like `meta` for `op`, though the op only rearranges it.
+    fn copies(_op: &Op, _meta: &Meta) -> bool {
+        false
+    }
 }
 
 /// How far from a number an element is.
@@ -58,7 +64,7 @@ pub type Args<O, T> = <<O as Signature>::Args as Arity>::Of<T>;
 pub type Outputs<O, T> = <<O as Signature>::Outputs as Arity>::Of<T>;
 
 /// An op: a struct of attributes, with a number of operands and of results.
-pub trait Signature: Clone + Debug + 'static {
+pub trait Signature: Clone + Debug + Send + Sync + 'static {
     /// How many operands it takes.
     type Args: Arity;
     /// How many results it gives.

@@ -1,9 +1,11 @@
 //! What is known of a value without its data.
 
+mod packed;
 mod shape;
 
 use core::fmt;
 
+pub(crate) use packed::PackedMeta;
 pub use shape::Shape;
 use smallvec::SmallVec;
 

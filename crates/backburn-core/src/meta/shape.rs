@@ -1,18 +1,46 @@
 //! Shapes and the arithmetic on them.
 
-use core::fmt;
+use alloc::boxed::Box;
 use core::ops::{Deref, DerefMut};
+use core::{array, fmt};
 
 use smallvec::SmallVec;
 
 use super::{Inferred, ShapeError};
 
 /// One number per axis. Up to four of them need no allocation.
-#[derive(PartialEq, Eq)]
-pub struct Shape(SmallVec<[usize; 4]>);
+#[derive(Clone, PartialEq, Eq)]
+pub struct Shape(Axes);
+
+/// Unlike a `SmallVec`, this is made, cloned and compared without a call, which small ops would feel.
+#[derive(Clone, PartialEq, Eq)]
+enum Axes {
+    /// The entries past the rank are zero.
+    Few {
+        rank: u8,
+        lens: [usize; Axes::FEW],
+    },
+    Many(Box<[usize]>),
+}
+
+impl Axes {
+    const FEW: usize = 4;
+}
 
 impl Shape {
+    /// The shape of the given rank whose axis `dim` has `len(dim)` entries.
+    #[inline]
+    pub fn from_fn(rank: usize, len: impl Fn(usize) -> usize) -> Self {
+        Self(match rank {
+            ..=Axes::FEW => {
+                Axes::Few { rank: rank as u8, lens: array::from_fn(|dim| if dim < rank { len(dim) } else { 0 }) }
+            }
+            _ => Axes::Many((0..rank).map(len).collect()),
+        })
+    }
+
     /// The number of elements.
+    #[inline]
     pub fn count(&self) -> usize {
         self.iter().product()
     }
@@ -46,12 +74,13 @@ impl Shape {
 
     /// This shape with axes of length one in front, up to `rank`.
     pub fn padded_to(&self, rank: usize) -> Self {
-        (self.len()..rank).map(|_| 1).chain(self.iter().copied()).collect()
+        let added = rank.saturating_sub(self.len());
+        Self::from_fn(added + self.len(), |dim| dim.checked_sub(added).map_or(1, |dim| self[dim]))
     }
 
     /// The shape of the same rank that lies along `dim` alone, and so broadcasts against this one.
     pub fn only(&self, dim: usize) -> Self {
-        self.iter().enumerate().map(|(axis, &len)| if axis == dim { len } else { 1 }).collect()
+        Self::from_fn(self.len(), |axis| if axis == dim { self[axis] } else { 1 })
     }
 
     /// The number of elements in the axes before `dim`, and in the rest.
@@ -76,34 +105,32 @@ impl Shape {
     }
 }
 
-/// A plain copy: `SmallVec`'s own `clone` goes element by element.
-impl Clone for Shape {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self::from(&self[..])
-    }
-}
-
 impl Deref for Shape {
     type Target = [usize];
 
     #[inline]
     fn deref(&self) -> &[usize] {
-        &self.0
+        match &self.0 {
+            Axes::Few { rank, lens } => &lens[..usize::from(*rank)],
+            Axes::Many(lens) => lens,
+        }
     }
 }
 
 impl DerefMut for Shape {
     #[inline]
     fn deref_mut(&mut self) -> &mut [usize] {
-        &mut self.0
+        match &mut self.0 {
+            Axes::Few { rank, lens } => &mut lens[..usize::from(*rank)],
+            Axes::Many(lens) => lens,
+        }
     }
 }
 
 impl From<&[usize]> for Shape {
     #[inline]
     fn from(dims: &[usize]) -> Self {
-        Self(SmallVec::from_slice(dims))
+        Self::from_fn(dims.len(), |dim| dims[dim])
     }
 }
 
@@ -122,7 +149,7 @@ impl<const N: usize> From<[usize; N]> for Shape {
 
 impl FromIterator<usize> for Shape {
     fn from_iter<I: IntoIterator<Item = usize>>(dims: I) -> Self {
-        Self(dims.into_iter().collect())
+        Self::from(&SmallVec::<[usize; 8]>::from_iter(dims)[..])
     }
 }
 

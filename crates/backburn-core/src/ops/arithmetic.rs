@@ -31,6 +31,11 @@ impl Broadcasting for Sub {
     fn scale<M: Machine>(&self, arg: usize, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         if arg == 0 { delta } else { -delta }
     }
+
+    fn scale_and_sum<M: Machine>(&self, arg: usize, at: &mut Saved<M>, grad: Val<M>) -> Val<M> {
+        let total = grad.sum_to(at.shape(arg));
+        self.scale(arg, at, total)
+    }
 }
 
 /// `a * b`
@@ -43,7 +48,7 @@ impl Broadcasting for Mul {
     }
 
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
-        delta * at.arg(1 - arg)
+        if arg == 0 { delta * at.arg(1) } else { at.arg(0) * delta }
     }
 }
 
@@ -58,7 +63,16 @@ impl Broadcasting for Div {
 
     /// The quotient is divided again, because `b * b` leaves the range of the type long before the derivative does.
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
-        if arg == 0 { delta / at.arg(1) } else { -(delta * at.output() / at.arg(1)) }
+        if arg == 0 { delta / at.arg(1) } else { -(at.output() * delta / at.arg(1)) }
+    }
+
+    fn scale_and_sum<M: Machine>(&self, arg: usize, at: &mut Saved<M>, grad: Val<M>) -> Val<M> {
+        let shape = at.shape(arg);
+        if arg == 0 {
+            self.scale(arg, at, grad).sum_to(shape)
+        } else {
+            -((at.output() * grad).sum_to(shape) / at.arg(1))
+        }
     }
 }
 
@@ -212,6 +226,7 @@ impl Pointwise for PowScalar {
         let x = at.input();
         match self.0 {
             0.0 => x.zeros_like(),
+            2.0 => delta * 2.0 * x,
             c @ ..0.0 => delta / x.pow_scalar(1.0 - c) * c,
             c => delta * x.pow_scalar(c - 1.0) * c,
         }

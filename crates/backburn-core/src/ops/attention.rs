@@ -1,11 +1,13 @@
 //! Scaled dot-product attention.
 
+use alloc::sync::Arc;
+
 use super::normalize::softmax_gradient;
 use crate::machine::{Machine, Signature, Val};
-use crate::meta::{Inferred, Meta};
-use crate::ops::{Matmul, Softmax, Tanh};
+use crate::meta::{Inferred, Meta, Shape};
+use crate::ops::{Matmul, OnMasks, Slice, Softmax, Span, Tanh};
 use crate::rule::families::{Bilinear, General};
-use crate::rule::{Needs, Saved};
+use crate::rule::{Gradient, Needs, Piece, Saved, Window};
 
 const QUERY: usize = 0;
 const KEY: usize = 1;
@@ -44,36 +46,32 @@ impl General for Attention {
         2 * scores(args).shape.count() as u64 * (args[QUERY].shape[3] + args[VALUE].shape[3]) as u64
     }
 
-    /// The weights, their gradient and the product of the two.
+    /// One block of the weights, of their gradient and of a product of the two.
     fn scratch(&self, args: &[Meta]) -> usize {
-        (3 + usize::from(self.softcap.is_some())) * scores(args).bytes()
+        let scores = scores(args);
+        (3 + usize::from(self.softcap.is_some()))
+            * scores.reshaped(scores.shape.with(2, block_len(&scores.shape))).bytes()
     }
 
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
-        let (query, key, grad) = (at.arg(QUERY).widened(), at.arg(KEY).widened(), grad.widened());
-        let scale = self.scale.unwrap_or_else(|| 1.0 / libm::sqrt(at.shape(QUERY)[3] as f64));
-        let scores = query.clone().matmul(key.clone().transposed()) * scale;
-        let (scores, capped) = match self.softcap {
-            None => (scores, None),
-            Some(cap) => {
-                let capped = Tanh.of([scores / cap]);
-                (capped.clone() * cap, Some(capped))
-            }
+        let wants_scores = at.wants(QUERY) || at.wants(KEY) || at.wants(BIAS);
+        let whole = Block {
+            query: at.arg(QUERY).widened(),
+            key: at.arg(KEY).widened(),
+            value: wants_scores.then(|| at.arg(VALUE).widened()),
+            bias: self.has_bias.then(|| at.arg(BIAS).widened()),
+            mask: self.has_mask.then(|| at.arg(at.arity() - 1)),
+            grad: grad.widened(),
         };
-        let weights = self.weights(at, scores);
-        let fit = |grad: Val<M>, meta: &Meta| grad.sum_to(&meta.shape).cast(meta.dtype);
-
-        at.give(VALUE, |at| fit(weights.clone().transposed().matmul(grad.clone()), at.meta(VALUE)));
-        if ![QUERY, KEY, BIAS].iter().any(|&arg| at.wants(arg)) {
-            return;
+        let scores = scores(at.metas()).shape;
+        let (queries, keys, block_len) = (scores[2], scores[3], block_len(&scores));
+        for start in (0..queries).step_by(block_len) {
+            let len = block_len.min(queries - start);
+            let head_start = (start + keys) as isize - queries as isize;
+            let seen = if self.causal { (head_start + len as isize).max(1) as usize } else { keys };
+            let place = Place { queries: Span { start, len, step: 1 }, keys: Span::whole(seen), head_start };
+            self.pull_back_block(at, whole.cut(&place), &place);
         }
-        let mut grad = softmax_gradient(weights, grad.matmul(at.arg(VALUE).widened().transposed()), 3);
-        at.give(BIAS, |at| fit(grad.clone(), at.meta(BIAS)));
-        if let Some(capped) = capped {
-            grad = grad * (1.0 - capped.square());
-        }
-        at.give(KEY, |at| fit(grad.clone().transposed().matmul(query) * scale, at.meta(KEY)));
-        at.give(QUERY, |at| fit(grad.matmul(key) * scale, at.meta(QUERY)));
     }
 }
 
@@ -81,23 +79,121 @@ fn scores(args: &[Meta]) -> Meta {
     Meta { shape: args[QUERY].shape.with(3, args[KEY].shape[2]), dtype: args[QUERY].dtype.widened() }
 }
 
+/// The queries in one block. Its scores should stay in a cache, but its kernels must have work enough, and be few.
+fn block_len(scores: &Shape) -> usize {
+    let fitting = (1 << 18) / scores.with(2, 1).count().max(1);
+    fitting.max(64).max(scores[2].div_ceil(16)).min(scores[2]).max(1)
+}
+
+/// Some queries, and the keys that they can see.
+struct Place {
+    queries: Span,
+    keys: Span,
+    /// The last key that the first of the queries sees under the causal mask.
+    head_start: isize,
+}
+
+impl Place {
+    /// The part of something shaped like the scores, which may broadcast along either axis.
+    fn among_scores(&self, shape: &Shape) -> Arc<[Span]> {
+        let span = |(dim, &len): (usize, &usize)| match shape.len() - dim {
+            2 if len > 1 => self.queries,
+            1 if len > 1 => self.keys,
+            _ => Span::whole(len),
+        };
+        shape.iter().enumerate().map(span).collect()
+    }
+}
+
+/// The operands, and the gradient of the result. The value is left out if only its own gradient is wanted.
+struct Block<M: Machine> {
+    query: Val<M>,
+    key: Val<M>,
+    value: Option<Val<M>>,
+    bias: Option<Val<M>>,
+    mask: Option<Val<M>>,
+    grad: Val<M>,
+}
+
+impl<M: Machine> Block<M> {
+    fn cut(&self, place: &Place) -> Self {
+        let part = |x: &Val<M>, span: Span| x.clone().narrow(2, span.start, span.len);
+        let slice = |x: &Val<M>| Slice(place.among_scores(&x.shape()));
+        Self {
+            query: part(&self.query, place.queries),
+            key: part(&self.key, place.keys),
+            value: self.value.as_ref().map(|value| part(value, place.keys)),
+            bias: self.bias.as_ref().map(|bias| slice(bias).of([bias.clone()])),
+            mask: self.mask.as_ref().map(|mask| OnMasks(slice(mask)).of([mask.clone()])),
+            grad: part(&self.grad, place.queries),
+        }
+    }
+}
+
 impl Attention {
-    fn weights<M: Machine>(&self, at: &mut Saved<M>, mut scores: Val<M>) -> Val<M> {
-        if self.has_bias {
-            scores = scores + at.arg(BIAS).widened();
+    fn pull_back_block<M: Machine>(&self, at: &mut Saved<M>, block: Block<M>, place: &Place) {
+        let Block { query, key, value, bias, mask, grad } = block;
+        let scale = self.scale.unwrap_or_else(|| 1.0 / libm::sqrt(at.shape(QUERY)[3] as f64));
+        let query = query * scale;
+
+        let scores = query.clone().matmul(key.clone().transposed());
+        let (scores, capped) = match self.softcap {
+            None => (scores, None),
+            Some(cap) => {
+                let capped = Tanh.of([scores / cap]);
+                (capped.clone() * cap, Some(capped))
+            }
+        };
+        let weights = self.weights(scores, bias, mask, place.head_start);
+
+        let for_keys = |grad: Val<M>, like: &Meta| {
+            grad.sum_to(&like.shape.with(2, place.keys.len)).cast(like.dtype).resize(2, like.shape[2])
+        };
+        let within = |grad: Val<M>, like: &Meta, spans: Arc<[Span]>| {
+            let values = grad.sum_to(&spans.iter().map(|span| span.len).collect()).cast(like.dtype);
+            if values.shape() == like.shape {
+                values.into()
+            } else {
+                Gradient::from(Piece::Window(Window { spans, values }))
+            }
+        };
+        at.give(VALUE, |at| for_keys(weights.clone().transposed().matmul(grad.clone()), at.meta(VALUE)));
+        let Some(value) = value else { return };
+
+        let mut grad = softmax_gradient(weights, grad.matmul(value.transposed()), 3);
+        at.give(BIAS, |at| within(grad.clone(), at.meta(BIAS), place.among_scores(at.shape(BIAS))));
+        if let Some(capped) = capped {
+            grad = grad * (1.0 - capped.square());
         }
-        if self.has_mask {
-            scores = scores.fill(at.arg(at.arity() - 1), f64::NEG_INFINITY);
+        at.give(KEY, |at| for_keys(grad.clone().transposed().matmul(query), at.meta(KEY)));
+        at.give(QUERY, |at| {
+            let spans = Span::along(at.shape(QUERY), 2, place.queries.start, place.queries.len);
+            within(grad.matmul(key) * scale, at.meta(QUERY), spans)
+        });
+    }
+
+    fn weights<M: Machine>(
+        &self,
+        mut scores: Val<M>,
+        bias: Option<Val<M>>,
+        mask: Option<Val<M>>,
+        head_start: isize,
+    ) -> Val<M> {
+        if let Some(bias) = bias {
+            scores = scores + bias;
         }
-        let shape = scores.shape();
-        let head_start = shape[3] as f64 - shape[2] as f64;
+        if let Some(mask) = mask {
+            scores = scores.fill(mask, f64::NEG_INFINITY);
+        }
         if self.causal {
-            let future = (scores.positions(&shape, 3) - scores.positions(&shape, 2)).above(head_start);
+            let shape = scores.shape();
+            let future = (scores.positions(&shape, 3) - scores.positions(&shape, 2)).above(head_start as f64);
             scores = scores.fill(future, f64::NEG_INFINITY);
         }
-        if !(self.has_bias || self.has_mask || self.causal && head_start < 0.0) {
+        if !(self.has_bias || self.has_mask || self.causal && head_start < 0) {
             return Softmax(3).of([scores]);
         }
+
         // The softmax kernel would give NaN for a row without a key.
         let highest = scores.clone().max_dim(3);
         let shares = (scores - highest.clone().zero_where(highest.equals(f64::NEG_INFINITY))).exp();

@@ -8,6 +8,7 @@ use alloc::sync::Arc;
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, ShapeError, require};
 use crate::ops::Sliding;
+use crate::rule::Gradient;
 use crate::rule::families::Bilinear;
 
 /// Everything about a convolution but its tensors.
@@ -74,8 +75,8 @@ impl Bilinear for Conv {
         self.input_grad(&x.shape, weight, grad)
     }
 
-    fn transpose_right<M: Machine>(&self, x: Val<M>, weight: &Meta, grad: Val<M>) -> Val<M> {
-        self.weight_grad(x, &weight.shape, grad)
+    fn transpose_right<M: Machine>(&self, x: Val<M>, weight: &Meta, grad: Val<M>) -> Gradient<M> {
+        self.weight_grad(x, &weight.shape, grad).into()
     }
 }
 
@@ -99,8 +100,8 @@ impl Bilinear for ConvInputGrad {
         self.conv.unbiased(x, weight)
     }
 
-    fn transpose_right<M: Machine>(&self, grad: Val<M>, weight: &Meta, x: Val<M>) -> Val<M> {
-        self.conv.weight_grad(x, &weight.shape, grad)
+    fn transpose_right<M: Machine>(&self, grad: Val<M>, weight: &Meta, x: Val<M>) -> Gradient<M> {
+        self.conv.weight_grad(x, &weight.shape, grad).into()
     }
 }
 
@@ -124,7 +125,7 @@ impl Bilinear for ConvWeightGrad {
         self.conv.input_grad(&x.shape, weight, grad)
     }
 
-    fn transpose_right<M: Machine>(&self, x: Val<M>, _: &Meta, weight: Val<M>) -> Val<M> {
-        self.conv.unbiased(x, weight)
+    fn transpose_right<M: Machine>(&self, x: Val<M>, _: &Meta, weight: Val<M>) -> Gradient<M> {
+        self.conv.unbiased(x, weight).into()
     }
 }

@@ -67,3 +67,7 @@ pub struct Not;
 /// A float op, applied to integers.
 #[derive(Clone, Debug)]
 pub struct OnInts<O>(pub O);
+
+/// A float op, applied to masks.
+#[derive(Clone, Debug)]
+pub struct OnMasks<O>(pub O);

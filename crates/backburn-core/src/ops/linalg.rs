@@ -4,6 +4,7 @@ use crate::machine::{Machine, Signature, Val};
 use crate::meta::{DType, Inferred, Meta, Shape, require};
 use crate::ops::Dequantize;
 use crate::rule::families::Bilinear;
+use crate::rule::{Gradient, Piece};
 
 /// The matrix product over the last two axes. The axes before them broadcast.
 #[derive(Clone, Debug)]
@@ -29,11 +30,16 @@ impl Bilinear for Matmul {
     }
 
     /// A matrix that the whole batch shares gets one tall product, instead of a product for each item and a sum.
-    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M> {
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Gradient<M> {
         let shape = &right.shape;
-        match shape.split_counts(shape.len() - 2) {
-            (1, _) => left.rows().transposed().matmul(grad.rows()).reshape(shape),
-            _ => left.transposed().matmul(grad).sum_to(shape),
+        let (1, entries) = shape.split_counts(shape.len() - 2) else {
+            return left.transposed().matmul(grad).sum_to(shape).into();
+        };
+        let (left, grad) = (left.rows(), grad.rows());
+        if 2 * (left.shape().count() + grad.shape().count()) <= entries {
+            Piece::Product([left, grad]).into()
+        } else {
+            left.transposed().matmul(grad).reshape(shape).into()
         }
     }
 }
@@ -56,7 +62,7 @@ impl Bilinear for QuantizedMatmul {
         Matmul.transpose_left(left, Dequantize(left.dtype).of([right]), grad)
     }
 
-    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M> {
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Gradient<M> {
         Matmul.transpose_right(Dequantize(right.dtype).of([left]), right, grad)
     }
 }
@@ -78,7 +84,7 @@ impl Bilinear for Linear {
         grad.rows().matmul(weight.rows().transposed()).reshape(&x.shape)
     }
 
-    fn transpose_right<M: Machine>(&self, x: Val<M>, weight: &Meta, grad: Val<M>) -> Val<M> {
+    fn transpose_right<M: Machine>(&self, x: Val<M>, weight: &Meta, grad: Val<M>) -> Gradient<M> {
         Matmul.transpose_right(x, weight, grad)
     }
 }
@@ -102,8 +108,8 @@ impl Bilinear for Cross {
         self.of([right.expand(grad.shape()), grad]).sum_to(&left.shape)
     }
 
-    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M> {
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Gradient<M> {
         let left = left.expand(grad.shape());
-        self.of([grad, left]).sum_to(&right.shape)
+        self.of([grad, left]).sum_to(&right.shape).into()
     }
 }

@@ -21,6 +21,7 @@ mod linalg;
 mod masking;
 mod normalize;
 mod order;
+mod pieces;
 mod pool;
 mod reduce;
 mod resample;

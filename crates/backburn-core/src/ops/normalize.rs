@@ -25,8 +25,9 @@ impl General for Softmax {
 }
 
 pub(super) fn softmax_gradient<M: Machine>(y: Val<M>, grad: Val<M>, dim: usize) -> Val<M> {
-    let expected = (grad.clone() * y.clone()).sum_dim(dim);
-    (grad - expected) * y
+    let weighted = grad * y.clone();
+    let expected = weighted.clone().sum_dim(dim);
+    weighted - y * expected
 }
 
 /// The softmax of `-x`.
@@ -54,7 +55,7 @@ impl General for LogSoftmax {
 
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
         let total = grad.clone().sum_dim(self.0);
-        at.give(0, |at| grad - at.output().exp() * total);
+        at.give(0, |at| at.output().exp() * -total + grad);
     }
 
     fn push_forward<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Val<M>> {

@@ -16,7 +16,7 @@ impl Linear for Sum {
     }
 
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
-        grad.expand(at.shape(0)).into()
+        grad.spread(at.shape(0)).into()
     }
 }
 
@@ -30,7 +30,7 @@ impl Linear for SumDim {
     }
 
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
-        grad.expand(at.shape(0)).into()
+        grad.spread(at.shape(0)).into()
     }
 }
 
@@ -64,7 +64,7 @@ impl Linear for MeanDim {
 
 /// The division is widened, because half precision cannot hold a large count.
 fn share_out<M: Machine>(grad: Val<M>, input: &Meta, count: usize) -> Val<M> {
-    (grad.widened() / count as f64).cast(input.dtype).expand(&input.shape)
+    (grad.widened() / count as f64).cast(input.dtype).spread(&input.shape)
 }
 
 /// The product of all elements.

@@ -34,6 +34,21 @@ impl Linear for Expand {
     }
 }
 
+/// [`Expand`] within a rule, to the same rank. The result never has to be a tensor of the backend, so a machine may
+/// put off the broadcast, and compute with the smaller value.
+#[derive(Clone, Debug)]
+pub struct Spread(pub Shape);
+
+impl Linear for Spread {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        Ok(args[0].reshaped(&self.0))
+    }
+
+    fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
+        grad.sum_to(at.shape(0)).into()
+    }
+}
+
 /// Swaps two axes.
 #[derive(Clone, Debug)]
 pub struct SwapDims(pub usize, pub usize);

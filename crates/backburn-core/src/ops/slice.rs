@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape};
 use crate::rule::families::{General, Linear, jointly_linear};
-use crate::rule::{Gradient, Needs, Saved, Window};
+use crate::rule::{Gradient, Needs, Piece, Saved, Window};
 
 /// `len` positions along one axis: `start`, then every `step` from there, which may run backward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +48,7 @@ impl Linear for Slice {
     }
 
     fn transpose<M: Machine>(&self, _: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
-        Gradient::Window(Window { spans: self.0.clone(), values: grad })
+        Piece::Window(Window { spans: self.0.clone(), values: grad }).into()
     }
 }
 
@@ -62,12 +62,8 @@ impl General for SliceAssign {
     }
 
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
-        let block: Shape = self.0.iter().map(|span| span.len).collect();
         at.give(1, |at| Slice(self.0.clone()).of([grad.clone()]).sum_to(at.shape(1)));
-        at.give(0, |_| {
-            let zeros = grad.zeros(block);
-            self.of([grad, zeros])
-        });
+        at.give(0, |_| Piece::Hollow(Window { spans: self.0.clone(), values: grad }));
     }
 
     fn push_forward<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Val<M>> {

@@ -16,6 +16,8 @@ use crate::strategy::{CheckpointStrategy, Cost};
 pub(crate) trait Recorded: Signature + Rule<Self::Family> + Into<Op> {
     type Family;
 
+    const COST: Cost;
+
     /// The op inside `op`, which is known to be of this type.
     fn unwrap(op: &Op) -> &Self;
 }
@@ -53,7 +55,7 @@ macro_rules! signature {
 
 /// `Op`, which holds any op that can be a node, and its dispatch.
 macro_rules! nodes {
-    ($($op:ident: $args:tt -> $outputs:tt, $family:ident;)+) => {
+    ($($op:ident: $args:tt -> $outputs:tt, $family:ident, $cost:ident;)+) => {
         /// Any op that can be a node. Its generic methods compile every rule or kernel, so they serve only the
         /// passes that cannot know their ops in advance.
         #[derive(Clone, Debug)]
@@ -104,6 +106,8 @@ macro_rules! nodes {
             impl Recorded for $op {
                 type Family = $family;
 
+                const COST: Cost = Cost::$cost;
+
                 #[inline]
                 fn unwrap(op: &Op) -> &Self {
                     let Op::$op(op) = op else { unreachable!("a node holds the code of its own op") };
@@ -123,7 +127,7 @@ macro_rules! table {
         /// Runs every op, and so every rule.
         pub trait Machine: $(Runs<$op> +)+ $(Runs<$composite> +)+ $(Runs<$discrete> +)+ Runs<Custom> {}
 
-        nodes!($($op: $args -> $outputs, $family;)+ Custom: _ -> _, Own;);
+        nodes!($($op: $args -> $outputs, $family, $cost;)+ Custom: _ -> _, Own, Heavy;);
         $(signature!($composite, $composite_args, $composite_outputs, composite);)+
         $(signature!($discrete, $discrete_args, $discrete_outputs, discrete);)+
 
@@ -250,6 +254,7 @@ table! {
 
         Reshape "reshape": 1 -> 1, AsLinear, View;
         Expand "expand": 1 -> 1, AsLinear, View;
+        Spread "expand": 1 -> 1, AsLinear, View;
         SwapDims "swap_dims": 1 -> 1, AsLinear, View;
         Permute "permute": 1 -> 1, AsLinear, View;
         Flip "flip": 1 -> 1, AsLinear, View;
@@ -324,10 +329,11 @@ table! {
         OnInts<Expand>: 1 -> 1;
         OnInts<Slice>: 1 -> 1;
         OnInts<Cat>: _ -> 1;
+        OnMasks<Slice>: 1 -> 1;
     }
 }
 
-// Every node holds an op, so large attributes go behind a pointer.
+// Every recipe holds an op, so large attributes go behind a pointer.
 const _: () = assert!(size_of::<Op>() <= 48);
 
 impl fmt::Display for OpKind {

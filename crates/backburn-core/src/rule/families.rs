@@ -55,6 +55,8 @@ pub trait Pointwise {
 pub struct AsPointwise;
 
 impl<O: Pointwise> Rule<AsPointwise> for O {
+    const ELEMENTWISE: bool = true;
+
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
         Ok(smallvec![args[0].clone()])
     }
@@ -79,12 +81,20 @@ pub trait Broadcasting {
 
     /// `delta` times the partial derivative in operand `arg`, in the shape of the result.
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M>;
+
+    /// The gradient of operand `arg`, which may have been broadcast. A rule can do better where a factor is the same
+    /// for all terms of the sum.
+    fn scale_and_sum<M: Machine>(&self, arg: usize, at: &mut Saved<M>, grad: Val<M>) -> Val<M> {
+        self.scale(arg, at, grad).sum_to(at.shape(arg))
+    }
 }
 
 /// Marks the rule of a [`Broadcasting`] op.
 pub struct AsBroadcasting;
 
 impl<O: Broadcasting> Rule<AsBroadcasting> for O {
+    const ELEMENTWISE: bool = true;
+
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
         let shape = args[1..].iter().try_fold(args[0].shape.clone(), |shape, arg| shape.broadcast(&arg.shape))?;
         Ok(smallvec![args[0].reshaped(shape)])
@@ -95,10 +105,11 @@ impl<O: Broadcasting> Rule<AsBroadcasting> for O {
     }
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
+        let alike = at.metas().iter().all(|meta| meta.shape == *at.shape(0));
         at.give_each(
             only(grads),
             |arg| Broadcasting::needs(self, arg),
-            |arg, at, grad| self.scale(arg, at, grad).sum_to(at.shape(arg)),
+            |arg, at, grad| if alike { self.scale(arg, at, grad) } else { self.scale_and_sum(arg, at, grad) },
         );
     }
 
@@ -160,7 +171,7 @@ pub trait Bilinear: Signature {
     fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M>;
 
     /// The gradient of the right operand, which is like `right`.
-    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Val<M>;
+    fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Gradient<M>;
 }
 
 /// The gradient of a bias vector that lies along `dim` of the result.

@@ -10,7 +10,7 @@ mod needs;
 mod saved;
 
 pub(crate) use forward::push_forward;
-pub use gradient::{Gradient, Lookup, LookupKind, Window};
+pub use gradient::{Gradient, Lookup, LookupKind, Piece, Window};
 pub use needs::Needs;
 pub(crate) use needs::Role;
 pub use saved::{Saved, Sink, Slots};
@@ -20,6 +20,9 @@ use crate::meta::{Inferred, Meta, Metas};
 
 /// The definition of a differentiable op. `Family` keeps the blanket impls of the families apart.
 pub trait Rule<Family = families::Own> {
+    /// Whether each element of the result comes from the operands' elements in the same place, after broadcasting.
+    const ELEMENTWISE: bool = false;
+
     /// The metas of the results, without running anything.
     fn infer(&self, args: &[Meta]) -> Inferred<Metas>;
 

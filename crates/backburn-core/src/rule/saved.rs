@@ -37,7 +37,7 @@ impl<'a, M: Values> Saved<'a, M> {
     }
 
     /// The same point, at which values can be read any number of times.
-    pub(super) fn reusable(self) -> Self {
+    pub(crate) fn reusable(self) -> Self {
         Self { reserved: self.held, ..self }
     }
 
@@ -102,25 +102,29 @@ impl<'a, M: Values> Saved<'a, M> {
 
     /// Gives each wanted operand `partial(arg, self, grad)`, which may read what `needs(arg)` names. The last use
     /// of `grad` and of each value moves it.
+    ///
+    /// The first operand comes last. It is usually the activation, whose gradient can then take the place of `grad`.
+    #[inline]
     pub fn give_each(
         &mut self,
         grad: Val<M>,
         needs: impl Fn(usize) -> Needs,
         partial: impl Fn(usize, &mut Self, Val<M>) -> Val<M>,
     ) {
-        let Some(last) = (0..self.arity()).rfind(|&arg| self.wants(arg)) else { return };
-        for arg in 0..last {
+        let Some(first) = (0..self.arity()).find(|&arg| self.wants(arg)) else { return };
+        for arg in (first + 1..self.arity()).rev() {
             self.give(arg, |at| {
-                let later = (arg + 1..=last).filter(|&later| at.wants(later));
-                at.reserved = later.fold(Needs::NOTHING, |all, later| all | needs(later));
+                let later = (first + 1..arg).filter(|&later| at.wants(later));
+                at.reserved = later.fold(needs(first), |all, later| all | needs(later));
                 partial(arg, at, grad.clone())
             });
         }
         self.reserved = Needs::NOTHING;
-        let gradient = partial(last, self, grad).into();
-        self.sink.give(last, gradient);
+        let gradient = partial(first, self, grad).into();
+        self.sink.give(first, gradient);
     }
 
+    #[inline]
     fn read(&mut self, value: Needs) -> Val<M> {
         let slot = &mut self.values[self.held.position(value).expect("a rule reads only what it declares")];
         let value = if self.reserved.meets(value) { slot.clone() } else { slot.take() };

@@ -2,8 +2,10 @@
 
 use backburn_core::meta::Shape;
 use backburn_core::rule::Composite;
+use burn_backend::DType;
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions, DeformConvOptions};
 
+use super::patches;
 use super::prelude::*;
 
 /// Calls the one of three kernels that has the geometry's rank, with the given arguments and then the options.
@@ -64,20 +66,43 @@ kernels! {
             ](weight, grad)),
         }
     };
-    ConvWeightGrad => |op, x, grad| {
-        let (geometry, weight) = (&op.conv.0, stand_in::<B>(&op.weight, &grad));
-        match geometry.padding_out {
-            None if geometry.sliding.rank() == 1 && geometry.groups > 1 => {
-                conv1d_weight_backward_as_2d::<B>(x, weight, grad, plain(geometry))
-            }
-            None => by_rank!(geometry, plain, [
-                conv1d_weight_backward, conv2d_weight_backward, conv3d_weight_backward
-            ](x, weight, grad)),
-            Some(_) => by_rank!(geometry, transposed, [
-                conv_transpose1d_weight_backward, conv_transpose2d_weight_backward, conv_transpose3d_weight_backward
-            ](x, weight, grad)),
+    ConvWeightGrad => |op, x, grad| match (&*op.conv.0, Profile::of::<B>().default_conv_gradients) {
+        // Half precision would lose digits in the sum over blocks.
+        (ConvGeometry { sliding, groups: 1, padding_out }, true)
+            if matches!(x.dtype(), DType::F32 | DType::F64) && ![&x, &grad].iter().any(|tensor| tensor.shape().contains(&0)) =>
+        {
+            let (x, grad) = if padding_out.is_some() { (grad, x) } else { (x, grad) };
+            patches::weight_grad::<B>(sliding, Value::float(x), &op.weight, Value::float(grad)).float()
         }
+        (geometry, _) => weight_grad::<B>(geometry, x, stand_in::<B>(&op.weight, &grad), grad),
     };
+}
+
+fn weight_grad<B: Backend>(
+    geometry: &ConvGeometry,
+    x: FloatTensor<B>,
+    weight: FloatTensor<B>,
+    grad: FloatTensor<B>,
+) -> FloatTensor<B> {
+    match geometry.padding_out {
+        None if geometry.sliding.rank() == 1 && geometry.groups > 1 => {
+            conv1d_weight_backward_as_2d::<B>(x, weight, grad, plain(geometry))
+        }
+        None => {
+            by_rank!(
+                geometry,
+                plain,
+                [conv1d_weight_backward, conv2d_weight_backward, conv3d_weight_backward](x, weight, grad)
+            )
+        }
+        Some(_) => by_rank!(
+            geometry,
+            transposed,
+            [conv_transpose1d_weight_backward, conv_transpose2d_weight_backward, conv_transpose3d_weight_backward](
+                x, weight, grad
+            )
+        ),
+    }
 }
 
 /// Where a stride longer than the kernel would give zeros, the kernel is lengthened with zeros, and the input with it.
@@ -87,6 +112,11 @@ fn input_grad<B: Backend>(
     mut weight: Val<Eager<B>>,
     grad: FloatTensor<B>,
 ) -> FloatTensor<B> {
+    if Profile::of::<B>().default_conv_gradients
+        && let Some(reversed) = patches::reversed(geometry, &weight.shape())
+    {
+        return reversed.of([Value::float(grad), patches::reversed_weight(weight, geometry.groups)].into()).float();
+    }
     let (Sliding { stride, dilation, .. }, mut lengthened) = (&geometry.sliding, input.clone());
     for axis in (0..stride.len()).filter(|_| !Profile::of::<B>().long_strides) {
         let (dim, len) = (axis + 2, weight.shape()[axis + 2]);

@@ -7,7 +7,9 @@ use backburn_core::meta as ours;
 use backburn_core::ops::{Filter, Span};
 use burn_backend::ops::InterpolateMode;
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{Backend, BoolDType, DType, FloatDType, IntDType, Shape, Slice, get_device_settings};
+use burn_backend::{
+    Backend, BoolDType, DType, FloatDType, IntDType, Shape, Slice, TensorMetadata, get_device_settings,
+};
 
 #[inline]
 pub fn our_dtype(dtype: DType) -> ours::DType {
@@ -47,6 +49,11 @@ pub fn bool_dtype<B: Backend>(tensor: &FloatTensor<B>) -> BoolDType {
 #[inline]
 pub fn shape(dims: &[usize]) -> Shape {
     dims.iter().copied().into()
+}
+
+#[inline]
+pub fn shape_of(tensor: &impl TensorMetadata) -> ours::Shape {
+    tensor.shape().as_slice().into()
 }
 
 /// One span for each axis of `shape`. Burn's slices may be fewer, count from the end, and reach past it; with a

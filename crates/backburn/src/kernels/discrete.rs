@@ -6,21 +6,21 @@ use burn_backend::{DType, Scalar, TensorData};
 use super::prelude::*;
 
 kernels! {
-    Full => |op, beside| {
+    Full => |op, beside: sample| {
         let (shape, dtype) = (convert::shape(&op.meta.shape), convert::float_dtype(op.meta.dtype));
         match op.value {
             0.0 => B::float_zeros(shape, &B::float_device(&beside), dtype),
             value => B::float_full(shape, value.into(), &B::float_device(&beside), dtype),
         }
     };
-    Constant => |op, beside| {
+    Constant => |op, beside: sample| {
         let data = TensorData::new(op.values.to_vec(), convert::shape(&op.shape));
         B::float_from_data(data.convert_dtype(beside.dtype()), &B::float_device(&beside))
     };
-    Indices as int => |op, beside| {
+    Indices as int => |op, beside: sample| {
         B::int_from_data(index_data(&op.0, convert::int_dtype::<B>(&beside).into()), &B::float_device(&beside))
     };
-    Arange as int => |op, beside| {
+    Arange as int => |op, beside: sample| {
         B::int_arange(0..op.len as i64, &B::float_device(&beside), convert::int_dtype::<B>(&beside))
     };
     ToFloat => |op, x: int| B::int_into_float(x, convert::float_dtype(op.0));
@@ -45,6 +45,8 @@ kernels! {
         B::float_not_equal(a, b, dtype)
     };
     Not as mask => |_, mask: mask| B::bool_not(mask);
+
+    OnMasks<Slice> as mask => |OnMasks(op), mask: mask| B::bool_slice(mask, &convert::slices(&op.0));
 
     OnInts<Add> as int => |_, a: int, b: int| B::int_add(a, b);
     OnInts<MulScalar> as int => |OnInts(op), x: int| B::int_mul_scalar(x, whole(op.0));

@@ -1,23 +1,19 @@
 //! Kernels that work element by element.
 
 use super::prelude::*;
+use super::{blocks, strided};
 
 kernels! {
-    Add => |_, a, b| B::float_add(a, b);
-    Sub => |_, a, b| B::float_sub(a, b);
-    Mul => |_, a, b| B::float_mul(a, b);
-    Div => |_, a, b| B::float_div(a, b);
     Remainder => |_, a, b| B::float_remainder(a, b);
     Pow => |_, a, b| B::float_powf(a, b);
     PowInt => |_, a, b: int| B::float_powi(a, b);
     Atan2 => |_, a, b| B::float_atan2(a, b);
     AddScalar => |op, x| B::float_add_scalar(x, op.0.into());
     SubScalar => |op, x| B::float_sub_scalar(x, op.0.into());
-    MulScalar => |op, x| B::float_mul_scalar(x, op.0.into());
-    DivScalar => |op, x| B::float_div_scalar(x, op.0.into());
+
     RemainderScalar => |op, x| B::float_remainder_scalar(x, op.0.into());
     PowScalar => |op, x| B::float_powf_scalar(x, op.0.into());
-    Neg => |_, x| B::float_neg(x);
+
 
     Recip => |_, x| B::float_recip(x);
     Sqrt => |_, x| B::float_sqrt(x);
@@ -50,8 +46,14 @@ kernels! {
         (None, Some(max)) => B::float_clamp_max(x, max.into()),
         (None, None) => x,
     };
-    MaskFill => |op, x, mask: mask| B::float_mask_fill(x, mask, op.0.into());
-    MaskWhere => |_, x, mask: mask, other| B::float_mask_where(x, mask, other);
+    MaskFill => |op, x, mask: mask| {
+        let mask = strided::full_mask::<B>(mask, &x);
+        B::float_mask_fill(x, mask, op.0.into())
+    };
+    MaskWhere => |_, x, mask: mask, other| {
+        let mask = strided::full_mask::<B>(mask, &x);
+        B::float_mask_where(x, mask, other)
+    };
     Cast => |op, x| B::float_cast(x, convert::float_dtype(op.0));
     Alias => |_, x| x;
     StraightThrough => |_, value, _carrier| value;
@@ -62,9 +64,10 @@ kernels! {
     LeakyRelu => |op, x| B::leaky_relu(x, op.slope.into());
     Prelu => |_, x, slope| B::prelu(x, slope);
     Gelu => |_, x| B::gelu(x);
-    GeluGrad => |_, x, delta| match Profile::of::<B>().exact_gelu_backward {
-        true => B::gelu_backward(x, delta),
-        false => GeluGrad::formula(Value::<B>::float(x), Value::float(delta)).float(),
+    GeluGrad => |_, x, delta| match Profile::of::<B>() {
+        profile if profile.scalar_erf && blocks::suit_gelu::<B>(&x, &delta) => blocks::gelu_grad::<B>(x, delta),
+        profile if profile.exact_gelu_backward => B::gelu_backward(x, delta),
+        _ => GeluGrad::formula(Value::<B>::float(x), Value::float(delta)).float(),
     };
     Sigmoid => |_, x| B::sigmoid(x);
     SigmoidGrad => |_, y, delta| B::sigmoid_backward(y, delta);

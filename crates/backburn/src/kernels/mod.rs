@@ -1,10 +1,10 @@
 //! Lowers each op to calls of the inner backend.
 //!
-//! This is the only layer that knows how inner backends differ: where a kernel is missing or wrong, it consults the
+//! This is the only layer that knows how inner backends differ: where a kernel is missing, wrong or slow, it consults the
 //! [`profile`] and takes another way.
 
 /// Implements ops that have a fixed number of operands and one result. Operands and results are floats, unless
-/// marked `int`, `mask` or `quantized`.
+/// marked `int`, `mask` or `quantized`, or `sample` for one whose elements are not read.
 macro_rules! kernels {
     ($($op:ty $(as $output:ident)? => |$this:pat_param, $($arg:ident $(: $kind:ident)?),+| $body:expr;)+) => {$(
         impl<B: Backend> Runs<$op> for Eager<B> {
@@ -21,15 +21,20 @@ macro_rules! kernels {
     (@wrap $body:expr, $kind:ident) => { Value::$kind($body) };
 }
 
+mod arithmetic;
+mod blocks;
 mod conv;
 pub(crate) mod convert;
 mod discrete;
 mod elementwise;
 mod fused;
 mod layout;
+mod patches;
 mod pool;
 mod profile;
 mod reduce;
+mod spread;
+mod strided;
 mod value;
 
 pub use value::Eager;

@@ -1,4 +1,4 @@
-//! What can be trusted of each inner backend.
+//! What can be trusted of each inner backend, and where it is known to be slow.
 //!
 //! Overrides of trait methods cannot be detected, so backends are recognised by the name of their float primitive.
 //! Any other backend gets the wary profile, which is right everywhere: a name that is not recognised costs speed,
@@ -28,6 +28,19 @@ pub struct Profile {
     pub interpolate_backward: &'static [Filter],
     /// `float_argtopk` exists.
     pub argtopk: bool,
+
+    /// Views and most broadcasts are read element by element. See [`strided`](super::strided).
+    pub scalar_loops: bool,
+    /// A scatter never works in place.
+    pub copies_targets: bool,
+    /// A product of a batch with one matrix is made item by item, and packs that matrix each time.
+    pub loops_over_batches: bool,
+    /// The gradients of convolutions are Burn's defaults, far slower than the forward kernel.
+    pub default_conv_gradients: bool,
+    /// `log_softmax` is Burn's default, which makes a temporary of the full size.
+    pub default_log_softmax: bool,
+    /// `erf` costs as much as dozens of arithmetic kernels on data in the cache.
+    pub scalar_erf: bool,
 }
 
 const WARY: Profile = Profile {
@@ -39,6 +52,12 @@ const WARY: Profile = Profile {
     deform_backward: false,
     interpolate_backward: &[],
     argtopk: false,
+    scalar_loops: false,
+    copies_targets: false,
+    loops_over_batches: false,
+    default_conv_gradients: false,
+    default_log_softmax: false,
+    scalar_erf: false,
 };
 
 const FLEX: Profile = Profile {
@@ -48,6 +67,12 @@ const FLEX: Profile = Profile {
     exact_gelu_backward: true,
     deform_backward: true,
     interpolate_backward: &[Filter::Nearest, Filter::Bilinear, Filter::Bicubic],
+    scalar_loops: true,
+    copies_targets: true,
+    loops_over_batches: true,
+    default_conv_gradients: true,
+    default_log_softmax: true,
+    scalar_erf: true,
     ..WARY
 };
 

@@ -5,10 +5,12 @@ use core::marker::PhantomData;
 
 use backburn_core::machine::{Machine, Severity, Val, Values};
 use backburn_core::meta::Meta;
+use backburn_core::ops::Op;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{Backend, DType, DeviceId, DeviceOps, Shape, TensorMetadata, read_sync};
 
-use super::convert;
+use super::spread::Compact;
+use super::{convert, strided};
 
 /// Runs each op at once, on the backend `B`.
 pub struct Eager<B>(PhantomData<B>);
@@ -32,6 +34,7 @@ impl<B: Backend> Values for Eager<B> {
     fn device(value: &Value<B>) -> u64 {
         let device = match value {
             Value::Float(tensor) => B::float_device(tensor),
+            Value::Spread(compact) => B::float_device(&compact.values),
             Value::Int(tensor) => B::int_device(tensor),
             Value::Mask(tensor) => B::bool_device(tensor),
             Value::Quantized(tensor) => B::q_device(tensor),
@@ -41,7 +44,11 @@ impl<B: Backend> Values for Eager<B> {
     }
 
     fn severity(value: &Value<B>) -> Severity {
-        let Value::Float(tensor) = value else { return Severity::Finite };
+        let tensor = match value {
+            Value::Float(tensor) => tensor,
+            Value::Spread(compact) => &compact.values,
+            Value::Int(_) | Value::Mask(_) | Value::Quantized(_) => return Severity::Finite,
+        };
         if tensor.shape().contains(&0) {
             return Severity::Finite;
         }
@@ -53,15 +60,24 @@ impl<B: Backend> Values for Eager<B> {
         };
         data.iter().map(severity).max().unwrap_or_default()
     }
+
+    fn copies(op: &Op, meta: &Meta) -> bool {
+        match op {
+            Op::SwapDims(op) => strided::moves_rows::<B>(&meta.shape, &strided::swapped(meta.shape.len(), op)),
+            Op::Permute(op) => strided::moves_rows::<B>(&meta.shape, &op.0),
+            _ => false,
+        }
+    }
 }
 
-/// Any tensor of the backend `B`.
+/// Any tensor of the backend `B`. All but plain floats are boxed, so that a value is a float with no tag beside it.
 #[derive(Clone)]
 pub enum Value<B: Backend> {
     Float(FloatTensor<B>),
-    Int(IntTensor<B>),
-    Mask(BoolTensor<B>),
-    /// Boxed, since it is rare and would make every value larger.
+    /// Floats whose broadcast is put off. Only rules make them.
+    Spread(Box<Compact<B>>),
+    Int(Box<IntTensor<B>>),
+    Mask(Box<BoolTensor<B>>),
     Quantized(Box<QuantizedTensor<B>>),
 }
 
@@ -70,6 +86,15 @@ impl<B: Backend> Value<B> {
     fn shape_and_dtype(&self) -> (Shape, DType) {
         match self {
             Self::Float(tensor) => (tensor.shape(), tensor.dtype()),
+            boxed => boxed.boxed_shape_and_dtype(),
+        }
+    }
+
+    #[inline(never)]
+    fn boxed_shape_and_dtype(&self) -> (Shape, DType) {
+        match self {
+            Self::Float(_) => self.shape_and_dtype(),
+            Self::Spread(compact) => (convert::shape(&compact.shape), compact.values.dtype()),
             Self::Int(tensor) => (tensor.shape(), tensor.dtype()),
             Self::Mask(tensor) => (tensor.shape(), tensor.dtype()),
             Self::Quantized(tensor) => (tensor.shape(), tensor.dtype()),
@@ -82,11 +107,11 @@ impl<B: Backend> Value<B> {
     }
 
     pub fn int(tensor: IntTensor<B>) -> Val<Eager<B>> {
-        Val(Self::Int(tensor))
+        Val(Self::Int(Box::new(tensor)))
     }
 
     pub fn mask(tensor: BoolTensor<B>) -> Val<Eager<B>> {
-        Val(Self::Mask(tensor))
+        Val(Self::Mask(Box::new(tensor)))
     }
 
     pub fn quantized(tensor: QuantizedTensor<B>) -> Val<Eager<B>> {
@@ -97,6 +122,8 @@ impl<B: Backend> Value<B> {
 /// Takes the tensor out of a value whose kind the op's signature fixes.
 pub trait Unwrap<B: Backend> {
     fn float(self) -> FloatTensor<B>;
+    /// A float of the same type and device, and of any shape.
+    fn sample(self) -> FloatTensor<B>;
     fn int(self) -> IntTensor<B>;
     fn mask(self) -> BoolTensor<B>;
     fn quantized(self) -> QuantizedTensor<B>;
@@ -105,18 +132,25 @@ pub trait Unwrap<B: Backend> {
 impl<B: Backend> Unwrap<B> for Val<Eager<B>> {
     #[inline]
     fn float(self) -> FloatTensor<B> {
-        let Value::Float(tensor) = self.0 else { unreachable!("this operand is a float") };
-        tensor
+        match self.0 {
+            Value::Float(tensor) => tensor,
+            Value::Spread(compact) => compact.expanded(),
+            _ => unreachable!("this operand is a float"),
+        }
+    }
+
+    fn sample(self) -> FloatTensor<B> {
+        Compact::of(self).values
     }
 
     fn int(self) -> IntTensor<B> {
         let Value::Int(tensor) = self.0 else { unreachable!("this operand is an integer") };
-        tensor
+        *tensor
     }
 
     fn mask(self) -> BoolTensor<B> {
         let Value::Mask(tensor) = self.0 else { unreachable!("this operand is a mask") };
-        tensor
+        *tensor
     }
 
     fn quantized(self) -> QuantizedTensor<B> {

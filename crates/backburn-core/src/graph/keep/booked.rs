@@ -101,11 +101,11 @@ impl Layout {
     fn of<M: Values>(op: &Op, first: &Tracked<M>) -> Self {
         let dense = !matches!(&first.backing.0, Link::Ledger(handle) if !handle.dense);
         match op {
-            _ if first.node.is_parameter() => Self::Own,
+            _ if first.node.is_parameter() || M::copies(op, &first.value.meta()) => Self::Own,
             Op::Alias(_) => Self::Shared { dense },
             Op::Reshape(_) if dense => Self::Shared { dense },
             Op::SwapDims(_) | Op::Permute(_) => Self::Shared { dense: false },
-            Op::Slice(_) | Op::Expand(_) | Op::Flip(_) | Op::Unfold(_) => Self::MaybeShared,
+            Op::Slice(_) | Op::Expand(_) | Op::Spread(_) | Op::Flip(_) | Op::Unfold(_) => Self::MaybeShared,
             _ => Self::Own,
         }
     }

@@ -12,7 +12,7 @@ use alloc::sync::Arc;
 
 use booked::Booked;
 use regional::{RegionHold, Regional};
-use smallvec::SmallVec;
+
 use strategic::Strategic;
 
 use super::{Cell, Replay, Tracked};
@@ -42,8 +42,6 @@ impl<M: Values> Clone for Kept<M> {
         }
     }
 }
-
-pub(crate) type KeptValues<M> = SmallVec<[Kept<M>; 2]>;
 
 /// A tensor's link to whatever could stand in for its value in a backward pass.
 pub struct Backing<M: Values>(Link<M>);

@@ -1,0 +1,53 @@
+//! A meta in eight bytes. Two plain ones would be most of a node.
+
+use super::{DType, Meta, Shape};
+
+/// Three bits of type and three of rank, and then the axes, which share the other 58 evenly.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PackedMeta(u64);
+
+const DTYPES: [DType; 8] =
+    [DType::F64, DType::F32, DType::Flex32, DType::F16, DType::BF16, DType::Int, DType::Bool, DType::Quantized];
+
+const HEADER: usize = 6;
+
+/// The bits for each axis, by rank.
+const WIDTHS: [usize; 8] = [0, 58, 29, 19, 14, 11, 9, 8];
+
+impl PackedMeta {
+    /// `None` if there are too many axes, or one is too long.
+    #[inline]
+    pub fn new(Meta { shape, dtype }: &Meta) -> Option<Self> {
+        let width = *WIDTHS.get(shape.len())?;
+        let axes = shape
+            .iter()
+            .rev()
+            .try_fold(0, |axes, &len| (len as u64 >> width == 0).then_some(axes << width | len as u64))?;
+        Some(Self(axes << HEADER | (shape.len() as u64) << 3 | *dtype as u64))
+    }
+
+    #[inline]
+    pub fn unpack(self) -> Meta {
+        let rank = (self.0 >> 3 & 7) as usize;
+        let width = WIDTHS[rank];
+        let len = |dim| (self.0 >> (HEADER + dim * width) & ((1 << width) - 1)) as usize;
+        Meta { shape: Shape::from_fn(rank, len), dtype: DTYPES[(self.0 & 7) as usize] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_meta_comes_back_whole_or_is_refused() {
+        for (rank, dtype) in (1..8).flat_map(|rank| DTYPES.map(|dtype| (rank, dtype))) {
+            let longest = (1 << WIDTHS[rank].min(31)) - 1;
+            let meta = Meta { shape: Shape::from_fn(rank, |dim| longest - dim), dtype };
+            assert_eq!(PackedMeta::new(&meta).map(PackedMeta::unpack), Some(meta));
+        }
+        for shape in [Shape::from([1, 1 << 14, 1, 1]), Shape::from([1; 8])] {
+            assert!(PackedMeta::new(&Meta { shape, dtype: DType::F32 }).is_none());
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The four operations. They are most of what a backward pass runs, so they alone mind the layout of their operands.
+
+use super::prelude::*;
+use super::spread::Compact;
+use super::strided::{self, Binary};
+
+macro_rules! binary {
+    ($($op:ty => $kernel:ident, commutes: $commutes:literal;)+) => {$(
+        impl<B: Backend> Runs<$op> for Eager<B> {
+            #[inline]
+            fn run(_: &$op, args: [Val<Self>; 2]) -> [Val<Self>; 1] {
+                [match args {
+                    [Val(Value::Float(a)), Val(Value::Float(b))] if strided::is_plain::<B>(&a) => {
+                        Value::float(B::$kernel(a, b))
+                    }
+                    [a, b] => with_care(Binary { kernel: B::$kernel, commutes: $commutes }, a, b),
+                }]
+            }
+        }
+    )+};
+}
+
+binary! {
+    Add => float_add, commutes: true;
+    Sub => float_sub, commutes: false;
+    Mul => float_mul, commutes: true;
+    Div => float_div, commutes: false;
+}
+
+#[inline(never)]
+fn with_care<B: Backend>(op: Binary<B>, a: Val<Eager<B>>, b: Val<Eager<B>>) -> Val<Eager<B>> {
+    let (a, b) = (Compact::of(a), Compact::of(b));
+    match a.shape.broadcast(&b.shape) {
+        Ok(shape) => Compact { values: op.run([a.values, b.values]), shape }.into_value(),
+        // The backend has its own words for this.
+        Err(_) => Value::float((op.kernel)(a.values, b.values)),
+    }
+}
+
+macro_rules! scaling {
+    ($($op:ty => |$this:pat_param, $x:ident| $body:expr;)+) => {$(
+        impl<B: Backend> Runs<$op> for Eager<B> {
+            #[inline]
+            fn run($this: &$op, [x]: [Val<Self>; 1]) -> [Val<Self>; 1] {
+                let scale = |$x| $body;
+                [match x.0 {
+                    Value::Float(x) => Value::float(scale(x)),
+                    spread => Compact::<B>::of(Val(spread)).map(&scale),
+                }]
+            }
+        }
+    )+};
+}
+
+scaling! {
+    MulScalar => |op, x| B::float_mul_scalar(x, op.0.into());
+    DivScalar => |op, x| B::float_div_scalar(x, op.0.into());
+    Neg => |_, x| B::float_neg(x);
+}
