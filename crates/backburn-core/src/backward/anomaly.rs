@@ -13,7 +13,7 @@ use super::plan::{self, Step};
 use crate::graph::{Node, NodeId, NodeRef, excuse, intended};
 use crate::machine::{Machine, Severity, Val};
 use crate::memory::Phase;
-use crate::rule::{Gradient, Needs, Piece, Role};
+use crate::rule::{Gradient, Needs, Piece, Role, Slots};
 use crate::{Error, error};
 
 pub(super) type Audit<M> = fn(&[Step], &[Root<M>]) -> Result<(), Error>;
@@ -46,9 +46,10 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
     // Integers and masks have no identity, so they are filed under their reader.
     let mut anonymous = HashMap::new();
     for Step { node, needs } in &steps {
-        let values = states.next(*needs).into_iter().flat_map(|stash| stash.values).flatten();
+        let mut values = Slots::new();
+        states.next(*needs, &mut values);
         states.end_reads();
-        for (role, value) in needs.each().map(Needs::role).zip(values) {
+        for (role, value) in needs.each().map(Needs::role).zip(values.into_iter().flatten()) {
             match role {
                 Role::Input(arg) if node.parent(arg).id == NodeId::NONE => anonymous.insert((node.id, arg), value),
                 Role::Input(arg) => known.insert(node.parent(arg).id, value),

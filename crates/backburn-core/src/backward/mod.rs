@@ -23,7 +23,8 @@ use plan::Plan;
 pub use plan::depends_only_on;
 pub use recorded::{differentiate, sweep_forward};
 pub use request::{Request, Root};
-pub(crate) use stash::{Claim, Shelf, Stash};
+use stash::Stash;
+pub(crate) use stash::{Claim, Shelf};
 pub(crate) use step::{Pass, Task, step};
 pub(crate) use sum::Sums;
 

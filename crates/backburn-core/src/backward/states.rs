@@ -6,7 +6,7 @@
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
+use alloc::vec::{self, Vec};
 use core::mem;
 
 use hashbrown::HashMap;
@@ -19,7 +19,7 @@ use crate::machine::{Val, Values};
 use crate::memory::Region;
 use crate::memory::ledger::Reader;
 use crate::ops::Op;
-use crate::rule::Needs;
+use crate::rule::{Needs, Slots};
 
 type Slot = usize;
 /// A cell whose inputs have no slots yet, and the region for which it is computed.
@@ -50,7 +50,7 @@ struct Recipe<M: Values> {
 pub struct BackwardStates<M: Values> {
     /// The stash of each step that reads, with what it holds and what of that is read. A value that was kept as it
     /// is has this one use, and needs no further state.
-    stashes: VecDeque<(Box<Stash<M>>, Needs, Needs)>,
+    stashes: VecDeque<(Stash<M>, Needs, Needs)>,
     states: Vec<State<M>>,
     /// The states that the steps read, in the order in which they run.
     reads: VecDeque<Slot>,
@@ -73,12 +73,12 @@ impl<M: Values> BackwardStates<M> {
     }
 
     /// Takes in the stash of the next step, which holds the `saved` values.
-    pub fn receive(&mut self, stash: Box<Stash<M>>, saved: Needs, read: Needs) {
+    pub fn receive(&mut self, stash: Stash<M>, saved: Needs, read: Needs) {
         self.stashes.push_back((stash, saved, read));
     }
 
     /// Undoes the latest [`receive`](Self::receive).
-    pub fn give_back(&mut self) -> Option<Box<Stash<M>>> {
+    pub fn give_back(&mut self) -> Option<Stash<M>> {
         self.stashes.pop_back().map(|(stash, ..)| stash)
     }
 
@@ -87,35 +87,37 @@ impl<M: Values> BackwardStates<M> {
         let mut stashes = mem::take(&mut self.stashes);
         for (stash, saved, read) in &mut stashes {
             if saved != read {
-                stash.narrow(*saved, *read);
+                let roles = mem::take(stash).into_iter().zip(saved.each());
+                *stash = roles.filter_map(|(kept, role)| read.meets(role).then_some(kept)).collect();
             }
-            mem::take(&mut stash.kept).into_iter().for_each(|kept| self.expect(kept));
+            for place in stash {
+                if let Some(kept) = place.take_if(|kept| !matches!(kept, Kept::Value(_))) {
+                    self.expect(kept);
+                }
+            }
         }
         self.stashes = stashes;
     }
 
-    /// The values that the next step reads, which are its `needs`.
+    /// Appends the values that the next step reads, which are its `needs`, to `values`.
     #[inline]
-    pub fn next(&mut self, needs: Needs) -> Option<Box<Stash<M>>> {
-        let mut stash = self.next_stash(needs)?;
-        while stash.values.len() < needs.count() {
-            stash.values.push(Some(self.next_value()));
+    pub fn next(&mut self, needs: Needs, values: &mut Slots<M>) {
+        if needs != Needs::NOTHING {
+            self.next_stash().for_each(|place| values.push(Some(self.value_of(place))));
         }
-        Some(stash)
     }
 
     /// Like [`next`](Self::next), as constants that a ledger knows for its own entries.
     pub fn next_backed(&mut self, needs: Needs) -> Vec<Tracked<M>> {
-        let plain = self.next_stash(needs).into_iter().flat_map(|stash| stash.values).flatten();
-        let mut values: Vec<_> = plain.map(Tracked::constant).collect();
-        values.resize_with(needs.count(), || {
-            let mut tracked = Tracked::constant(self.next_value());
+        let stash = (needs != Needs::NOTHING).then(|| self.next_stash());
+        let backed = |place| {
+            let mut tracked = Tracked::constant(self.value_of(place));
             if let Some(reader) = self.in_use.pop() {
                 tracked.backing = Backing::ledger(reader.handle());
             }
             tracked
-        });
-        values
+        };
+        stash.into_iter().flatten().map(backed).collect()
     }
 
     /// Lets ledgers go of what the step has read, once they have made room for it, so that its rule can work in place.
@@ -128,8 +130,13 @@ impl<M: Values> BackwardStates<M> {
     }
 
     #[inline]
-    fn next_stash(&mut self, needs: Needs) -> Option<Box<Stash<M>>> {
-        (needs != Needs::NOTHING).then(|| self.stashes.pop_front().expect("every step's stash was claimed").0)
+    fn next_stash(&mut self) -> vec::IntoIter<Option<Kept<M>>> {
+        self.stashes.pop_front().expect("every step's stash was claimed").0.into_iter()
+    }
+
+    #[inline]
+    fn value_of(&mut self, place: Option<Kept<M>>) -> Val<M> {
+        if let Some(Kept::Value(value)) = place { value } else { self.next_value() }
     }
 
     fn expect(&mut self, kept: Kept<M>) {

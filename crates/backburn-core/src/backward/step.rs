@@ -77,8 +77,8 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
     if budgeted {
         charges.begin_step(node, &metas);
     }
-    let (mut stash, mut nothing) = (store.states.next(needs), Slots::new());
-    let values = stash.as_mut().map_or(&mut nothing, |stash| &mut stash.values);
+    let values = &mut Slots::new();
+    store.states.next(needs, values);
     let mut _room = Vec::new();
     if budgeted {
         _room = charges.make_room(node, &metas, course);
@@ -92,15 +92,20 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
         return;
     }
 
-    let mut grads = Slots::new();
-    for id in node.output_ids() {
-        grads.push(parents.sums.take(id));
-    }
-    if intercepted && let Err(error) = intercept(node, course, &mut grads, &mut store.retained) {
+    // One result is the rule, and a list would cost its gradient a copy.
+    let (mut only, mut several): ([_; 1], Vec<_>);
+    let grads: &mut [_] = if node.outputs == 1 {
+        only = [parents.sums.take(node.id)];
+        &mut only
+    } else {
+        several = node.output_ids().map(|id| parents.sums.take(id)).collect();
+        &mut several
+    };
+    if intercepted && let Err(error) = intercept(node, course, grads, &mut store.retained) {
         *failure = Some(Box::new(error));
         return;
     }
-    parents.pull_back(values, &mut grads, vjp);
+    parents.pull_back(values, grads, vjp);
     if let Some(worst) = parents.worst.filter(|&worst| worst > Severity::Finite) {
         *failure = Some(Box::new(anomaly::blame(node, Phase::Backward, worst, true)));
     }
@@ -111,7 +116,7 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
 fn intercept<M: Machine>(
     node: &Node,
     course: &Course,
-    grads: &mut Slots<M>,
+    grads: &mut [Option<Val<M>>],
     retained: &mut Vec<(NodeId, Val<M>)>,
 ) -> Result<(), Error> {
     for (id, slot) in node.output_ids().zip(grads) {
@@ -135,7 +140,7 @@ pub(super) struct Parents<'a, M: Machine> {
 
 impl<M: Machine> Parents<'_, M> {
     #[inline]
-    pub fn pull_back(&mut self, values: &mut Slots<M>, grads: &mut Slots<M>, vjp: Vjp<M>) {
+    pub fn pull_back(&mut self, values: &mut Slots<M>, grads: &mut [Option<Val<M>>], vjp: Vjp<M>) {
         let Task { node, needs, .. } = self.task;
         match grads.iter().flatten().next() {
             Some(grad) if self.is_void(grad) => self.give_zeros(grad),

@@ -13,23 +13,22 @@ use crate::rule::{Gradient, Piece};
 
 /// The gradients that are still being summed, or whose step has yet to run.
 pub struct Sums<M: Machine> {
+    /// The newest gradient is mostly the next to be taken, so it is not filed.
+    newest: (NodeId, Option<Val<M>>),
     dense: HashMap<NodeId, Val<M>>,
     sparse: HashMap<NodeId, Pieces<M>>,
 }
 
 impl<M: Machine> Sums<M> {
     pub fn new() -> Self {
-        Self { dense: HashMap::new(), sparse: HashMap::new() }
+        Self { newest: (NodeId::NONE, None), dense: HashMap::new(), sparse: HashMap::new() }
     }
 
     /// Adds to the gradient of the value `id`, which is like `meta`.
     #[inline]
     pub fn add(&mut self, id: NodeId, meta: &Meta, gradient: Gradient<M>) {
         match gradient {
-            Gradient::Dense(term) => match self.dense.entry(id) {
-                Entry::Vacant(entry) => drop(entry.insert(term)),
-                Entry::Occupied(entry) => drop(entry.replace_entry_with(|_, sum| Some(sum + term))),
-            },
+            Gradient::Dense(term) => self.add_dense(id, term),
             Gradient::Piece(piece) => self.add_piece(id, meta, *piece),
         }
     }
@@ -42,7 +41,7 @@ impl<M: Machine> Sums<M> {
 
     /// Whether the gradient of the value `id` has a dense part.
     pub fn has_dense(&self, id: NodeId) -> bool {
-        self.dense.contains_key(&id)
+        self.newest.0 == id || self.dense.contains_key(&id)
     }
 
     /// Takes out the only piece in the gradient of the value `id`, if it is `welcome`. A dense part stays.
@@ -58,7 +57,7 @@ impl<M: Machine> Sums<M> {
         if self.has_pieces() {
             self.join(id);
         }
-        self.dense.remove(&id)
+        self.take_dense(id)
     }
 
     /// All remaining gradients. They are joined in order of id, so that kernels run in a repeatable order.
@@ -66,7 +65,39 @@ impl<M: Machine> Sums<M> {
         let mut ids: Vec<NodeId> = self.sparse.keys().copied().collect();
         ids.sort_unstable();
         ids.into_iter().for_each(|id| self.join(id));
+        self.file_newest();
         self.dense
+    }
+
+    #[inline]
+    fn add_dense(&mut self, id: NodeId, term: Val<M>) {
+        if self.newest.0 == id {
+            self.newest.1 = self.newest.1.take().map(|sum| sum + term);
+        } else if let Entry::Occupied(entry) = self.dense.entry(id) {
+            entry.replace_entry_with(|_, sum| Some(sum + term));
+        } else {
+            self.file_newest();
+            self.newest = (id, Some(term));
+        }
+    }
+
+    #[inline]
+    fn take_dense(&mut self, id: NodeId) -> Option<Val<M>> {
+        if self.newest.0 != id {
+            return self.dense.remove(&id);
+        }
+        self.newest.0 = NodeId::NONE;
+        self.newest.1.take()
+    }
+
+    #[inline]
+    fn file_newest(&mut self) {
+        let id = self.newest.0;
+        if id != NodeId::NONE
+            && let Some(sum) = self.take_dense(id)
+        {
+            self.dense.insert(id, sum);
+        }
     }
 
     /// A first product is made at once: most weights are used only once, and waiting would keep the factors alive.
@@ -80,7 +111,7 @@ impl<M: Machine> Sums<M> {
     }
 
     fn join(&mut self, id: NodeId) {
-        if let Some(joined) = self.sparse.remove(&id).and_then(|pieces| pieces.join(self.dense.remove(&id))) {
+        if let Some(joined) = self.sparse.remove(&id).and_then(|pieces| pieces.join(self.take_dense(id))) {
             self.dense.insert(id, joined);
         }
     }

@@ -4,6 +4,7 @@
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::mem;
 
 use spin::once::Once;
@@ -12,8 +13,8 @@ use super::edge::Origin;
 use super::keep::{self, Call, Keeper};
 use super::node::{Extras, Nature, Record};
 use super::watch::Watch;
-use super::{Backing, Node, NodeId, NodeRef, Operand, Replay, Tracked};
-use crate::backward::{Shelf, Stash};
+use super::{Backing, Kept, Node, NodeId, NodeRef, Operand, Replay, Tracked};
+use crate::backward::Shelf;
 use crate::machine::Machine;
 use crate::meta::{Metas, PackedMeta};
 use crate::ops::Op;
@@ -25,7 +26,7 @@ use crate::strategy::Policy;
 pub(super) struct Draft<M: Machine> {
     needs: Needs,
     nature: Nature,
-    stash: Option<Box<Stash<M>>>,
+    stash: Vec<Option<Kept<M>>>,
     keeper: Option<Box<dyn Keeper<M>>>,
     extras: Option<Box<Extras>>,
 }
@@ -33,7 +34,7 @@ pub(super) struct Draft<M: Machine> {
 impl<M: Machine> Draft<M> {
     #[inline]
     pub fn new(needs: Needs) -> Self {
-        Self { needs, nature: Nature::Activation, stash: None, keeper: None, extras: None }
+        Self { needs, nature: Nature::Activation, stash: Vec::with_capacity(needs.count()), keeper: None, extras: None }
     }
 
     /// Notes whether `op`, which rearranges `operand`, gives a view of a parameter.
@@ -65,11 +66,10 @@ impl<M: Machine> Draft<M> {
         let mut all_packed = true;
         for (index, (arg, operand)) in args.iter_mut().zip(operands).enumerate() {
             if self.needs.meets(Needs::input(index)) {
-                let stash = self.stash.get_or_insert_default();
-                match &mut self.keeper {
-                    Some(keeper) => stash.kept.push(keeper.keep_arg(index, arg)),
-                    None => stash.values.push(Some(arg.value.clone())),
-                }
+                self.stash.push(Some(match &mut self.keeper {
+                    Some(keeper) => keeper.keep_arg(index, arg),
+                    None => Kept::Value(arg.value.clone()),
+                }));
             }
             arg.backing = Backing::NONE;
             mem::swap(&mut arg.node, &mut operand.edge);
@@ -86,8 +86,8 @@ impl<M: Machine> Draft<M> {
         }
     }
 
-    /// Gives `outputs` their identities, and keeps those that the backward pass will read. Gives all saved values.
-    pub fn take_outputs(&mut self, outputs: &mut [Tracked<M>]) -> Shelf<M> {
+    /// Gives `outputs` their identities, and keeps those that the backward pass will read.
+    pub fn take_outputs(&mut self, outputs: &mut [Tracked<M>]) {
         let (first, floats) = (NodeId::reserve(outputs.len()), count_floats(outputs));
         for (index, output) in outputs.iter_mut().enumerate() {
             output.node.id = first.plus(index);
@@ -98,17 +98,21 @@ impl<M: Machine> Draft<M> {
                 keeper.back(index, output);
             }
             if self.needs.meets(Needs::output(index)) {
-                let stash = self.stash.get_or_insert_default();
-                match &mut self.keeper {
-                    Some(keeper) => stash.kept.push(keeper.keep_output(output)),
-                    None => stash.values.push(Some(output.value.clone())),
-                }
+                self.stash.push(Some(match &mut self.keeper {
+                    Some(keeper) => keeper.keep_output(output),
+                    None => Kept::Value(output.value.clone()),
+                }));
             }
         }
         if let Some(account) = self.keeper.take().and_then(|mut keeper| keeper.account()) {
             self.extras().account = Some(account);
         }
-        Shelf::new(self.stash.take())
+    }
+
+    /// All the values that were kept.
+    #[inline]
+    pub fn shelve(&mut self) -> Shelf<M> {
+        Shelf::new((!self.stash.is_empty()).then(|| mem::take(&mut self.stash).into_boxed_slice()))
     }
 
     /// Makes `record` the history of `outputs`.
@@ -125,6 +129,7 @@ impl<M: Machine> Draft<M> {
     }
 }
 
+#[inline]
 fn link<M: Machine>(node: Arc<Node>, arity: usize, outputs: &mut [Tracked<M>]) {
     assert!(
         node.needs.lie_within(arity, outputs.len()),

@@ -42,6 +42,8 @@ pub struct NodeRef {
 
 /// What is known of an untracked tensor, beyond its value. It affects only how the tensor is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A whole word, so that an edge is copied in words.
+#[repr(usize)]
 pub enum Mark {
     /// Nothing.
     Plain,

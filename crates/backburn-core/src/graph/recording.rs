@@ -66,7 +66,8 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
 
         let mut outputs = O::Outputs::map(op.all_of(O::Args::map(args, Tracked::into_value)), Tracked::anonymous);
 
-        let shelf = draft.take_outputs(outputs.as_mut());
+        draft.take_outputs(outputs.as_mut());
+        let shelf = draft.shelve();
         draft.finish(Applied { op: op.clone(), operands, shelf }, outputs.as_mut());
         O::Outputs::map(outputs, Val::new)
     }

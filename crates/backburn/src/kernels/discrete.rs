@@ -9,7 +9,7 @@ kernels! {
     Full => |op, beside: sample| {
         let (shape, dtype) = (convert::shape(&op.meta.shape), convert::float_dtype(op.meta.dtype));
         match op.value {
-            0.0 => B::float_zeros(shape, &B::float_device(&beside), dtype),
+            0.0 if !Profile::of::<B>().copies_zeros => B::float_zeros(shape, &B::float_device(&beside), dtype),
             value => B::float_full(shape, value.into(), &B::float_device(&beside), dtype),
         }
     };

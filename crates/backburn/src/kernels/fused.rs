@@ -1,6 +1,5 @@
-//! Kernels for products, norms, attention, losses and transforms.
+//! Kernels for quantized and cross products, norms, attention, losses and transforms.
 
-use backburn_core::meta::Shape;
 use backburn_core::rule::Composite;
 use burn_backend::TensorPrimitive;
 use burn_backend::ops::AttentionModuleOptions;
@@ -10,10 +9,6 @@ use super::conv::floats;
 use super::prelude::*;
 
 kernels! {
-    Matmul => |_, a, b| match batch_sharing::<B>(&a, &b) {
-        Some(batch) => as_one_item::<B>(a, &batch, |a| B::float_matmul(a, b)),
-        None => B::float_matmul(a, b),
-    };
     Cross => |op, a, b| B::float_cross(a, b, op.dim);
     Softmax => |op, x| B::softmax(x, op.0);
     Softmin => |op, x| B::softmin(x, op.0);
@@ -32,40 +27,6 @@ impl<B: Backend> Runs<Rfft> for Eager<B> {
         let (re, im) = B::rfft(x.float(), op.dim, Some(op.len));
         [Value::float(re), Value::float(im)]
     }
-}
-
-impl<B: Backend> Runs<Linear> for Eager<B> {
-    fn run(_: &Linear, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
-        let ([x, weight], mut rest) = floats(args);
-        [Value::float(match batch_sharing::<B>(&x, &weight) {
-            Some(batch) => as_one_item::<B>(x, &batch, |x| B::linear(x, weight, rest.next())),
-            None => B::linear(x, weight, rest.next()),
-        })]
-    }
-}
-
-/// The shape of `batch`, if all its items meet the one `matrix`, and the backend would not see that.
-#[inline]
-fn batch_sharing<B: Backend>(batch: &FloatTensor<B>, matrix: &FloatTensor<B>) -> Option<Shape> {
-    if !Profile::of::<B>().loops_over_batches || batch.rank() <= 2 || matrix.rank() > batch.rank() {
-        return None;
-    }
-    let (batch, matrix) = (convert::shape_of(batch), convert::shape_of(matrix));
-    let items = |shape: &Shape| shape.split_counts(shape.len() - 2).0;
-    (items(&batch) > 1 && items(&matrix) == 1).then_some(batch)
-}
-
-/// The `product` of `x`, which has the shape `batch`, with the rows of all its items in one.
-fn as_one_item<B: Backend>(
-    x: FloatTensor<B>,
-    batch: &Shape,
-    product: impl FnOnce(FloatTensor<B>) -> FloatTensor<B>,
-) -> FloatTensor<B> {
-    let last = batch.last_dim();
-    let tall = Shape::from(<[usize; 2]>::from(batch.split_counts(last))).padded_to(batch.len());
-    let result = product(B::float_reshape(x, convert::shape(&tall)));
-    let columns = result.shape()[last];
-    B::float_reshape(result, convert::shape(&batch.with(last, columns)))
 }
 
 impl<B: Backend> Runs<LayerNorm> for Eager<B> {

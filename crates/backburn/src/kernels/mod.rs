@@ -31,6 +31,7 @@ mod fused;
 mod layout;
 mod patches;
 mod pool;
+mod products;
 mod profile;
 mod reduce;
 mod spread;

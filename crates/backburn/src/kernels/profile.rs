@@ -31,10 +31,12 @@ pub struct Profile {
 
     /// Views and most broadcasts are read element by element. See [`strided`](super::strided).
     pub scalar_loops: bool,
+    /// `float_zeros` allocates twice, and `float_full` once.
+    pub copies_zeros: bool,
     /// A scatter never works in place.
     pub copies_targets: bool,
-    /// A product of a batch with one matrix is made item by item, and packs that matrix each time.
-    pub loops_over_batches: bool,
+    /// A product of a batch with one matrix is made item by item, and every result is allocated twice.
+    pub wasteful_products: bool,
     /// The gradients of convolutions are Burn's defaults, far slower than the forward kernel.
     pub default_conv_gradients: bool,
     /// `log_softmax` is Burn's default, which makes a temporary of the full size.
@@ -53,8 +55,9 @@ const WARY: Profile = Profile {
     interpolate_backward: &[],
     argtopk: false,
     scalar_loops: false,
+    copies_zeros: false,
     copies_targets: false,
-    loops_over_batches: false,
+    wasteful_products: false,
     default_conv_gradients: false,
     default_log_softmax: false,
     scalar_erf: false,
@@ -68,8 +71,9 @@ const FLEX: Profile = Profile {
     deform_backward: true,
     interpolate_backward: &[Filter::Nearest, Filter::Bilinear, Filter::Bicubic],
     scalar_loops: true,
+    copies_zeros: true,
     copies_targets: true,
-    loops_over_batches: true,
+    wasteful_products: true,
     default_conv_gradients: true,
     default_log_softmax: true,
     scalar_erf: true,

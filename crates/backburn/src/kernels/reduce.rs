@@ -7,9 +7,9 @@ use super::prelude::*;
 
 kernels! {
     Sum => |_, x| B::float_sum(summable::<B>(x));
-    SumDim => |op, x| B::float_sum_dim(summable::<B>(x), op.0);
+    SumDim => |op, x| reduce_along::<B>(x, op.0, B::float_sum_dim);
     Mean => |_, x| B::float_mean(summable::<B>(x));
-    MeanDim => |op, x| B::float_mean_dim(summable::<B>(x), op.0);
+    MeanDim => |op, x| reduce_along::<B>(x, op.0, B::float_mean_dim);
     Prod => |_, x| B::float_prod(x);
     ProdDim => |op, x| B::float_prod_dim(x, op.0);
     Max => |_, x| B::float_max(x);
@@ -20,6 +20,24 @@ kernels! {
     CumProd => |op, x| B::float_cumprod(x, op.0);
     CumMax => |op, x| B::float_cummax(x, op.0);
     CumMin => |op, x| B::float_cummin(x, op.0);
+}
+
+/// Flex adds along the last axis with vector code, but not along one that only axes of length one follow.
+fn reduce_along<B: Backend>(
+    x: FloatTensor<B>,
+    dim: usize,
+    reduce: fn(FloatTensor<B>, usize) -> FloatTensor<B>,
+) -> FloatTensor<B> {
+    if Profile::of::<B>().scalar_loops && dim + 1 < x.rank() {
+        let shape = convert::shape_of(&x);
+        if let (rows, len) = shape.split_counts(dim)
+            && len == shape[dim]
+        {
+            let reduced = reduce(B::float_reshape(x, [rows, len].into()), 1);
+            return B::float_reshape(reduced, convert::shape(&shape.with(dim, 1)));
+        }
+    }
+    reduce(summable::<B>(x), dim)
 }
 
 fn summable<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {
