@@ -15,6 +15,7 @@ mod states;
 mod step;
 mod stores;
 mod sum;
+mod unpacked;
 
 use alloc::vec::Vec;
 

@@ -7,12 +7,13 @@ use super::charges::Charges;
 use super::plan::{Course, Ends};
 use super::stores::Stores;
 use super::sum::Sums;
+use super::unpacked::Unpacked;
 use super::{GradientMaps, Root, anomaly};
 use crate::Error;
 use crate::graph::{Node, NodeId, Operand};
 use crate::machine::{Machine, Severity, Signature, Val};
 use crate::memory::Phase;
-use crate::meta::{Meta, Metas};
+use crate::meta::Meta;
 use crate::ops::{Full, Op};
 use crate::rule::{Gradient, Needs, Piece, Saved, Sink, Slots};
 
@@ -38,11 +39,12 @@ pub(crate) struct Pass {
     charges: Charges,
     /// Whether every gradient is checked for NaN and infinity.
     inspects: bool,
+    unpacked: Unpacked,
 }
 
 impl Pass {
     pub(super) fn new(stores: Stores, course: Course, inspects: bool) -> Self {
-        Self { stores, failure: None, course, charges: Charges::default(), inspects }
+        Self { stores, failure: None, course, charges: Charges::default(), inspects, unpacked: Unpacked::default() }
     }
 
     pub(super) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
@@ -68,25 +70,25 @@ impl Pass {
 }
 
 pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
-    let (Task { node, operands, needs, .. }, Pass { stores, failure, course, charges, inspects }) = (task, pass);
+    let (Task { node, operands, needs, .. }, Pass { stores, failure, course, charges, inspects, unpacked }) =
+        (task, pass);
     let store = stores.of::<M>();
-    let mut metas = Metas::new();
-    node.unpack_metas(operands, &mut metas);
+    let metas = unpacked.metas(node, operands);
 
     let budgeted = charges.are_needed(node);
     if budgeted {
-        charges.begin_step(node, &metas);
+        charges.begin_step(node, metas);
     }
     let values = &mut Slots::new();
     store.states.next(needs, values);
     let mut _room = Vec::new();
     if budgeted {
-        _room = charges.make_room(node, &metas, course);
+        _room = charges.make_room(node, metas, course);
         store.states.end_reads();
     }
 
     let worst = inspects.then_some(Severity::Finite);
-    let mut parents = Parents { task, metas: &metas, course, sums: &mut store.sums, worst };
+    let mut parents = Parents { task, metas, course, sums: &mut store.sums, worst };
     let intercepted = node.has_hooks() || course.has_targets() && node.output_ids().any(|id| course.is_target(id));
     if parents.sums.has_pieces() && !intercepted && !*inspects && parents.pass_piece_on(values) {
         return;

@@ -1,23 +1,23 @@
 //! Recording one op: a node is drafted before the kernel runs, and finished after it.
 //!
-//! This is the part that is compiled once for all ops.
+//! What is inlined here is compiled once per op, so all that is rare or long is not.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::mem;
 
 use spin::once::Once;
 
+use super::applied::{Applied, Operands};
 use super::edge::Origin;
 use super::keep::{self, Call, Keeper};
-use super::node::{Extras, Nature, Record};
+use super::node::{Extras, Nature};
 use super::watch::Watch;
-use super::{Backing, Kept, Node, NodeId, NodeRef, Operand, Replay, Tracked};
+use super::{Kept, Node, NodeId, NodeRef, Operand, Replay, Tracked};
 use crate::backward::Shelf;
-use crate::machine::Machine;
+use crate::machine::{Machine, Val};
 use crate::meta::{Metas, PackedMeta};
-use crate::ops::Op;
+use crate::ops::{Op, Recorded};
 use crate::rule::Needs;
 use crate::scope::Open;
 use crate::strategy::Policy;
@@ -61,36 +61,48 @@ impl<M: Machine> Draft<M> {
         }
     }
 
-    /// Moves the history of `args` into `operands`, and keeps those values that the backward pass will read.
-    pub fn take_args(&mut self, args: &mut [Tracked<M>], operands: &mut [Operand]) {
-        let mut all_packed = true;
-        for (index, (arg, operand)) in args.iter_mut().zip(operands).enumerate() {
-            if self.needs.meets(Needs::input(index)) {
-                self.stash.push(Some(match &mut self.keeper {
-                    Some(keeper) => keeper.keep_arg(index, arg),
-                    None => Kept::Value(arg.value.clone()),
-                }));
-            }
-            arg.backing = Backing::NONE;
-            mem::swap(&mut arg.node, &mut operand.edge);
-            match PackedMeta::new(&arg.value.meta()) {
-                Some(meta) => operand.meta = meta,
-                None => all_packed = false,
-            }
+    /// Moves the history of operand `index` into `operand`, and keeps its value if the backward pass will read it.
+    #[inline]
+    pub fn take_arg(&mut self, index: usize, arg: Tracked<M>, operand: &mut Operand) -> Val<M> {
+        self.note_arg(index, &arg, &mut operand.meta);
+        operand.edge = arg.node;
+        arg.value
+    }
+
+    fn note_arg(&mut self, index: usize, arg: &Tracked<M>, packed: &mut PackedMeta) {
+        if self.needs.meets(Needs::input(index)) {
+            self.stash.push(Some(match &mut self.keeper {
+                Some(keeper) => keeper.keep_arg(index, arg),
+                None => Kept::Value(arg.value.clone()),
+            }));
         }
-        if !all_packed {
-            self.extras().metas = Some(Box::new(metas_of(args)));
+        match M::with_meta(&arg.value.0, PackedMeta::new) {
+            Some(meta) => *packed = meta,
+            None => self.extras().large_metas.push((index, arg.value.meta())),
         }
+    }
+
+    /// The kernel runs next.
+    #[inline]
+    pub fn release_args(&mut self) {
         if let Some(keeper) = &mut self.keeper {
             keeper.release_args();
         }
     }
 
     /// Gives `outputs` their identities, and keeps those that the backward pass will read.
+    #[inline]
     pub fn take_outputs(&mut self, outputs: &mut [Tracked<M>]) {
-        let (first, floats) = (NodeId::reserve(outputs.len()), count_floats(outputs));
+        let first = NodeId::reserve(outputs.len());
+        outputs.iter_mut().enumerate().for_each(|(index, output)| output.node.id = first.plus(index));
+        if self.keeper.is_some() || self.extras.is_some() || self.stash.len() < self.needs.count() {
+            self.note_outputs(outputs);
+        }
+    }
+
+    fn note_outputs(&mut self, outputs: &mut [Tracked<M>]) {
+        let floats = count_floats(outputs);
         for (index, output) in outputs.iter_mut().enumerate() {
-            output.node.id = first.plus(index);
             if let Some(watch) = self.extras.as_mut().and_then(|extras| extras.watch.as_mut()) {
                 watch.after(&output.value);
             }
@@ -109,19 +121,25 @@ impl<M: Machine> Draft<M> {
         }
     }
 
-    /// All the values that were kept.
-    #[inline]
-    pub fn shelve(&mut self) -> Shelf<M> {
-        Shelf::new((!self.stash.is_empty()).then(|| mem::take(&mut self.stash).into_boxed_slice()))
-    }
-
-    /// Makes `record` the history of `outputs`.
-    #[inline]
-    pub fn finish(self, record: impl Record + 'static, outputs: &mut [Tracked<M>]) {
-        let Self { needs, nature, extras, .. } = self;
-        let (id, extras) = (outputs[0].node.id, extras.map_or_else(Once::new, Once::initialized));
-        let arity = record.operands().len();
-        link(Arc::new(Node { id, outputs: outputs.len() as u8, nature, needs, extras, record }), arity, outputs);
+    /// Makes the node, as the history of `outputs`.
+    #[inline(always)]
+    pub fn finish<O: Recorded>(self, op: &O, operands: Operands<O>, outputs: &mut [Tracked<M>]) {
+        let Self { needs, nature, stash, extras, .. } = self;
+        if stash.len() != needs.count() {
+            refuse_needs(op.clone().into());
+        }
+        let shelf = Shelf::new((!stash.is_empty()).then(|| stash.into_boxed_slice()));
+        let (id, verifies) = (outputs[0].node.id, extras.as_ref().is_some_and(|extras| extras.verifies));
+        let (extras, record) =
+            (extras.map_or_else(Once::new, Once::initialized), Applied { op: op.clone(), operands, shelf });
+        let node: Arc<Node> = Arc::new(Node { id, outputs: outputs.len() as u8, nature, needs, extras, record });
+        if verifies {
+            verify_inference(&node, outputs);
+        }
+        for index in 1..count_floats(outputs) {
+            outputs[index].node = NodeRef::result(&node, index);
+        }
+        outputs[0].node.origin = Origin::Node(node);
     }
 
     fn extras(&mut self) -> &mut Extras {
@@ -129,20 +147,9 @@ impl<M: Machine> Draft<M> {
     }
 }
 
-#[inline]
-fn link<M: Machine>(node: Arc<Node>, arity: usize, outputs: &mut [Tracked<M>]) {
-    assert!(
-        node.needs.lie_within(arity, outputs.len()),
-        "`{}` needs an input or output that it does not have",
-        node.kind()
-    );
-    if node.verifies() {
-        verify_inference(&node, outputs);
-    }
-    for index in 1..count_floats(outputs) {
-        outputs[index].node = NodeRef::result(&node, index);
-    }
-    outputs[0].node.origin = Origin::Node(node);
+#[cold]
+fn refuse_needs(op: Op) -> ! {
+    panic!("`{}` needs an input or output that it does not have", op.kind())
 }
 
 /// Floats come first among the results; any others are indices.

@@ -4,6 +4,7 @@
 //! tensor frees the graph. Nodes carry gradient edges and cells or ledger entries carry recompute edges. They are apart so that a
 //! gradient edge never keeps a value alive.
 
+mod applied;
 mod cell;
 mod draft;
 mod edge;

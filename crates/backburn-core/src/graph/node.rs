@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::mem;
 
 use smallvec::SmallVec;
@@ -13,7 +14,7 @@ use super::watch::Watch;
 use super::{Mark, NodeId, NodeRef};
 use crate::backward::{Claim, Pass};
 use crate::memory::ledger::Account;
-use crate::meta::{Metas, PackedMeta};
+use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::{Op, OpKind};
 use crate::rule::Needs;
 
@@ -62,8 +63,8 @@ pub(crate) struct Extras {
     pub account: Option<Box<Account>>,
     /// Set if the op was recorded under `watch_anomalies`.
     pub watch: Option<Box<Watch>>,
-    /// The metas of the operands, if one cannot be packed.
-    pub metas: Option<Box<Metas>>,
+    /// The operands whose metas cannot be packed.
+    pub large_metas: Vec<(usize, Meta)>,
     pub verifies: bool,
 }
 
@@ -94,18 +95,11 @@ impl Node {
 
     /// The metas of the operands.
     pub fn metas(&self) -> Metas {
-        let mut metas = Metas::new();
-        self.unpack_metas(self.record.operands(), &mut metas);
-        metas
-    }
-
-    /// Like [`metas`](Self::metas), for a caller that has the `operands` and is in a hurry.
-    #[inline]
-    pub fn unpack_metas(&self, operands: &[Operand], metas: &mut Metas) {
-        match self.extras().and_then(|extras| extras.metas.as_deref()) {
-            Some(large) => metas.clone_from(large),
-            None => operands.iter().for_each(|operand| metas.push(operand.meta.unpack())),
+        let mut metas: Metas = self.record.operands().iter().map(|operand| operand.meta.unpack()).collect();
+        for (arg, meta) in self.extras().iter().flat_map(|extras| &extras.large_metas) {
+            metas[*arg] = meta.clone();
         }
+        metas
     }
 
     #[inline]

@@ -2,14 +2,12 @@
 
 use core::marker::PhantomData;
 
+use super::Tracked;
 use super::draft::Draft;
-use super::node::Record;
-use super::{Node, Operand, Tracked};
-use crate::backward::{self, Claim, Pass, Shelf, Task};
 use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
 use crate::meta::Meta;
 use crate::ops::{Op, Recorded};
-use crate::rule::{Composite, Needs, Rule};
+use crate::rule::{Composite, Rule};
 use crate::scope;
 use crate::strategy::{CheckpointStrategy, Cost, Policy};
 
@@ -46,7 +44,7 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
     where
         M: Runs<O>,
     {
-        let (policy, mut args) = (Policy::of::<S>(), O::Args::map(args, Val::into_repr));
+        let (policy, args) = (Policy::of::<S>(), O::Args::map(args, Val::into_repr));
         let open = if policy.ignores_scopes { None } else { scope::open() };
         let tracked = args.as_ref().iter().enumerate().filter(|(_, arg)| arg.node.is_tracked());
         let needs = tracked.map(|(index, _)| Rule::<O::Family>::needs(op, index)).reduce(|all, one| all | one);
@@ -62,13 +60,17 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
             draft.consult(&op.clone().into(), args.as_ref(), replay::<M, O>, &policy, open.unwrap_or_default());
         }
         let mut operands = O::Args::defaults(args.as_ref().len());
-        draft.take_args(args.as_mut(), operands.as_mut());
+        let mut places = operands.as_mut().iter_mut().enumerate();
+        let values = O::Args::map(args, |arg| {
+            let (index, operand) = places.next().expect("one for each");
+            draft.take_arg(index, arg, operand)
+        });
+        draft.release_args();
 
-        let mut outputs = O::Outputs::map(op.all_of(O::Args::map(args, Tracked::into_value)), Tracked::anonymous);
+        let mut outputs = O::Outputs::map(M::run(op, values), Tracked::anonymous);
 
         draft.take_outputs(outputs.as_mut());
-        let shelf = draft.shelve();
-        draft.finish(Applied { op: op.clone(), operands, shelf }, outputs.as_mut());
+        draft.finish(op, operands, outputs.as_mut());
         O::Outputs::map(outputs, Val::new)
     }
 
@@ -94,37 +96,6 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
 
     fn constant(value: Val<M>) -> Val<Self> {
         Val(Tracked::constant(value))
-    }
-}
-
-/// The record of the op `O` on the machine `M`. A node reaches its rule through this, so unused rules and their
-/// kernels are never compiled.
-struct Applied<M: Machine, O: Recorded> {
-    op: O,
-    operands: <O::Args as Arity>::Shared<Operand>,
-    shelf: Shelf<M>,
-}
-
-impl<M: Machine, O: Recorded> Record for Applied<M, O> {
-    fn op(&self) -> Op {
-        self.op.clone().into()
-    }
-
-    fn operands(&self) -> &[Operand] {
-        self.operands.as_ref()
-    }
-
-    fn operands_mut(&mut self) -> &mut [Operand] {
-        self.operands.as_mut()
-    }
-
-    fn shelf(&self) -> &dyn Claim {
-        &self.shelf
-    }
-
-    fn step(&self, node: &Node, needs: Needs, pass: &mut Pass) {
-        let task = Task { node, operands: self.operands(), needs, elementwise: <O as Rule<O::Family>>::ELEMENTWISE };
-        backward::step::<M>(task, pass, &|at, grads| Rule::<O::Family>::vjp(&self.op, at, grads));
     }
 }
 

@@ -59,12 +59,6 @@ impl<M: Values> Tracked<M> {
         Self { value, node: NodeRef::NONE, backing: Backing::NONE }
     }
 
-    /// The value without its history.
-    #[inline]
-    pub fn into_value(self) -> Val<M> {
-        self.value
-    }
-
     /// The same value as a leaf. It keeps its identity, so clones made before can ask for its gradient.
     ///
     /// # Panics

@@ -37,14 +37,17 @@ impl<M: Machine> Val<M> {
 
     /// A matrix with one row for each vector along the last axis.
     pub fn rows(self) -> Self {
+        if self.rank() == 2 {
+            return self;
+        }
         let shape = self.shape();
         let (rows, columns) = shape.split_counts(shape.last_dim());
-        self.reshape([rows, columns])
+        Reshape([rows, columns].into()).of([self])
     }
 
     /// The last two axes swapped.
     pub fn transposed(self) -> Self {
-        let last = self.shape().last_dim();
+        let last = self.rank() - 1;
         SwapDims(last - 1, last).of([self])
     }
 
@@ -127,18 +130,19 @@ impl<M: Machine> Val<M> {
     }
 
     fn sum_broadcast_axes(mut self, mut shape: Shape, target: &Shape) -> Self {
-        let kept = target.padded_to(shape.len());
+        let (kept, mut folded) = (target.padded_to(shape.len()), false);
         while let Some(last) = (0..shape.len()).rfind(|&dim| shape[dim] != kept[dim]) {
             let run = (0..=last).rev().take_while(|&dim| kept[dim] == 1);
             let first = run.filter(|&dim| shape[dim] != 1).last().unwrap_or(last);
             self = if first == last {
-                self.reshape(&shape).sum_dim(last)
+                if folded { self.reshape(&shape) } else { self }.sum_dim(last)
             } else {
-                let folded = [&shape[..first], &shape[first..=last], &shape[last + 1..]];
-                self.reshape(folded.map(|axes| axes.iter().product())).sum_dim(1)
+                let parts = [&shape[..first], &shape[first..=last], &shape[last + 1..]];
+                Reshape(parts.map(|axes| axes.iter().product()).into()).of([self]).sum_dim(1)
             };
+            folded = first != last;
             shape[first..=last].fill(1);
         }
-        self.reshape(target)
+        if folded || shape != *target { Reshape(target.clone()).of([self]) } else { self }
     }
 }

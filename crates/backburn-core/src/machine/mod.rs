@@ -13,7 +13,7 @@ use core::fmt::Debug;
 pub use arity::{Arity, Fixed, Many};
 pub use val::Val;
 
-use crate::meta::Meta;
+use crate::meta::{DType, Meta};
 pub use crate::ops::Machine;
 use crate::ops::Op;
 
@@ -24,6 +24,18 @@ pub trait Values: Sized + 'static {
 
     /// The shape and element type of `value`.
     fn meta(value: &Self::Repr) -> Meta;
+
+    /// Shows the shape and element type of `value` to `look`, for a caller that need not keep them.
+    #[inline]
+    fn with_meta<T>(value: &Self::Repr, look: impl FnOnce(&[usize], DType) -> T) -> T {
+        let Meta { shape, dtype } = Self::meta(value);
+        look(&shape, dtype)
+    }
+
+    /// The number of axes of `value`.
+    fn rank(value: &Self::Repr) -> usize {
+        Self::meta(value).shape.len()
+    }
 
     /// The bytes of `value` in a dense buffer.
     fn bytes(value: &Self::Repr) -> usize;

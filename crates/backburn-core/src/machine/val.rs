@@ -41,6 +41,12 @@ impl<M: Values> Val<M> {
         self.meta().shape
     }
 
+    /// The number of axes.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        M::rank(&self.0)
+    }
+
     /// The element type.
     pub fn dtype(&self) -> DType {
         self.meta().dtype

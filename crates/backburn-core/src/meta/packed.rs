@@ -3,7 +3,7 @@
 use super::{DType, Meta, Shape};
 
 /// Three bits of type and three of rank, and then the axes, which share the other 58 evenly.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct PackedMeta(u64);
 
 const DTYPES: [DType; 8] =
@@ -17,13 +17,13 @@ const WIDTHS: [usize; 8] = [0, 58, 29, 19, 14, 11, 9, 8];
 impl PackedMeta {
     /// `None` if there are too many axes, or one is too long.
     #[inline]
-    pub fn new(Meta { shape, dtype }: &Meta) -> Option<Self> {
+    pub fn new(shape: &[usize], dtype: DType) -> Option<Self> {
         let width = *WIDTHS.get(shape.len())?;
         let axes = shape
             .iter()
             .rev()
             .try_fold(0, |axes, &len| (len as u64 >> width == 0).then_some(axes << width | len as u64))?;
-        Some(Self(axes << HEADER | (shape.len() as u64) << 3 | *dtype as u64))
+        Some(Self(axes << HEADER | (shape.len() as u64) << 3 | dtype as u64))
     }
 
     #[inline]
@@ -44,10 +44,10 @@ mod tests {
         for (rank, dtype) in (1..8).flat_map(|rank| DTYPES.map(|dtype| (rank, dtype))) {
             let longest = (1 << WIDTHS[rank].min(31)) - 1;
             let meta = Meta { shape: Shape::from_fn(rank, |dim| longest - dim), dtype };
-            assert_eq!(PackedMeta::new(&meta).map(PackedMeta::unpack), Some(meta));
+            assert_eq!(PackedMeta::new(&meta.shape, dtype).map(PackedMeta::unpack), Some(meta));
         }
         for shape in [Shape::from([1, 1 << 14, 1, 1]), Shape::from([1; 8])] {
-            assert!(PackedMeta::new(&Meta { shape, dtype: DType::F32 }).is_none());
+            assert!(PackedMeta::new(&shape, DType::F32).is_none());
         }
     }
 }

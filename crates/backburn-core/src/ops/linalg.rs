@@ -10,6 +10,11 @@ use crate::rule::{Gradient, Piece};
 #[derive(Clone, Debug)]
 pub struct Matmul;
 
+impl Matmul {
+    /// The entries of a weight from which adding up its gradients costs more than keeping track of their factors.
+    const WORTH_WAITING: usize = 2048;
+}
+
 impl Bilinear for Matmul {
     fn infer(&self, args: &[Meta]) -> Inferred {
         let (left, right) = (&args[0].shape, &args[1].shape);
@@ -36,7 +41,7 @@ impl Bilinear for Matmul {
             return left.transposed().matmul(grad).sum_to(shape).into();
         };
         let (left, grad) = (left.rows(), grad.rows());
-        if 2 * (left.shape().count() + grad.shape().count()) <= entries {
+        if entries >= Self::WORTH_WAITING && 2 * (left.shape().count() + grad.shape().count()) <= entries {
             Piece::Product([left, grad]).into()
         } else {
             left.transposed().matmul(grad).reshape(shape).into()
@@ -81,7 +86,8 @@ impl Bilinear for Linear {
     }
 
     fn transpose_left<M: Machine>(&self, x: &Meta, weight: Val<M>, grad: Val<M>) -> Val<M> {
-        grad.rows().matmul(weight.rows().transposed()).reshape(&x.shape)
+        let product = grad.rows().matmul(weight.rows().transposed());
+        if x.shape.len() == 2 { product } else { product.reshape(&x.shape) }
     }
 
     fn transpose_right<M: Machine>(&self, x: Val<M>, weight: &Meta, grad: Val<M>) -> Gradient<M> {

@@ -177,7 +177,8 @@ pub trait Bilinear: Signature {
 /// The gradient of a bias vector that lies along `dim` of the result.
 pub fn bias_gradient<M: Machine>(grad: Val<M>, dim: usize) -> Val<M> {
     let shape = grad.shape();
-    grad.sum_to(&shape.only(dim)).reshape([shape[dim]])
+    let summed = if dim == 1 && shape.len() == 2 { grad.sum_dim(0) } else { grad.sum_to(&shape.only(dim)) };
+    summed.reshape([shape[dim]])
 }
 
 /// Marks the rule of a [`Bilinear`] op.
@@ -196,7 +197,7 @@ impl<O: Bilinear> Rule<AsBilinear> for O {
     /// before a gradient of the same size is made.
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         let grad = only(grads);
-        at.give(2, |at| bias_gradient(grad.clone(), self.bias_dim(grad.shape().len())).reshape(at.shape(2)));
+        at.give(2, |at| bias_gradient(grad.clone(), self.bias_dim(grad.rank())).reshape(at.shape(2)));
         at.give(1, |at| self.transpose_right(at.arg(0), at.meta(1), grad.clone()));
         at.give(0, |at| self.transpose_left(at.meta(0), at.arg(1), grad));
     }

@@ -46,13 +46,6 @@ impl Needs {
         self.0 & other.0 != 0
     }
 
-    /// Whether an op with so many operands and results has all the values.
-    #[inline]
-    pub(crate) fn lie_within(self, inputs: usize, outputs: usize) -> bool {
-        let first = |count: usize| (1 << count.min(SIDE)) - 1;
-        self.0 & !(first(inputs) | first(outputs) << SIDE) == 0
-    }
-
     /// The number of values.
     #[inline]
     pub fn count(self) -> usize {

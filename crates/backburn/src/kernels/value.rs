@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::marker::PhantomData;
 
 use backburn_core::machine::{Machine, Severity, Val, Values};
-use backburn_core::meta::Meta;
+use backburn_core::meta::{self as ours, Meta};
 use backburn_core::ops::Op;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{Backend, DType, DeviceId, DeviceOps, Shape, TensorMetadata, read_sync};
@@ -22,8 +22,18 @@ impl<B: Backend> Values for Eager<B> {
 
     #[inline]
     fn meta(value: &Value<B>) -> Meta {
+        Self::with_meta(value, |shape, dtype| Meta { shape: shape.into(), dtype })
+    }
+
+    #[inline]
+    fn with_meta<T>(value: &Value<B>, look: impl FnOnce(&[usize], ours::DType) -> T) -> T {
         let (shape, dtype) = value.shape_and_dtype();
-        Meta { shape: shape.as_slice().into(), dtype: convert::our_dtype(dtype) }
+        look(&shape, convert::our_dtype(dtype))
+    }
+
+    #[inline]
+    fn rank(value: &Value<B>) -> usize {
+        if let Value::Float(tensor) = value { tensor.rank() } else { value.boxed_shape_and_dtype().0.len() }
     }
 
     fn bytes(value: &Value<B>) -> usize {

@@ -1,0 +1,41 @@
+//! The typed part of a node.
+
+use super::node::Record;
+use super::{Node, Operand};
+use crate::backward::{self, Claim, Pass, Shelf, Task};
+use crate::machine::{Arity, Machine, Signature};
+use crate::ops::{Op, Recorded};
+use crate::rule::{Needs, Rule};
+
+pub(super) type Operands<O> = <<O as Signature>::Args as Arity>::Shared<Operand>;
+
+/// The record of the op `O` on the machine `M`. A node reaches its rule through this, so unused rules and their
+/// kernels are never compiled.
+pub(super) struct Applied<M: Machine, O: Recorded> {
+    pub op: O,
+    pub operands: Operands<O>,
+    pub shelf: Shelf<M>,
+}
+
+impl<M: Machine, O: Recorded> Record for Applied<M, O> {
+    fn op(&self) -> Op {
+        self.op.clone().into()
+    }
+
+    fn operands(&self) -> &[Operand] {
+        self.operands.as_ref()
+    }
+
+    fn operands_mut(&mut self) -> &mut [Operand] {
+        self.operands.as_mut()
+    }
+
+    fn shelf(&self) -> &dyn Claim {
+        &self.shelf
+    }
+
+    fn step(&self, node: &Node, needs: Needs, pass: &mut Pass) {
+        let task = Task { node, operands: self.operands(), needs, elementwise: <O as Rule<O::Family>>::ELEMENTWISE };
+        backward::step::<M>(task, pass, &|at, grads| Rule::<O::Family>::vjp(&self.op, at, grads));
+    }
+}
