@@ -8,6 +8,7 @@ mod derivatives;
 mod faults;
 mod gpu;
 mod graphs;
+mod large;
 mod memory;
 mod ops;
 mod strategies;
