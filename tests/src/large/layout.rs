@@ -33,7 +33,9 @@ fn operands_may_both_be_broadcast() {
 fn masks_are_right_for_every_broadcast() {
     for small in broadcasts() {
         let mask = || varied::<A, 4>(small).greater_elem(0.0);
-        check([COUNT; 2], |[x, y]| x.reshape(FULL).mask_fill(mask(), 2.0).sin().mask_where(!mask(), y.reshape(FULL)));
+        check([COUNT; 2], |[x, y]| {
+            x.reshape(FULL).mask_fill(mask(), 2.0).sin().mask_where(mask().bool_not(), y.reshape(FULL))
+        });
     }
 }
 

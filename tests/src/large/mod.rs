@@ -4,6 +4,7 @@ mod attention;
 mod conv;
 mod layout;
 mod pieces;
+mod silu;
 
 use crate::support::{OnFlex as A, values};
 use backburn::prelude::*;

@@ -134,6 +134,24 @@ impl Composite for SigmoidGrad {
     }
 }
 
+/// Of `(x, gate)`, where `gate` is the sigmoid of `x` as a constant: their product, as a function of `x` alone.
+///
+/// Burn has no SiLU kernel, and spells it as two ops, which would save the gate as well.
+#[derive(Clone, Debug)]
+pub struct Silu;
+
+impl Broadcasting for Silu {
+    fn needs(&self, _: usize) -> Needs {
+        Needs::INPUT
+    }
+
+    fn scale<M: Machine>(&self, _: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
+        let x = at.input();
+        let gate = x.clone().sigmoid();
+        delta * (SigmoidGrad.of([gate.clone(), x]) + gate)
+    }
+}
+
 /// `alpha * x + beta`, clamped between zero and one.
 #[derive(Clone, Debug)]
 pub struct HardSigmoid {

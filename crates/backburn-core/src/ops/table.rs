@@ -224,6 +224,7 @@ table! {
         Gelu "gelu": 1 -> 1, AsPointwise, Cheap;
         GeluGrad "gelu_backward": 2 -> 1, AsBroadcasting, Cheap;
         Sigmoid "sigmoid": 1 -> 1, AsPointwise, Cheap;
+        Silu "silu": 2 -> 1, AsBroadcasting, Cheap;
         HardSigmoid "hard_sigmoid": 1 -> 1, AsPointwise, Cheap;
         LogSigmoid "log_sigmoid": 1 -> 1, AsPointwise, Cheap;
 

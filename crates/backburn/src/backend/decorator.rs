@@ -2,7 +2,8 @@
 
 use backburn_core::dual::{Dual, Tangents};
 use backburn_core::graph::{Mark, Recording, Tracked};
-use backburn_core::machine::{Machine, Val};
+use backburn_core::machine::{Machine, Signature, Val};
+use backburn_core::ops::Silu;
 use backburn_core::scope;
 use burn_backend::ops::IntTensorOps;
 use burn_backend::tensor::{FloatTensor, IntTensor};
@@ -38,6 +39,11 @@ pub(super) trait Decorator: BackendTypes {
     #[inline]
     fn lift(primitive: FloatTensor<Self::Inner>) -> Own<Self> {
         Self::marked(primitive, Mark::Plain)
+    }
+
+    #[inline]
+    fn product(a: Live<Self>, b: Live<Self>) -> Live<Self> {
+        a * b
     }
 
     /// The two results of an op that picks values, with the positions in the type that was asked for.
@@ -87,6 +93,11 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
         let tracked = tensor.into_tracked();
         let mark = tracked.mark();
         (tracked.value.float(), mark)
+    }
+
+    #[inline]
+    fn product(a: Live<Self>, mut b: Live<Self>) -> Live<Self> {
+        if b.0.node.dissolve_sigmoid_of(&a.0.node) { Silu.of([a, b]) } else { a * b }
     }
 
     fn detach(tensor: AutodiffTensor<B>) -> AutodiffTensor<B> {

@@ -19,7 +19,7 @@ decorate! { FloatTensorOps {
     recorded! {
         fn float_add(a: Float, b: Float) => a + b;
         fn float_sub(a: Float, b: Float) => a - b;
-        fn float_mul(a: Float, b: Float) => a * b;
+        fn float_mul(a: Float, b: Float) => Self::product(a, b);
         fn float_div(a: Float, b: Float) => a / b;
         fn float_remainder(a: Float, b: Float) => Remainder.of([a, b]);
         fn float_powf(a: Float, b: Float) => a.pow(b);

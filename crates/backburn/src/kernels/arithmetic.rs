@@ -24,6 +24,7 @@ binary! {
     Add => float_add, commutes: true;
     Sub => float_sub, commutes: false;
     Mul => float_mul, commutes: true;
+    Silu => float_mul, commutes: true;
     Div => float_div, commutes: false;
 }
 
