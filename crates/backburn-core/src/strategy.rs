@@ -54,6 +54,7 @@ pub enum Cost {
 pub struct Candidate {
     pub(crate) kind: OpKind,
     pub(crate) flops: u64,
+    pub(crate) operand_bytes: usize,
     pub(crate) output_bytes: usize,
     pub(crate) footprint: Footprint,
 }
@@ -120,7 +121,7 @@ impl CheckpointStrategy for NoCheckpointing {
     }
 }
 
-/// Recomputes the results of cheap ops wherever that saves bytes.
+/// Recomputes the results of cheap ops, and of thin products such as attention scores, wherever that saves bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BalancedCheckpointing;
 
@@ -141,6 +142,7 @@ impl CheckpointStrategy for BalancedCheckpointing {
         // Attention scores are the case that matters: far larger than their operands, which are saved anyway.
         let is_thin_product = op.kind() == OpKind::Matmul
             && op.flops() <= Self::THIN_FLOPS_PER_BYTE * op.output_bytes() as u64
+            && op.operand_bytes < op.output_bytes()
             && op.pinned_bytes() == 0;
         (op.cost() != Cost::Heavy || is_thin_product)
             && op.replay_len() <= Self::LONGEST_REPLAY

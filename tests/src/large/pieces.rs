@@ -47,8 +47,10 @@ fn leaves() -> [Flat; 3] {
 
 #[test]
 fn a_cross_entropy_makes_no_second_tensor_like_the_logits() {
-    let inputs = leaves();
-    let (_, usage) = measure(|| picked(head(inputs)).mean().backward());
+    let step = || picked(head(leaves())).mean().backward();
+    // The first product makes the backend's workspace.
+    step();
+    let (_, usage) = measure(step);
     assert!((usage.peak as usize) < ROWS * CLASSES * size_of::<f32>() * 3 / 2, "{usage:?}");
 }
 

@@ -4,7 +4,7 @@ use crate::support::{OnFlex as A, varied};
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Mode;
 use burn::nn::BatchNormConfig;
-use burn::tensor::activation::{gelu, relu};
+use burn::tensor::activation::{gelu, relu, softmax};
 use burn::tensor::{Tensor, module};
 
 const SIDE: usize = 64;
@@ -64,4 +64,11 @@ fn balanced_does_not_keep_two_products_to_recompute_their_sum() {
     let (x, a, b) = (matrix(), matrix(), matrix());
     let (plain, balanced) = matrices_kept(|| (x.clone().matmul(a.clone()) + x.clone().matmul(b.clone())).sin());
     assert_eq!((plain, balanced), (1.0, 1.0));
+}
+
+#[test]
+fn balanced_recomputes_attention_weights_from_their_thin_factors() {
+    let [queries, keys] = [[SIDE, 2], [2, SIDE]].map(|shape| varied::<A, 2>(shape).require_grad());
+    let (plain, balanced) = matrices_kept(|| softmax(queries.clone().matmul(keys.clone()), 1));
+    assert_eq!((plain, balanced), (1.0, 0.0));
 }

@@ -17,7 +17,7 @@ use crate::scope;
 ///
 /// It covers the ops that this thread records inside `step`, and their backward pass wherever that runs. It wins
 /// over the strategy, so `usize::MAX` measures a step that keeps everything. A budget that cannot be met is exceeded
-/// by little, and the report says by how much and why.
+/// as far as it takes to finish in bounded time, and the report says by how much and why.
 pub fn with_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> (T, MemoryReport) {
     let session = Session::new(Terms { bytes, strict: false, standing: false });
     (session.run(step), session.report())

@@ -6,9 +6,6 @@ use burn_backend::ops::ConvOptions;
 use super::conv::floats;
 use super::prelude::*;
 
-/// Below so many elements, a second copy of a result does not matter.
-const LARGE: usize = 1 << 16;
-
 kernels! {
     Matmul => |_, a, b| match Tall::of::<B>(&a, &b) {
         Some(tall) => tall.product::<B>(a, b),
@@ -34,6 +31,12 @@ struct Tall {
 }
 
 impl Tall {
+    /// Below so many elements in the result, reshaping costs more than a loop over the batch.
+    const SMALL: usize = 256;
+
+    /// Below so many, a second copy of the result does not matter.
+    const LARGE: usize = 1 << 16;
+
     #[inline]
     fn of<B: Backend>(left: &FloatTensor<B>, right: &FloatTensor<B>) -> Option<Self> {
         if !Profile::of::<B>().wasteful_products {
@@ -47,11 +50,11 @@ impl Tall {
             && right.len() <= left.len()
             && depth * columns > 0;
         let tall = Self { rows, terms: *terms, columns: *columns };
-        (fits && (rows > *height || tall.outweighs_operands())).then_some(tall)
+        (fits && (rows > *height && rows * columns >= Self::SMALL || tall.outweighs_operands())).then_some(tall)
     }
 
     fn outweighs_operands(&self) -> bool {
-        self.rows * self.columns >= LARGE.max((self.rows + self.columns) * self.terms)
+        self.rows * self.columns >= Self::LARGE.max((self.rows + self.columns) * self.terms)
     }
 
     /// Flex's `matmul` copies the zeros that it writes into, which doubles the memory of the result for a moment. Its

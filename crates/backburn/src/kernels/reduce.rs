@@ -30,9 +30,8 @@ fn reduce_along<B: Backend>(
 ) -> FloatTensor<B> {
     if Profile::of::<B>().scalar_loops && dim + 1 < x.rank() {
         let shape = convert::shape_of(&x);
-        if let (rows, len) = shape.split_counts(dim)
-            && len == shape[dim]
-        {
+        if shape[dim + 1..].iter().all(|&len| len == 1) {
+            let (rows, len) = shape.split_counts(dim);
             let reduced = reduce(B::float_reshape(x, [rows, len].into()), 1);
             return B::float_reshape(reduced, convert::shape(&shape.with(dim, 1)));
         }

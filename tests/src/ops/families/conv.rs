@@ -85,7 +85,8 @@ fn conv1d_x_backward_is_differentiable() {
             B::conv1d_x_backward(shape_only::<B>(&input, &grad), weight, grad, options.clone()),
             weight = signed(kernel),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -96,7 +97,8 @@ fn conv1d_weight_backward_is_differentiable() {
             B::conv1d_weight_backward(x, shape_only::<B>(&kernel, &grad), grad, options.clone()),
             x = signed(input),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -142,7 +144,8 @@ fn conv2d_x_backward_is_differentiable() {
             B::conv2d_x_backward(shape_only::<B>(&input, &grad), weight, grad, options.clone()),
             weight = signed(kernel),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -153,7 +156,8 @@ fn conv2d_weight_backward_is_differentiable() {
             B::conv2d_weight_backward(x, shape_only::<B>(&kernel, &grad), grad, options.clone()),
             x = signed(input),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -192,7 +196,8 @@ fn conv3d_x_backward_is_differentiable() {
             B::conv3d_x_backward(shape_only::<B>(&input, &grad), weight, grad, options.clone()),
             weight = signed(kernel),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -203,7 +208,8 @@ fn conv3d_weight_backward_is_differentiable() {
             B::conv3d_weight_backward(x, shape_only::<B>(&kernel, &grad), grad, options.clone()),
             x = signed(input),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 

@@ -95,7 +95,8 @@ fn conv_transpose1d_weight_backward_is_differentiable() {
             B::conv_transpose1d_weight_backward(x, shape_only::<B>(&kernel, &grad), grad, options.clone()),
             x = signed(input),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -156,7 +157,8 @@ fn conv_transpose2d_weight_backward_is_differentiable() {
             B::conv_transpose2d_weight_backward(x, shape_only::<B>(&kernel, &grad), grad, options.clone()),
             x = signed(input),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -206,7 +208,8 @@ fn conv_transpose3d_weight_backward_is_differentiable() {
             B::conv_transpose3d_weight_backward(x, shape_only::<B>(&kernel, &grad), grad, options.clone()),
             x = signed(input),
             grad = signed(output)
-        );
+        )
+        .by_own_formula();
     }
 }
 

@@ -5,6 +5,7 @@ use alloc::sync::Arc;
 use super::{Backing, Call, Keeper, Kept, Link};
 use crate::graph::{Cell, NodeId, Recipe, Source, Tracked};
 use crate::machine::{Machine, Values};
+use crate::meta::Meta;
 use crate::rule::Needs;
 use crate::strategy::{Candidate, Footprint, Policy};
 
@@ -28,7 +29,8 @@ impl<M: Machine> Keeper<M> for Strategic<M> {
             return;
         }
         let (footprint, flops) = (footprint(call, args), call.op.flops(call.metas, output));
-        if (self.policy.recomputes)(&Candidate { kind: call.op.kind(), flops, output_bytes: output.bytes(), footprint })
+        let (operand_bytes, output_bytes) = (call.metas.iter().map(Meta::bytes).sum(), output.bytes());
+        if (self.policy.recomputes)(&Candidate { kind: call.op.kind(), flops, operand_bytes, output_bytes, footprint })
         {
             let inputs = args.iter().map(|arg| arg.share(None)).collect();
             self.recipe = Some((Recipe { op: call.op.clone(), replay: call.replay, output: 0, inputs }, footprint));
