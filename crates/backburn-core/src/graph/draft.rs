@@ -6,7 +6,7 @@ use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use spin::once::Once;
+use once_cell::race::OnceBox;
 
 use super::applied::{Applied, Operands};
 use super::edge::Origin;
@@ -131,7 +131,7 @@ impl<M: Machine> Draft<M> {
         let shelf = Shelf::new((!stash.is_empty()).then(|| stash.into_boxed_slice()));
         let (id, verifies) = (outputs[0].node.id, extras.as_ref().is_some_and(|extras| extras.verifies));
         let (extras, record) =
-            (extras.map_or_else(Once::new, Once::initialized), Applied { op: op.clone(), operands, shelf });
+            (extras.map_or_else(OnceBox::new, OnceBox::with_value), Applied { op: op.clone(), operands, shelf });
         let node: Arc<Node> = Arc::new(Node { id, outputs: outputs.len() as u8, nature, needs, extras, record });
         if verifies {
             verify_inference(&node, outputs);

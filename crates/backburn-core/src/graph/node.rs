@@ -5,8 +5,8 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::mem;
 
+use once_cell::race::OnceBox;
 use smallvec::SmallVec;
-use spin::once::Once;
 
 use super::edge::Origin;
 use super::hooks::{Chain, Hooks};
@@ -26,7 +26,7 @@ pub(crate) struct Node<R: ?Sized = dyn Record> {
     pub nature: Nature,
     /// The values that the rule reads for the tracked operands.
     pub needs: Needs,
-    pub(super) extras: Once<Box<Extras>>,
+    pub(super) extras: OnceBox<Extras>,
     pub record: R,
 }
 
@@ -75,7 +75,7 @@ impl Node {
             outputs: 1,
             nature: Nature::Leaf,
             needs: Needs::NOTHING,
-            extras: Once::new(),
+            extras: OnceBox::new(),
             record: Leaf,
         })
     }
@@ -115,7 +115,7 @@ impl Node {
 
     #[inline]
     pub fn extras(&self) -> Option<&Extras> {
-        self.extras.get().map(Box::as_ref)
+        self.extras.get()
     }
 
     #[inline]
@@ -143,7 +143,7 @@ impl Node {
     }
 
     pub(super) fn hooks(&self) -> &Hooks {
-        &self.extras.call_once(Box::default).hooks
+        &self.extras.get_or_init(Box::default).hooks
     }
 }
 

@@ -1,5 +1,6 @@
 //! How many operands or results an op has. A fixed number travels in an array, without allocation.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::{array, iter};
 
@@ -61,9 +62,9 @@ pub struct Many;
 
 impl Arity for Many {
     type Of<T> = Vec<T>;
-    type Shared<T: Send + Sync + 'static> = Vec<T>;
+    type Shared<T: Send + Sync + 'static> = Box<[T]>;
 
-    fn defaults<T: Default + Send + Sync + 'static>(count: usize) -> Vec<T> {
+    fn defaults<T: Default + Send + Sync + 'static>(count: usize) -> Box<[T]> {
         iter::repeat_with(T::default).take(count).collect()
     }
 

@@ -86,11 +86,33 @@ impl Bilinear for Linear {
     }
 
     fn transpose_left<M: Machine>(&self, x: &Meta, weight: Val<M>, grad: Val<M>) -> Val<M> {
-        let product = grad.rows().matmul(weight.rows().transposed());
+        let product = LinearInputGrad.of([grad.rows(), weight.rows()]);
         if x.shape.len() == 2 { product } else { product.reshape(&x.shape) }
     }
 
     fn transpose_right<M: Machine>(&self, x: Val<M>, weight: &Meta, grad: Val<M>) -> Gradient<M> {
+        Matmul.transpose_right(x, weight, grad)
+    }
+}
+
+/// Of the matrices `(grad, weight)`: `grad` times the transposed `weight`.
+#[derive(Clone, Debug)]
+pub struct LinearInputGrad;
+
+impl Bilinear for LinearInputGrad {
+    fn infer(&self, args: &[Meta]) -> Inferred {
+        args[0].resized(1, args[1].shape.axis(0)?)
+    }
+
+    fn products(&self, args: &[Meta], output: &Meta) -> u64 {
+        Matmul.products(args, output)
+    }
+
+    fn transpose_left<M: Machine>(&self, _: &Meta, weight: Val<M>, x: Val<M>) -> Val<M> {
+        x.matmul(weight)
+    }
+
+    fn transpose_right<M: Machine>(&self, grad: Val<M>, weight: &Meta, x: Val<M>) -> Gradient<M> {
         Matmul.transpose_right(x, weight, grad)
     }
 }

@@ -282,6 +282,7 @@ table! {
         Matmul "matmul": 2 -> 1, AsBilinear, Heavy;
         QuantizedMatmul "q_matmul": 2 -> 1, AsBilinear, Heavy;
         Linear "linear": _ -> 1, AsBilinear, Heavy;
+        LinearInputGrad "linear_x_backward": 2 -> 1, AsBilinear, Heavy;
         Cross "cross": 2 -> 1, AsBilinear, Cheap;
         Conv "conv": _ -> 1, AsBilinear, Heavy;
         ConvInputGrad "conv_x_backward": 2 -> 1, AsBilinear, Heavy;

@@ -7,8 +7,10 @@ use backburn_core::rule::families::sum;
 
 use super::prelude::*;
 
-/// The patches in one product: enough to keep the kernel busy, and few enough to stay in a cache.
-const BLOCK: usize = 1024;
+/// The patches in one product: few enough to stay in a cache, unless adding up the products would then cost more.
+fn block_len(weight: &Shape) -> usize {
+    ((1 << 17) / weight.split_counts(1).1).max(4 * weight[0]).next_power_of_two()
+}
 
 /// The convolution that gives the gradient of the input from that of the result, if there is one.
 pub fn reversed(geometry: &ConvGeometry, weight: &Shape) -> Option<Conv> {
@@ -41,7 +43,8 @@ pub fn weight_grad<B: Backend>(
 ) -> Val<Eager<B>> {
     let (input, output, [filters, channels]) = (x.shape(), grad.shape(), [weight[0], weight[1]]);
     let (batch, places, taps) = (input[0], output.split_counts(2).1, weight.split_counts(2).1);
-    let (sources, step) = (sources(sliding, &input, weight, &output), BLOCK.div_ceil(places).min(batch));
+    let block_len = block_len(weight);
+    let (sources, step) = (sources(sliding, &input, weight, &output), block_len.div_ceil(places).min(batch));
 
     // Row `pixel * images + image` of a stack holds that pixel's channels.
     let stack = |all: &Val<Eager<B>>, first: usize, images: usize| {
@@ -57,7 +60,7 @@ pub fn weight_grad<B: Backend>(
                 patch.iter().map(move |pixel| pixel.map_or(padding, |pixel| pixel * images + image))
             }))
         };
-        sources.chunks(BLOCK * taps).map(block).collect::<Vec<_>>()
+        sources.chunks(block_len * taps).map(block).collect::<Vec<_>>()
     };
 
     let (usual, mut total) = (numbering(step), None);
@@ -68,7 +71,7 @@ pub fn weight_grad<B: Backend>(
         for (block, rows) in if images == step { usual.clone() } else { numbering(images) }.into_iter().enumerate() {
             let count = rows.shape()[0] / taps;
             let patches = Select { dim: 0 }.of([pixels.clone(), rows]).reshape([count, taps * channels]);
-            let product = grads.clone().narrow(0, block * BLOCK * images, count).transposed().matmul(patches);
+            let product = grads.clone().narrow(0, block * block_len * images, count).transposed().matmul(patches);
             total = sum([total, Some(product)]);
         }
     }

@@ -4,19 +4,27 @@ use backburn_core::meta::Shape;
 use burn_backend::ops::ConvOptions;
 
 use super::conv::floats;
+
 use super::prelude::*;
 
 kernels! {
-    Matmul => |_, a, b| match Tall::of::<B>(&a, &b) {
+    Matmul => |_, a, b| matmul::<B>(a, b, 3);
+    LinearInputGrad => |_, grad, weight| matmul::<B>(grad, B::float_swap_dims(weight, 0, 1), 1);
+}
+
+fn matmul<B: Backend>(a: FloatTensor<B>, b: FloatTensor<B>, margin: usize) -> FloatTensor<B> {
+    match Tall::of::<B>(&a, &b, margin) {
         Some(tall) => tall.product::<B>(a, b),
         None => B::float_matmul(a, b),
-    };
+    }
 }
 
 impl<B: Backend> Runs<Linear> for Eager<B> {
     fn run(_: &Linear, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
         let ([x, weight], mut rest) = floats(args);
-        let Some(tall) = Tall::of::<B>(&x, &weight) else { return [Value::float(B::linear(x, weight, rest.next()))] };
+        let Some(tall) = Tall::of::<B>(&x, &weight, 1) else {
+            return [Value::float(B::linear(x, weight, rest.next()))];
+        };
         let product = Value::<B>::float(tall.product::<B>(x, weight));
         let along_last = product.shape().only(product.rank() - 1);
         [rest.fold(product, |product, bias| product + Value::float(bias).reshape(&along_last))]
@@ -28,6 +36,7 @@ struct Tall {
     rows: usize,
     terms: usize,
     columns: usize,
+    large: bool,
 }
 
 impl Tall {
@@ -37,8 +46,9 @@ impl Tall {
     /// Below so many, a second copy of the result does not matter.
     const LARGE: usize = 1 << 16;
 
+    /// The result counts as large from `margin` times the operands, which may be views that would have to be copied.
     #[inline]
-    fn of<B: Backend>(left: &FloatTensor<B>, right: &FloatTensor<B>) -> Option<Self> {
+    fn of<B: Backend>(left: &FloatTensor<B>, right: &FloatTensor<B>, margin: usize) -> Option<Self> {
         if !Profile::of::<B>().wasteful_products {
             return None;
         }
@@ -49,20 +59,17 @@ impl Tall {
             && right.num_elements() == depth * columns
             && right.len() <= left.len()
             && depth * columns > 0;
-        let tall = Self { rows, terms: *terms, columns: *columns };
-        (fits && (rows > *height && rows * columns >= Self::SMALL || tall.outweighs_operands())).then_some(tall)
-    }
-
-    fn outweighs_operands(&self) -> bool {
-        self.rows * self.columns >= Self::LARGE.max((self.rows + self.columns) * self.terms)
+        let large = rows * columns >= Self::LARGE.max(margin * (rows + columns) * terms);
+        let batched = rows > *height && rows * columns >= Self::SMALL;
+        (fits && (large || batched)).then_some(Self { rows, terms: *terms, columns: *columns, large })
     }
 
     /// Flex's `matmul` copies the zeros that it writes into, which doubles the memory of the result for a moment. Its
     /// convolution with filters of one entry is the same product by the same routine, without that copy.
     fn product<B: Backend>(&self, left: FloatTensor<B>, right: FloatTensor<B>) -> FloatTensor<B> {
-        let Self { rows, terms, columns } = *self;
+        let Self { rows, terms, columns, large } = *self;
         let result = convert::shape_of(&left).with(left.rank() - 1, columns);
-        let product = if self.outweighs_operands() {
+        let product = if large {
             let (filters, signal) =
                 (B::float_reshape(left, [rows, terms, 1].into()), B::float_reshape(right, [1, terms, columns].into()));
             B::conv1d(signal, filters, None, ConvOptions::new([1], [0], [1], 1))
