@@ -49,6 +49,14 @@ pub fn no_grad<T>(work: impl FnOnce() -> T) -> T {
     setting(|open| &mut open.paused, true, work)
 }
 
+/// [`no_grad`] where there is one. Without `std` the scope is shared, so `work` just runs.
+pub fn pausing<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(feature = "std")]
+    return no_grad(work);
+    #[cfg(not(feature = "std"))]
+    return work();
+}
+
 /// Runs `work` with recording on, even inside [`no_grad`].
 pub fn recording<T>(work: impl FnOnce() -> T) -> T {
     if is_paused() { setting(|open| &mut open.paused, false, work) } else { work() }

@@ -79,8 +79,7 @@ pub trait DifferentiableTensor<A: Differentiable, const D: usize>: Sized + seale
     /// This value as a constant, even if it is a leaf, and at every level of nested decorators (two without `std`).
     fn stop_gradient(self) -> Self;
 
-    /// Exactly this value, with the history of `carrier`: the straight-through estimator. Under nested decorators, it
-    /// is only the outermost one's history that changes.
+    /// Exactly this value, with the history of `carrier`: the straight-through estimator.
     ///
     /// # Panics
     ///

@@ -103,6 +103,16 @@ fn a_borrowed_history_gives_the_exact_value_and_the_carriers_derivatives() {
 }
 
 #[test]
+fn a_history_is_borrowed_at_every_level_of_nesting() {
+    let inner = leaf::<A, 1>([3.0]);
+    let x = Tensor::<backburn::Autodiff<A, Switched>, 1>::from_inner(inner.clone()).require_grad();
+    let y = (x.clone() - 1.0).with_history_of(x.clone().square());
+    let slope = x.grad(&y.square().backward()).unwrap();
+    assert_close(slope.clone(), &[2.0 * 2.0 * 6.0]);
+    assert_grad(&inner, &slope.backward(), &[4.0 * 2.0 + 8.0 * 9.0]);
+}
+
+#[test]
 fn a_history_of_another_shape_is_refused() {
     let message = panic_of(|| constant::<A, 1>([1.0]).with_history_of(leaf([1.0, 2.0])));
     assert_says(message, &["with_history_of", "[1]", "[2]"]);

@@ -7,7 +7,6 @@ use portable_atomic::{AtomicU64, Ordering};
 
 use super::node::{Nature, Node};
 use crate::ops::OpKind;
-use crate::rule::Needs;
 
 /// The identity of a tensor, shared by its clones. Gradients are filed under it.
 ///
@@ -78,24 +77,6 @@ impl NodeRef {
     /// The op that made the tensor, if that was recorded.
     pub fn op(&self) -> Option<OpKind> {
         self.node().map(|node| node.kind())
-    }
-
-    /// Makes this a constant if it is the sigmoid of `x`, and nothing else can see its history. Tells whether it did.
-    #[inline]
-    pub fn dissolve_sigmoid_of(&mut self, x: &Self) -> bool {
-        let is_gate = self.node().is_some_and(|node| {
-            Arc::strong_count(node) == 1
-                && node.needs == Needs::OUTPUT
-                && x.is_tracked()
-                && node.parent(0).id == x.id
-                && node.kind() == OpKind::Sigmoid
-                && !node.has_hooks()
-                && !node.is_consumed()
-        });
-        if is_gate {
-            self.origin = Origin::Constant(Mark::Plain);
-        }
-        is_gate
     }
 
     /// Whether the tensor is a parameter, frozen or not, or shares the memory of one.

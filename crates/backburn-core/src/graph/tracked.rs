@@ -1,8 +1,12 @@
 //! A value together with its history.
 
+use alloc::sync::Arc;
+
 use super::edge::Origin;
 use super::{Backing, Mark, Node, NodeId, NodeRef};
 use crate::machine::{Val, Values};
+use crate::ops::OpKind;
+use crate::rule::Needs;
 
 /// A value of the machine `M`, and how it came to be.
 pub struct Tracked<M: Values> {
@@ -76,6 +80,24 @@ impl<M: Values> Tracked<M> {
             self.node.origin = Origin::Node(Node::leaf(self.node.id));
         }
         self
+    }
+
+    /// Makes this a constant if it is the sigmoid of `x`, and nothing else can see its history. Tells whether it did.
+    #[inline]
+    pub fn dissolve_sigmoid_of(&mut self, x: &Self) -> bool {
+        let is_gate = self.node.node().is_some_and(|node| {
+            node.needs == Needs::OUTPUT
+                && Arc::strong_count(node) == 1
+                && x.node.is_tracked()
+                && node.parent(0).id == x.node.id
+                && node.kind() == OpKind::Sigmoid
+                && !node.has_hooks()
+                && !node.is_consumed()
+        });
+        if is_gate {
+            self.node.origin = Origin::Constant(Mark::Plain);
+        }
+        is_gate
     }
 
     /// The same value with a new identity and no history. A leaf stays a leaf.

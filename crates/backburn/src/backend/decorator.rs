@@ -97,7 +97,7 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
 
     #[inline]
     fn product(a: Live<Self>, mut b: Live<Self>) -> Live<Self> {
-        if b.0.node.dissolve_sigmoid_of(&a.0.node) { Silu.of([a, b]) } else { a * b }
+        if b.0.dissolve_sigmoid_of(&a.0) { Silu.of([a, b]) } else { a * b }
     }
 
     fn detach(tensor: AutodiffTensor<B>) -> AutodiffTensor<B> {

@@ -1,5 +1,7 @@
 //! Kernels that work element by element.
 
+use backburn_core::scope;
+
 use super::prelude::*;
 use super::{blocks, strided};
 
@@ -56,7 +58,10 @@ kernels! {
     };
     Cast => |op, x| B::float_cast(x, convert::float_dtype(op.0));
     Alias => |_, x| x;
-    StraightThrough => |_, value, _carrier| value;
+    StraightThrough => |_, value, carrier| match Profile::of::<B>().differentiates {
+        true => graft::<B>(value, carrier),
+        false => value,
+    };
     ToDevice => |op, x| B::float_to_device(x, op.to.downcast_ref().expect("a device of this backend"));
 
     Relu => |_, x| B::relu(x);
@@ -74,6 +79,14 @@ kernels! {
     HardSigmoid => |op, x| B::hard_sigmoid(x, op.alpha.into(), op.beta.into());
     LogSigmoid => |_, x| B::log_sigmoid(x);
     LogSigmoidGrad => |_, x, delta| B::log_sigmoid_backward(x, delta);
+}
+
+/// `value` with the history of `carrier`, on an inner backend that keeps one: it adds a zero that has that history.
+fn graft<B: Backend>(value: FloatTensor<B>, carrier: FloatTensor<B>) -> FloatTensor<B> {
+    let constant = |x| scope::pausing(|| B::float_set_require_grad(x, false));
+    let zero = B::float_sub(carrier.clone(), constant(carrier));
+    let was_infinite = B::float_is_nan(zero.clone(), convert::bool_dtype::<B>(&zero));
+    B::float_add(constant(value), B::float_mask_fill(zero, was_infinite, 0.0.into()))
 }
 
 impl<B: Backend> Runs<Custom> for Eager<B> {

@@ -11,6 +11,8 @@ use burn_backend::Backend;
 
 #[derive(Clone, Copy)]
 pub struct Profile {
+    /// Its floats may have a history or a tangent of their own.
+    pub differentiates: bool,
     /// `sum`, `sum_dim` and the means read transposed and expanded tensors rightly.
     pub sums_views: bool,
     /// `gather_nd` and `scatter_nd` take operands that are not contiguous.
@@ -46,6 +48,7 @@ pub struct Profile {
 }
 
 const WARY: Profile = Profile {
+    differentiates: true,
     sums_views: false,
     indexes_views: false,
     splits_views: false,
@@ -64,6 +67,7 @@ const WARY: Profile = Profile {
 };
 
 const FLEX: Profile = Profile {
+    differentiates: false,
     splits_views: true,
     long_strides: true,
     indexes_views: true,
@@ -81,6 +85,7 @@ const FLEX: Profile = Profile {
 };
 
 const NDARRAY: Profile = Profile {
+    differentiates: false,
     sums_views: true,
     splits_views: true,
     long_strides: true,
@@ -88,8 +93,14 @@ const NDARRAY: Profile = Profile {
     ..WARY
 };
 
-const CUBECL: Profile =
-    Profile { sums_views: true, indexes_views: true, interpolate_backward: &[Filter::Nearest], argtopk: true, ..WARY };
+const CUBECL: Profile = Profile {
+    differentiates: false,
+    sums_views: true,
+    indexes_views: true,
+    interpolate_backward: &[Filter::Nearest],
+    argtopk: true,
+    ..WARY
+};
 
 impl Profile {
     /// The name is a constant, so an optimised build settles this when it compiles.
