@@ -1,7 +1,8 @@
 //! Broadcasts, permutations and formulas that flex's profile rearranges.
 
 use super::{A, check};
-use crate::support::{constant, ints, values, varied};
+use crate::support::{OnNdArray, constant, filled, ints, values, varied};
+use backburn_testkit::alloc::measure;
 use burn::tensor::activation::{gelu, log_softmax, relu};
 use burn::tensor::module::linear;
 use burn::tensor::{DType, Tensor, TensorData};
@@ -70,6 +71,29 @@ fn batch_statistics_are_right() {
 fn a_product_is_right_when_its_result_outweighs_its_operands() {
     check([256 * 3, 3 * 256, 256], |[x, w, b]| linear(x.reshape([4, 64, 3]), w.reshape([3, 256]), Some(b)));
     check([256 * 3, 3 * 256], |[x, w]| x.reshape([4, 3, 64]).transpose().matmul(w.reshape([1, 256, 3]).transpose()));
+}
+
+#[test]
+fn one_number_may_be_the_bias_of_all_columns() {
+    for rows in [2, 32] {
+        check([2 * rows * 3, 3 * 8, 1], |[x, w, b]| linear(x.reshape([2, rows, 3]), w.reshape([3, 8]), Some(b)).sin());
+    }
+}
+
+#[test]
+fn the_gradient_of_a_shared_divisor_does_not_overflow_in_half_precision() {
+    let half = |shape| filled::<A, 2>(shape, 1000.0).cast(DType::F16);
+    let divisor = half([1, 1]).require_grad();
+    let grads = (half([8, 16]) / divisor.clone() * 1024.0).backward();
+    assert!((values(divisor.grad(&grads).unwrap())[0] + 131.072).abs() < 2.0);
+}
+
+#[test]
+fn the_gradient_of_a_sum_is_not_written_out_for_each_part_of_a_cat() {
+    let parts = (0..100).map(|_| varied::<OnNdArray, 2>([1, 256]).require_grad()).collect();
+    let loss = Tensor::cat(parts, 0).sum();
+    let (_, usage) = measure(|| loss.backward());
+    assert!(usage.peak < 100 * 256 * 4 * 2, "{usage:?}");
 }
 
 #[test]

@@ -94,7 +94,7 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
         return;
     }
 
-    // One result is the rule, and a list would cost its gradient a copy.
+    // Most ops have one result, and a list would cost its gradient a copy.
     let (mut only, mut several): ([_; 1], Vec<_>);
     let grads: &mut [_] = if node.outputs == 1 {
         only = [parents.sums.take(node.id)];

@@ -46,6 +46,11 @@ pub trait Values: Sized + 'static {
     /// The worst element of `value`. It may have to wait for the device, so only a search for anomalies asks.
     fn severity(value: &Self::Repr) -> Severity;
 
+    /// Whether products keep the precision of their type. Tensor cores round `f32` operands to fewer bits.
+    fn has_exact_products() -> bool {
+        false
+    }
+
     /// Whether the machine copies an operand like `meta` for `op`, though the op only rearranges it.
     fn copies(_op: &Op, _meta: &Meta) -> bool {
         false

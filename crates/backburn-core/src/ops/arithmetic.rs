@@ -1,6 +1,7 @@
 //! Arithmetic between tensors, and with a number.
 
 use crate::machine::{Machine, Signature, Val};
+use crate::meta::Meta;
 use crate::ops::Recip;
 use crate::rule::families::{Broadcasting, Pointwise};
 use crate::rule::{Needs, Saved};
@@ -67,12 +68,12 @@ impl Broadcasting for Div {
     }
 
     fn scale_and_sum<M: Machine>(&self, arg: usize, at: &mut Saved<M>, grad: Val<M>) -> Val<M> {
-        let shape = at.shape(arg);
-        if arg == 0 {
-            self.scale(arg, at, grad).sum_to(shape)
-        } else {
-            -((at.output() * grad).sum_to(shape) / at.arg(1))
+        let Meta { shape, dtype } = at.meta(arg);
+        // In half precision, the sum could overflow before it is divided.
+        if arg == 0 || *dtype != dtype.widened() {
+            return self.scale(arg, at, grad).sum_to(shape);
         }
+        -((at.output() * grad).sum_to(shape) / at.arg(1))
     }
 }
 

@@ -46,22 +46,24 @@ impl General for Attention {
         2 * scores(args).shape.count() as u64 * (args[QUERY].shape[3] + args[VALUE].shape[3]) as u64
     }
 
-    /// One block of the weights, of their gradient and of a product of the two.
+    /// One block of the weights, of their gradient and of a product of the two; and widened keys and values.
     fn scratch(&self, args: &[Meta]) -> usize {
         let scores = scores(args);
-        (3 + usize::from(self.softcap.is_some()))
-            * scores.reshaped(scores.shape.with(2, block_len(&scores.shape))).bytes()
+        let block = scores.reshaped(scores.shape.with(2, block_len(&scores.shape))).bytes();
+        let narrow = args[KEY..=VALUE].iter().filter(|arg| arg.dtype != scores.dtype);
+        (3 + usize::from(self.softcap.is_some())) * block
+            + narrow.map(|arg| arg.retyped(scores.dtype).bytes()).sum::<usize>()
     }
 
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
         let wants_scores = at.wants(QUERY) || at.wants(KEY) || at.wants(BIAS);
         let whole = Block {
-            query: at.arg(QUERY).widened(),
+            query: at.arg(QUERY),
             key: at.arg(KEY).widened(),
             value: wants_scores.then(|| at.arg(VALUE).widened()),
-            bias: self.has_bias.then(|| at.arg(BIAS).widened()),
+            bias: self.has_bias.then(|| at.arg(BIAS)),
             mask: self.has_mask.then(|| at.arg(at.arity() - 1)),
-            grad: grad.widened(),
+            grad,
         };
         let scores = scores(at.metas()).shape;
         let (queries, keys, block_len) = (scores[2], scores[3], block_len(&scores));
@@ -76,7 +78,9 @@ impl General for Attention {
 }
 
 fn scores(args: &[Meta]) -> Meta {
-    Meta { shape: args[QUERY].shape.with(3, args[KEY].shape[2]), dtype: args[QUERY].dtype.widened() }
+    let (query, key) = (&args[QUERY].shape, &args[KEY].shape);
+    let shape = [query[0].max(key[0]), query[1].max(key[1]), query[2], key[2]].into();
+    Meta { shape, dtype: args[QUERY].dtype.widened() }
 }
 
 /// The queries in one block. Its scores should stay in a cache, but its kernels must have work enough, and be few.
@@ -120,12 +124,12 @@ impl<M: Machine> Block<M> {
         let part = |x: &Val<M>, span: Span| x.clone().narrow(2, span.start, span.len);
         let slice = |x: &Val<M>| Slice(place.among_scores(&x.shape()));
         Self {
-            query: part(&self.query, place.queries),
+            query: part(&self.query, place.queries).widened(),
             key: part(&self.key, place.keys),
             value: self.value.as_ref().map(|value| part(value, place.keys)),
-            bias: self.bias.as_ref().map(|bias| slice(bias).of([bias.clone()])),
+            bias: self.bias.as_ref().map(|bias| slice(bias).of([bias.clone()]).widened()),
             mask: self.mask.as_ref().map(|mask| OnMasks(slice(mask)).of([mask.clone()])),
-            grad: part(&self.grad, place.queries),
+            grad: part(&self.grad, place.queries).widened(),
         }
     }
 }
@@ -179,6 +183,7 @@ impl Attention {
         mask: Option<Val<M>>,
         head_start: isize,
     ) -> Val<M> {
+        // Masking last comes to the same for a finite bias, and keeps an infinite one from making a NaN.
         if let Some(bias) = bias {
             scores = scores + bias;
         }

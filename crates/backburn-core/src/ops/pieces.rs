@@ -36,12 +36,10 @@ impl Op {
 
     fn takes_picks<M: Machine>(&self, args: &[Meta], picks: &Lookup<M>) -> bool {
         let Meta { shape: picked, dtype } = picks.values.meta();
-        // The two parts nearly cancel where the model is sure, which half precision could not bear after a sum.
+        // The two parts nearly cancel where the model is sure, so neither may be rounded on its way.
+        let is_precise = M::has_exact_products() && dtype == dtype.widened();
         let one_of_many = |row_len: usize| {
-            picks.dim == picked.last_dim()
-                && picked[picks.dim] == 1
-                && picked.count() * row_len >= LARGE
-                && dtype == dtype.widened()
+            is_precise && picks.dim == picked.last_dim() && picked[picks.dim] == 1 && picked.count() * row_len >= LARGE
         };
         let last = |meta: &Meta| meta.shape[meta.shape.last_dim()];
         match self {
@@ -53,6 +51,7 @@ impl Op {
                 let (x, weight) = (&args[0], &args[1]);
                 let is_one_matrix = weight.shape.split_counts(weight.shape.len() - 2).0 == 1;
                 is_one_matrix
+                    && args.get(2).is_none_or(|bias| bias.shape.count() == last(weight))
                     && one_of_many(last(weight))
                     && picked == x.shape.with(x.shape.last_dim(), 1)
                     && last(x) > 0

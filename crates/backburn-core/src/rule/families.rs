@@ -197,7 +197,11 @@ impl<O: Bilinear> Rule<AsBilinear> for O {
     /// before a gradient of the same size is made.
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         let grad = only(grads);
-        at.give(2, |at| bias_gradient(grad.clone(), self.bias_dim(grad.rank())).reshape(at.shape(2)));
+        at.give(2, |at| match at.shape(2).count() {
+            // One number may serve as the bias of all columns.
+            1 => grad.clone().sum_to(&[1].into()).reshape(at.shape(2)),
+            _ => bias_gradient(grad.clone(), self.bias_dim(grad.rank())).reshape(at.shape(2)),
+        });
         at.give(1, |at| self.transpose_right(at.arg(0), at.meta(1), grad.clone()));
         at.give(0, |at| self.transpose_left(at.meta(0), at.arg(1), grad));
     }
@@ -209,7 +213,8 @@ impl<O: Bilinear> Rule<AsBilinear> for O {
         let products = sum([left, right]);
         let Some(bias) = tangents.get_mut(2).and_then(Option::take) else { return one(products) };
         let shape = Bilinear::infer(self, at.metas()).ok()?.shape;
-        let bias = bias.reshape(shape.only(self.bias_dim(shape.len())));
+        let dim = self.bias_dim(shape.len());
+        let bias = bias.reshape(shape.only(dim).with(dim, at.shape(2).count()));
         one(Some(match products {
             Some(products) => products + bias,
             None => bias.expand(shape),

@@ -36,9 +36,10 @@ pub fn float_dtype(dtype: ours::DType) -> FloatDType {
     }
 }
 
-/// The integer type of the device that holds `tensor`.
+/// The type for our own indices: that of the device that holds `tensor`, unless it is too narrow to count rows.
 pub fn int_dtype<B: Backend>(tensor: &FloatTensor<B>) -> IntDType {
-    get_device_settings::<B>(&B::float_device(tensor)).int_dtype
+    let dtype = get_device_settings::<B>(&B::float_device(tensor)).int_dtype;
+    if DType::from(dtype).size() < 4 { IntDType::I32 } else { dtype }
 }
 
 /// The boolean type of the device that holds `tensor`.

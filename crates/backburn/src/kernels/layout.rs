@@ -84,7 +84,10 @@ fn permute<B: Backend>(x: Compact<B>, axes: &Shape, view: &dyn Fn(FloatTensor<B>
 
 impl<B: Backend> Runs<Slice> for Eager<B> {
     fn run(op: &Slice, [x]: [Val<Self>; 1]) -> [Val<Self>; 1] {
-        [Value::float(B::float_slice(Compact::of(x).view(), &convert::slices(&op.0)))]
+        [match x.0 {
+            Value::Spread(compact) => compact.slice(&op.0),
+            x => Value::float(B::float_slice(Val::<Self>(x).float(), &convert::slices(&op.0))),
+        }]
     }
 }
 

@@ -1,11 +1,16 @@
 //! The gradients of a convolution, from the kernels that a CPU has tuned: the convolution itself, and matrix products.
 
 use alloc::sync::Arc;
+use core::mem;
+use core::ops::Range;
 
 use backburn_core::meta::Shape;
 use backburn_core::rule::families::sum;
 
 use super::prelude::*;
+
+/// All images have their patches in the same rows, whose numbers are kept unless there are more than this.
+const MOST_KEPT_ROWS: usize = 1 << 20;
 
 /// The patches in one product: few enough to stay in a cache, unless adding up the products would then cost more.
 fn block_len(weight: &Shape) -> usize {
@@ -43,36 +48,23 @@ pub fn weight_grad<B: Backend>(
 ) -> Val<Eager<B>> {
     let (input, output, [filters, channels]) = (x.shape(), grad.shape(), [weight[0], weight[1]]);
     let (batch, places, taps) = (input[0], output.split_counts(2).1, weight.split_counts(2).1);
-    let block_len = block_len(weight);
-    let (sources, step) = (sources(sliding, &input, weight, &output), block_len.div_ceil(places).min(batch));
+    let (patches, block_len) = (Patches { sliding, input: &input, weight, output: &output }, block_len(weight));
+    let step = block_len.div_ceil(places).min(batch);
+    let blocks = || (0..places).step_by(block_len).map(|start| start..places.min(start + block_len));
+    let worth_keeping = step < batch && places * taps * step <= MOST_KEPT_ROWS;
+    let kept: Vec<_> = blocks().filter(|_| worth_keeping).map(|block| x.indices(patches.rows(block, step))).collect();
 
-    // Row `pixel * images + image` of a stack holds that pixel's channels.
-    let stack = |all: &Val<Eager<B>>, first: usize, images: usize| {
-        let (part, pixels) = (all.clone().narrow(0, first, images), all.shape().split_counts(2).1);
-        let depth = part.shape()[1];
-        part.reshape([images * depth, pixels]).transposed().reshape([pixels * images, depth])
-    };
-    let numbering = |images: usize| {
-        let padding = input.split_counts(2).1 * images;
-        let block = |block: &[Option<usize>]| {
-            let patches = block.chunks(taps).flat_map(|patch| (0..images).map(move |image| (patch, image)));
-            x.indices(patches.flat_map(|(patch, image)| {
-                patch.iter().map(move |pixel| pixel.map_or(padding, |pixel| pixel * images + image))
-            }))
-        };
-        sources.chunks(block_len * taps).map(block).collect::<Vec<_>>()
-    };
-
-    let (usual, mut total) = (numbering(step), None);
+    let mut total = None;
     for first in (0..batch).step_by(step) {
         let images = step.min(batch - first);
         let pixels = Val::cat([stack(&x, first, images), x.zeros([1, channels])].into(), 0);
         let grads = stack(&grad, first, images);
-        for (block, rows) in if images == step { usual.clone() } else { numbering(images) }.into_iter().enumerate() {
-            let count = rows.shape()[0] / taps;
-            let patches = Select { dim: 0 }.of([pixels.clone(), rows]).reshape([count, taps * channels]);
-            let product = grads.clone().narrow(0, block * block_len * images, count).transposed().matmul(patches);
-            total = sum([total, Some(product)]);
+        for (index, block) in blocks().enumerate() {
+            let (start, count) = (block.start * images, block.len() * images);
+            let rows = kept.get(index).filter(|_| images == step).cloned();
+            let rows = rows.unwrap_or_else(|| x.indices(patches.rows(block, images)));
+            let laid_out = Select { dim: 0 }.of([pixels.clone(), rows]).reshape([count, taps * channels]);
+            total = sum([total, Some(grads.clone().narrow(0, start, count).transposed().matmul(laid_out))]);
         }
     }
 
@@ -81,21 +73,51 @@ pub fn weight_grad<B: Backend>(
     Select { dim: 1 }.of([total, taps_innermost]).reshape(weight)
 }
 
-/// The pixel that each tap reads at each place, taps innermost. `None` stands for padding.
-fn sources(sliding: &Sliding, input: &Shape, weight: &Shape, output: &Shape) -> Vec<Option<usize>> {
-    let (mut sources, mut taps) = (Vec::from([Some(0)]), 1);
-    for axis in 0..sliding.rank() {
-        let [len, size, places] = [input, weight, output].map(|shape| shape[axis + 2]);
-        let mut finer = Vec::with_capacity(sources.len() * places * size);
-        for (patch, place) in sources.chunks(taps).flat_map(|patch| (0..places).map(move |place| (patch, place))) {
-            let along = |tap: usize| {
-                (place * sliding.stride[axis] + tap * sliding.dilation[axis]).checked_sub(sliding.padding[axis])
-            };
-            for &outer in patch {
-                finer.extend((0..size).map(|tap| Some(outer? * len + along(tap).filter(|&at| at < len)?)));
+/// Some of `all` images as a matrix, in which row `pixel * images + image` holds the channels of a pixel.
+fn stack<B: Backend>(all: &Val<Eager<B>>, first: usize, images: usize) -> Val<Eager<B>> {
+    let (channels, pixels) = (all.shape()[1], all.shape().split_counts(2).1);
+    let planes = all.clone().narrow(0, first, images).reshape([images * channels, pixels]);
+    planes.transposed().reshape([pixels * images, channels])
+}
+
+/// The shapes of a convolution, which say where its patches lie.
+struct Patches<'a> {
+    sliding: &'a Sliding,
+    input: &'a Shape,
+    weight: &'a Shape,
+    output: &'a Shape,
+}
+
+impl Patches<'_> {
+    /// The rows of a [`stack`] that make up the patches at `places`, by place, image and tap. Padding is the row after
+    /// the last.
+    fn rows(&self, places: Range<usize>, images: usize) -> Vec<usize> {
+        let padding = self.input.split_counts(2).1 * images;
+        let (mut rows, mut pixels, mut spare) = (Vec::new(), Vec::new(), Vec::new());
+        for place in places {
+            self.find_pixels(place, &mut pixels, &mut spare);
+            for image in 0..images {
+                rows.extend(pixels.iter().map(|pixel| pixel.map_or(padding, |pixel| pixel * images + image)));
             }
         }
-        (sources, taps) = (finer, taps * size);
+        rows
     }
-    sources
+
+    /// Sets `pixels` to those that the taps read at `place`, axis by axis. `None` stands for padding.
+    fn find_pixels(&self, place: usize, pixels: &mut Vec<Option<usize>>, spare: &mut Vec<Option<usize>>) {
+        pixels.clear();
+        pixels.push(Some(0));
+        for (axis, dim) in (2..self.input.len()).enumerate() {
+            let [stride, padding, dilation] =
+                [&self.sliding.stride, &self.sliding.padding, &self.sliding.dilation].map(|all| all[axis]);
+            let (corner, len) =
+                (place / self.output.split_counts(dim + 1).1 % self.output[dim] * stride, self.input[dim]);
+            let along = |tap: usize| (corner + tap * dilation).checked_sub(padding).filter(|&at| at < len);
+            mem::swap(pixels, spare);
+            pixels.clear();
+            for &outer in spare.iter() {
+                pixels.extend((0..self.weight[dim]).map(|tap| Some(outer? * len + along(tap)?)));
+            }
+        }
+    }
 }

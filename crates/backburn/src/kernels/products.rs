@@ -7,9 +7,14 @@ use super::conv::floats;
 
 use super::prelude::*;
 
+/// How many times its operands a result must be, to count as large. A plain product may well have views as operands,
+/// which the other way would have to copy; a layer's are mostly dense.
+const PLAIN_MARGIN: usize = 3;
+const LAYER_MARGIN: usize = 1;
+
 kernels! {
-    Matmul => |_, a, b| matmul::<B>(a, b, 3);
-    LinearInputGrad => |_, grad, weight| matmul::<B>(grad, B::float_swap_dims(weight, 0, 1), 1);
+    Matmul => |_, a, b| matmul::<B>(a, b, PLAIN_MARGIN);
+    LinearInputGrad => |_, grad, weight| matmul::<B>(grad, B::float_swap_dims(weight, 0, 1), LAYER_MARGIN);
 }
 
 fn matmul<B: Backend>(a: FloatTensor<B>, b: FloatTensor<B>, margin: usize) -> FloatTensor<B> {
@@ -22,12 +27,16 @@ fn matmul<B: Backend>(a: FloatTensor<B>, b: FloatTensor<B>, margin: usize) -> Fl
 impl<B: Backend> Runs<Linear> for Eager<B> {
     fn run(_: &Linear, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
         let ([x, weight], mut rest) = floats(args);
-        let Some(tall) = Tall::of::<B>(&x, &weight, 1) else {
+        let Some(tall) = Tall::of::<B>(&x, &weight, LAYER_MARGIN) else {
             return [Value::float(B::linear(x, weight, rest.next()))];
         };
         let product = Value::<B>::float(tall.product::<B>(x, weight));
-        let along_last = product.shape().only(product.rank() - 1);
-        [rest.fold(product, |product, bias| product + Value::float(bias).reshape(&along_last))]
+        let add = |product: Val<Self>, bias| {
+            let bias = Value::<B>::float(bias);
+            let row = bias.shape().padded_to(product.rank());
+            product + bias.reshape(row)
+        };
+        [rest.fold(product, add)]
     }
 }
 
@@ -46,7 +55,6 @@ impl Tall {
     /// Below so many, a second copy of the result does not matter.
     const LARGE: usize = 1 << 16;
 
-    /// The result counts as large from `margin` times the operands, which may be views that would have to be copied.
     #[inline]
     fn of<B: Backend>(left: &FloatTensor<B>, right: &FloatTensor<B>, margin: usize) -> Option<Self> {
         if !Profile::of::<B>().wasteful_products {

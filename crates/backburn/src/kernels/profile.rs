@@ -28,6 +28,8 @@ pub struct Profile {
     pub deform_backward: bool,
     /// The filters for which `interpolate_backward` exists and is the transpose of `interpolate`.
     pub interpolate_backward: &'static [Filter],
+    /// `matmul` computes in the precision of its operands.
+    pub exact_products: bool,
     /// `float_argtopk` exists.
     pub argtopk: bool,
 
@@ -56,6 +58,7 @@ const WARY: Profile = Profile {
     exact_gelu_backward: false,
     deform_backward: false,
     interpolate_backward: &[],
+    exact_products: false,
     argtopk: false,
     scalar_loops: false,
     copies_zeros: false,
@@ -67,6 +70,7 @@ const WARY: Profile = Profile {
 };
 
 const FLEX: Profile = Profile {
+    exact_products: true,
     differentiates: false,
     splits_views: true,
     long_strides: true,
@@ -85,6 +89,7 @@ const FLEX: Profile = Profile {
 };
 
 const NDARRAY: Profile = Profile {
+    exact_products: true,
     differentiates: false,
     sums_views: true,
     splits_views: true,

@@ -47,9 +47,13 @@ impl<B: Backend> Compact<B> {
         strided::expand::<B>(self.values, &self.shape)
     }
 
-    /// The tensor that this stands for, without a copy.
-    pub fn view(self) -> FloatTensor<B> {
-        if self.is_whole() { self.values } else { B::float_expand(self.values, convert::shape(&self.shape)) }
+    /// A block of the whole, which is cut only along the axes that the values really have.
+    pub fn slice(self, spans: &[Span]) -> Val<Eager<B>> {
+        let real =
+            |((&len, &whole), &span): ((&usize, &usize), &Span)| if len == whole { span } else { Span::whole(1) };
+        let cuts: Vec<Span> = self.values.shape().iter().zip(self.shape.iter()).zip(spans).map(real).collect();
+        let values = B::float_slice(self.values, &convert::slices(&cuts));
+        Self { values, shape: spans.iter().map(|span| span.len).collect() }.into_value()
     }
 
     /// Applies a function of each element alone.

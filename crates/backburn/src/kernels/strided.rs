@@ -57,9 +57,10 @@ pub fn expand<B: Backend>(mut x: FloatTensor<B>, shape: &Shape) -> FloatTensor<B
     }
     let mut runs = runs(&convert::shape_of(&x), shape);
     // Repeating single elements is slower than copying a view of two axes.
-    if let Some(Run { len, repeats: repeats @ true }) = runs.last_mut() {
+    if let Some(last) = runs.last_mut().filter(|last| last.repeats) {
         let rows = x.shape().num_elements();
-        (x, *repeats) = (B::float_expand(B::float_reshape(x, [rows, 1].into()), [rows, *len].into()), false);
+        x = B::float_expand(B::float_reshape(x, [rows, 1].into()), [rows, last.len].into());
+        last.repeats = false;
     }
     B::float_reshape(repeat(x, &runs, B::float_reshape, B::float_repeat_dim), convert::shape(shape))
 }

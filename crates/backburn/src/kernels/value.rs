@@ -9,6 +9,7 @@ use backburn_core::ops::Op;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{Backend, DType, DeviceId, DeviceOps, Shape, TensorMetadata, read_sync};
 
+use super::profile::Profile;
 use super::spread::Compact;
 use super::{convert, strided};
 
@@ -69,6 +70,10 @@ impl<B: Backend> Values for Eager<B> {
             _ => Severity::Finite,
         };
         data.iter().map(severity).max().unwrap_or_default()
+    }
+
+    fn has_exact_products() -> bool {
+        Profile::of::<B>().exact_products
     }
 
     fn copies(op: &Op, meta: &Meta) -> bool {
