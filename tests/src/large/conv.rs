@@ -1,4 +1,4 @@
-//! The gradient of a convolution's weight is added up over blocks of patches.
+//! The gradients of a convolution are made from blocks of patches.
 
 use super::check;
 use burn::tensor::module::{conv_transpose2d, conv1d, conv2d};
@@ -29,4 +29,14 @@ fn a_transposed_convolution_takes_blocks_of_its_input() {
         let options = ConvTransposeOptions::new([2, 1], [1, 0], [1, 0], [1, 1], 1);
         conv_transpose2d(x.reshape([1, 1, 17, 17]), w.reshape([1, CHANNELS, 3, 3]), None, options)
     });
+}
+
+#[test]
+fn the_gradient_of_the_input_is_put_together_from_blocks() {
+    for [batch, side] in [[5, 10], [2, 17]] {
+        check([batch * 2 * side * side, CHANNELS * 2 * 9], |[x, w]| {
+            let options = ConvOptions::new([1, 1], [0, 2], [1, 2], 1);
+            conv2d(x.reshape([batch, 2, side, side]), w.reshape([CHANNELS, 2, 3, 3]), None, options)
+        });
+    }
 }

@@ -2,7 +2,7 @@
 
 use backburn_core::meta::Shape;
 use backburn_core::rule::Composite;
-use burn_backend::DType;
+
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions, DeformConvOptions};
 
 use super::patches;
@@ -60,21 +60,21 @@ kernels! {
     ConvInputGrad => |op, grad, weight| {
         let geometry = &op.conv.0;
         match geometry.padding_out {
-            None => input_grad::<B>(geometry, &op.input, Value::float(weight), grad),
+            None => match patches::reversed(geometry, &weight.shape()).filter(|_| patches::suit::<B>([&grad, &weight])) {
+                Some(conv) => patches::input_grad::<B>(&conv, &op.input, Value::float(weight), Value::float(grad)).float(),
+                None => input_grad::<B>(geometry, &op.input, Value::float(weight), grad),
+            },
             Some(_) => by_rank!(geometry, transposed, [
                 conv_transpose1d_x_backward, conv_transpose2d_x_backward, conv_transpose3d_x_backward
             ](weight, grad)),
         }
     };
-    ConvWeightGrad => |op, x, grad| match (&*op.conv.0, Profile::of::<B>().default_conv_gradients) {
-        // Half precision would lose digits in the sum over blocks.
-        (ConvGeometry { sliding, groups: 1, padding_out }, true)
-            if matches!(x.dtype(), DType::F32 | DType::F64) && ![&x, &grad].iter().any(|tensor| tensor.shape().contains(&0)) =>
-        {
+    ConvWeightGrad => |op, x, grad| match &*op.conv.0 {
+        ConvGeometry { sliding, groups: 1, padding_out } if patches::suit::<B>([&x, &grad]) => {
             let (x, grad) = if padding_out.is_some() { (grad, x) } else { (x, grad) };
             patches::weight_grad::<B>(sliding, Value::float(x), &op.weight, Value::float(grad)).float()
         }
-        (geometry, _) => weight_grad::<B>(geometry, x, stand_in::<B>(&op.weight, &grad), grad),
+        geometry => weight_grad::<B>(geometry, x, stand_in::<B>(&op.weight, &grad), grad),
     };
 }
 
@@ -112,11 +112,6 @@ fn input_grad<B: Backend>(
     mut weight: Val<Eager<B>>,
     grad: FloatTensor<B>,
 ) -> FloatTensor<B> {
-    if Profile::of::<B>().default_conv_gradients
-        && let Some(reversed) = patches::reversed(geometry, &weight.shape())
-    {
-        return reversed.of([Value::float(grad), patches::reversed_weight(weight, geometry.groups)].into()).float();
-    }
     let (Sliding { stride, dilation, .. }, mut lengthened) = (&geometry.sliding, input.clone());
     for axis in (0..stride.len()).filter(|_| !Profile::of::<B>().long_strides) {
         let (dim, len) = (axis + 2, weight.shape()[axis + 2]);

@@ -1,4 +1,4 @@
-//! The gradients of a convolution, from the kernels that a CPU has tuned: the convolution itself, and matrix products.
+//! The gradients of a convolution, from the kernels that a CPU has tuned: matrix products, and the convolution itself.
 
 use alloc::sync::Arc;
 use core::mem;
@@ -6,6 +6,7 @@ use core::ops::Range;
 
 use backburn_core::meta::Shape;
 use backburn_core::rule::families::sum;
+use burn_backend::DType;
 
 use super::prelude::*;
 
@@ -17,8 +18,15 @@ fn block_len(weight: &Shape) -> usize {
     ((1 << 17) / weight.split_counts(1).1).max(4 * weight[0]).next_power_of_two()
 }
 
+/// Whether the ways here serve `tensors`. Half precision would lose digits in the sum over blocks.
+pub fn suit<B: Backend>(tensors: [&FloatTensor<B>; 2]) -> bool {
+    let suits =
+        |tensor: &&FloatTensor<B>| matches!(tensor.dtype(), DType::F32 | DType::F64) && !tensor.shape().contains(&0);
+    Profile::of::<B>().default_conv_gradients && tensors.iter().all(suits)
+}
+
 /// The convolution that gives the gradient of the input from that of the result, if there is one.
-pub fn reversed(geometry: &ConvGeometry, weight: &Shape) -> Option<Conv> {
+pub fn reversed(geometry: &ConvGeometry, weight: &[usize]) -> Option<Conv> {
     let sliding = &geometry.sliding;
     let padding = |axis| {
         sliding.reach(axis, weight[axis + 2]).checked_sub(sliding.padding[axis]).filter(|_| sliding.stride[axis] == 1)
@@ -27,58 +35,61 @@ pub fn reversed(geometry: &ConvGeometry, weight: &Shape) -> Option<Conv> {
     Some(Conv(Arc::new(ConvGeometry { sliding, ..geometry.clone() })))
 }
 
-/// The weight of the [`reversed`] convolution: each filter is flipped, and inputs and outputs change places.
-pub fn reversed_weight<B: Backend>(weight: Val<Eager<B>>, groups: usize) -> Val<Eager<B>> {
-    let shape = weight.shape();
+/// The gradient of the input of a convolution whose [`reversed`] one is `conv`.
+pub fn input_grad<B: Backend>(conv: &Conv, input: &Shape, weight: Val<Eager<B>>, grad: Val<Eager<B>>) -> Val<Eager<B>> {
+    let (ConvGeometry { sliding, groups, .. }, shape, output) = (&*conv.0, weight.shape(), grad.shape());
     let (outputs, inputs, (filters, taps)) = (shape[0] / groups, shape[1], shape.split_counts(2));
     let backward = weight.indices((0..taps).rev());
     let flipped = Select { dim: 1 }.of([weight.reshape([filters, taps]), backward]);
-    let swapped = SwapDims(1, 2).of([flipped.reshape([groups, outputs, inputs, taps])]);
-    swapped.reshape(shape.with(0, groups * inputs).with(1, outputs))
+    let reversed_weight = shape.with(0, groups * inputs).with(1, outputs);
+
+    // Filters of one entry have a product of their own in the kernel.
+    if !Profile::of::<B>().scalar_loops || *groups > 1 || taps == 1 {
+        let swapped = SwapDims(1, 2).of([flipped.reshape([*groups, outputs, inputs, taps])]);
+        return conv.of([grad, swapped.reshape(reversed_weight)].into());
+    }
+    let (matrix, places) = (flipped.transposed().reshape([taps * outputs, inputs]), input.split_counts(2).1);
+    let mut parts = Vec::new();
+    Patches { sliding, input: &output, weight: &reversed_weight, output: input }.visit(grad, &mut |images, blocks| {
+        let stacked = Val::cat(blocks.map(|(_, patches)| patches.matmul(matrix.clone())).collect(), 0);
+        parts.push(stacked.reshape([places, images.len() * inputs]).transposed().reshape([
+            images.len(),
+            inputs,
+            places,
+        ]));
+    });
+    Val::cat(parts, 0).reshape(input)
 }
 
 /// The gradient of the weight of a convolution without groups: `grad` times the patches of `x`.
-///
-/// With the channels innermost, a patch is a few rows of `x`, so `select` lays the patches out by plain copies.
 pub fn weight_grad<B: Backend>(
     sliding: &Sliding,
     x: Val<Eager<B>>,
     weight: &Shape,
     grad: Val<Eager<B>>,
 ) -> Val<Eager<B>> {
-    let (input, output, [filters, channels]) = (x.shape(), grad.shape(), [weight[0], weight[1]]);
-    let (batch, places, taps) = (input[0], output.split_counts(2).1, weight.split_counts(2).1);
-    let (patches, block_len) = (Patches { sliding, input: &input, weight, output: &output }, block_len(weight));
-    let step = block_len.div_ceil(places).min(batch);
-    let blocks = || (0..places).step_by(block_len).map(|start| start..places.min(start + block_len));
-    let worth_keeping = step < batch && places * taps * step <= MOST_KEPT_ROWS;
-    let kept: Vec<_> = blocks().filter(|_| worth_keeping).map(|block| x.indices(patches.rows(block, step))).collect();
-
     let mut total = None;
-    for first in (0..batch).step_by(step) {
-        let images = step.min(batch - first);
-        let pixels = Val::cat([stack(&x, first, images), x.zeros([1, channels])].into(), 0);
-        let grads = stack(&grad, first, images);
-        for (index, block) in blocks().enumerate() {
-            let (start, count) = (block.start * images, block.len() * images);
-            let rows = kept.get(index).filter(|_| images == step).cloned();
-            let rows = rows.unwrap_or_else(|| x.indices(patches.rows(block, images)));
-            let laid_out = Select { dim: 0 }.of([pixels.clone(), rows]).reshape([count, taps * channels]);
-            total = sum([total, Some(grads.clone().narrow(0, start, count).transposed().matmul(laid_out))]);
+    Patches { sliding, input: &x.shape(), weight, output: &grad.shape() }.visit(x, &mut |images, blocks| {
+        let grads = stack(&grad, images);
+        for (rows, patches) in blocks {
+            total =
+                sum([total.take(), Some(grads.clone().narrow(0, rows.start, rows.len()).transposed().matmul(patches))]);
         }
-    }
-
-    let taps_innermost = x.indices((0..channels * taps).map(|entry| entry % taps * channels + entry / taps));
-    let total = total.expect("the batch is not empty").reshape([filters, taps * channels]);
-    Select { dim: 1 }.of([total, taps_innermost]).reshape(weight)
+    });
+    let (channels, taps) = (weight[1], weight.split_counts(2).1);
+    let taps_innermost = grad.indices((0..channels * taps).map(|entry| entry % taps * channels + entry / taps));
+    Select { dim: 1 }.of([total.expect("the batch is not empty"), taps_innermost]).reshape(weight)
 }
 
-/// Some of `all` images as a matrix, in which row `pixel * images + image` holds the channels of a pixel.
-fn stack<B: Backend>(all: &Val<Eager<B>>, first: usize, images: usize) -> Val<Eager<B>> {
-    let (channels, pixels) = (all.shape()[1], all.shape().split_counts(2).1);
-    let planes = all.clone().narrow(0, first, images).reshape([images * channels, pixels]);
-    planes.transposed().reshape([pixels * images, channels])
+/// Some of `all` images as a matrix, in which row `pixel * images.len() + image` holds the channels of a pixel.
+fn stack<B: Backend>(all: &Val<Eager<B>>, images: Range<usize>) -> Val<Eager<B>> {
+    let (count, channels, pixels) = (images.len(), all.shape()[1], all.shape().split_counts(2).1);
+    let planes = all.clone().narrow(0, images.start, count).reshape([count * channels, pixels]);
+    planes.transposed().reshape([pixels * count, channels])
 }
+
+/// Matrices with one patch in each row, taps outermost, and the rows of the result's [`stack`] that they belong to.
+type Blocks<'a, B> = &'a mut dyn Iterator<Item = (Range<usize>, Val<Eager<B>>)>;
 
 /// The shapes of a convolution, which say where its patches lie.
 struct Patches<'a> {
@@ -89,6 +100,31 @@ struct Patches<'a> {
 }
 
 impl Patches<'_> {
+    /// Shows all patches of `x`, a few images at a time.
+    ///
+    /// With the channels innermost, a patch is a few rows of `x`, so `select` lays the patches out by plain copies.
+    fn visit<B: Backend>(&self, x: Val<Eager<B>>, see: &mut dyn FnMut(Range<usize>, Blocks<B>)) {
+        let (batch, channels, block_len) = (self.input[0], self.input[1], block_len(self.weight));
+        let (places, taps) = (self.output.split_counts(2).1, self.weight.split_counts(2).1);
+        let step = block_len.div_ceil(places).min(batch);
+        let blocks = || (0..places).step_by(block_len).map(|start| start..places.min(start + block_len));
+        let worth_keeping = step < batch && places * taps * step <= MOST_KEPT_ROWS;
+        let kept: Vec<_> = blocks().filter(|_| worth_keeping).map(|block| x.indices(self.rows(block, step))).collect();
+
+        for first in (0..batch).step_by(step) {
+            let images = step.min(batch - first);
+            let pixels = Val::cat([stack(&x, first..first + images), x.zeros([1, channels])].into(), 0);
+            let lay_out = |(index, block): (usize, Range<usize>)| {
+                let belong = block.start * images..block.end * images;
+                let rows = kept.get(index).filter(|_| images == step).cloned();
+                let rows = rows.unwrap_or_else(|| x.indices(self.rows(block, images)));
+                let patches = Select { dim: 0 }.of([pixels.clone(), rows]).reshape([belong.len(), taps * channels]);
+                (belong, patches)
+            };
+            see(first..first + images, &mut blocks().enumerate().map(lay_out));
+        }
+    }
+
     /// The rows of a [`stack`] that make up the patches at `places`, by place, image and tap. Padding is the row after
     /// the last.
     fn rows(&self, places: Range<usize>, images: usize) -> Vec<usize> {

@@ -89,6 +89,7 @@ const FLEX: Profile = Profile {
 };
 
 const NDARRAY: Profile = Profile {
+    default_conv_gradients: true,
     exact_products: true,
     differentiates: false,
     sums_views: true,
