@@ -4,14 +4,14 @@ use super::check;
 use burn::tensor::module::{conv_transpose2d, conv1d, conv2d};
 use burn::tensor::ops::{ConvOptions, ConvTransposeOptions};
 
-/// With nine taps, a block then has 256 patches.
+/// With nine taps, a block then has 64 patches.
 const CHANNELS: usize = 64;
 
 #[test]
 fn a_last_block_may_have_fewer_images() {
-    check([5 * CHANNELS * 100, CHANNELS * 9], |[x, w]| {
+    check([5 * CHANNELS * 25, CHANNELS * 9], |[x, w]| {
         let options = ConvOptions::new([1, 1], [1, 2], [1, 2], 1);
-        conv2d(x.reshape([5, CHANNELS, 10, 10]), w.reshape([1, CHANNELS, 3, 3]), None, options)
+        conv2d(x.reshape([5, CHANNELS, 5, 5]), w.reshape([1, CHANNELS, 3, 3]), None, options)
     });
 }
 
@@ -33,7 +33,7 @@ fn a_transposed_convolution_takes_blocks_of_its_input() {
 
 #[test]
 fn the_gradient_of_the_input_is_put_together_from_blocks() {
-    for [batch, side] in [[5, 10], [2, 17]] {
+    for [batch, side] in [[5, 5], [2, 9]] {
         check([batch * 2 * side * side, CHANNELS * 2 * 9], |[x, w]| {
             let options = ConvOptions::new([1, 1], [0, 2], [1, 2], 1);
             conv2d(x.reshape([batch, 2, side, side]), w.reshape([CHANNELS, 2, 3, 3]), None, options)

@@ -49,7 +49,7 @@ struct Recipe<M: Values> {
 /// The values that the remaining steps read, each either at hand or to be recomputed.
 pub struct BackwardStates<M: Values> {
     /// The stash of each step that reads, with what it holds and what of that is read. A value that was kept as it
-    /// is has this one use, and needs no further state.
+    /// is, or by a ledger, has this one use, and needs no further state.
     stashes: VecDeque<(Stash<M>, Needs, Needs)>,
     states: Vec<State<M>>,
     /// The states that the steps read, in the order in which they run.
@@ -91,7 +91,7 @@ impl<M: Values> BackwardStates<M> {
                 *stash = roles.filter_map(|(kept, role)| read.meets(role).then_some(kept)).collect();
             }
             for place in stash {
-                if let Some(kept) = place.take_if(|kept| !matches!(kept, Kept::Value(_))) {
+                if let Some(kept) = place.take_if(|kept| matches!(kept, Kept::Cell(..))) {
                     self.expect(kept);
                 }
             }
@@ -136,7 +136,17 @@ impl<M: Values> BackwardStates<M> {
 
     #[inline]
     fn value_of(&mut self, place: Option<Kept<M>>) -> Val<M> {
-        if let Some(Kept::Value(value)) = place { value } else { self.next_value() }
+        match place {
+            Some(Kept::Value(value)) => value,
+            Some(Kept::Booked(reader)) => self.fetch(reader),
+            Some(Kept::Cell(..)) | None => self.next_value(),
+        }
+    }
+
+    fn fetch(&mut self, mut reader: Reader<M>) -> Val<M> {
+        let value = reader.fetch();
+        self.in_use.push(reader);
+        value
     }
 
     fn expect(&mut self, kept: Kept<M>) {
@@ -238,11 +248,7 @@ impl<M: Values> BackwardStates<M> {
         }
         match mem::replace(&mut self.states[slot], State::Spent) {
             State::Computed { value, .. } => value,
-            State::Booked(mut reader) => {
-                let value = reader.fetch();
-                self.in_use.push(reader);
-                value
-            }
+            State::Booked(reader) => self.fetch(reader),
             _ => unreachable!("a value is computed before its first read, and stays until its last"),
         }
     }

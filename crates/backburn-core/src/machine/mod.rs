@@ -46,6 +46,11 @@ pub trait Values: Sized + 'static {
     /// The worst element of `value`. It may have to wait for the device, so only a search for anomalies asks.
     fn severity(value: &Self::Repr) -> Severity;
 
+    /// Whether values share their memory with the graph.
+    fn lives_on_host() -> bool {
+        false
+    }
+
     /// Whether products keep the precision of their type. Tensor cores round `f32` operands to fewer bits.
     fn has_exact_products() -> bool {
         false

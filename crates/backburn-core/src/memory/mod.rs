@@ -4,6 +4,7 @@
 //! never a result.
 
 mod budget;
+mod journal;
 pub(crate) mod ledger;
 mod masks;
 mod planner;

@@ -11,7 +11,8 @@ use core::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::budget::Place;
-use super::planner::{Event, Id, Planner, Settings};
+use super::journal::Journal;
+use super::planner::{Event, Planner, Room, Settings};
 use crate::lock::Lock;
 
 /// The tuner of each machine and device on one thread.
@@ -24,44 +25,18 @@ impl Tuners {
     }
 }
 
-/// The events of one step.
-#[derive(Default)]
-pub(super) struct Journal {
-    origin: Id,
-    events: Vec<Event>,
-    /// A step without end is not worth the memory of its journal.
-    overflowed: bool,
-}
-
-impl Journal {
-    const LONGEST: usize = 1 << 19;
-
-    pub fn starting_at(origin: Id) -> Self {
-        Self { origin, ..Self::default() }
-    }
-
-    pub fn write(&mut self, event: &Event) {
-        if self.events.len() == Self::LONGEST {
-            (self.events, self.overflowed) = (Vec::new(), true);
+/// The overshoot and the recomputation of a step under `settings`.
+fn rehearse(journal: &Journal, room: Room, settings: Settings) -> (usize, u64) {
+    let mut planner = Planner::new(room, settings, true);
+    for event in journal.events() {
+        // These settings have forgotten an input that the step comes back to, so the journal does not fit them.
+        if matches!(event, Event::Lock(id) if !planner.is_resident(id)) {
+            return (usize::MAX, u64::MAX);
         }
-        if !self.overflowed {
-            self.events.extend(event.since(self.origin));
-        }
+        planner.apply(&event);
+        planner.actions.clear();
     }
-
-    /// The overshoot and the recomputation of this step under `settings`.
-    fn rehearse(&self, budget: usize, settings: Settings) -> (usize, u64) {
-        let mut planner = Planner::new(budget, settings, true);
-        for event in &self.events {
-            // These settings have forgotten an input that the step comes back to, so the journal does not fit them.
-            if matches!(event, Event::Lock(id) if !planner.is_resident(*id)) {
-                return (usize::MAX, u64::MAX);
-            }
-            planner.apply(event);
-            planner.actions.clear();
-        }
-        (planner.peak.saturating_sub(budget), planner.extra)
-    }
+    (planner.peak.saturating_sub(room.budget), planner.extra)
 }
 
 #[derive(Default)]
@@ -86,14 +61,15 @@ impl Tuner {
     }
 
     /// Takes note of a finished step.
-    pub(super) fn learn(&mut self, budget: usize, journal: &Journal, recomputed: bool) {
+    pub(super) fn learn(&mut self, room: Room, journal: &Journal, recomputed: bool) {
+        let budget = room.budget;
         if !recomputed || journal.overflowed {
             self.advice = None;
             return;
         }
-        let fingerprint = self.hasher.hash_one((budget, &journal.events));
+        let fingerprint = self.hasher.hash_one((budget, journal));
         let tuned = self.recent.iter().position(|(known, _)| *known == fingerprint).and_then(|index| {
-            let best = || Settings::all().min_by_key(|&settings| journal.rehearse(budget, settings));
+            let best = || Settings::all().min_by_key(|&settings| rehearse(journal, room, settings));
             self.recent.remove(index).1.or_else(best)
         });
         self.recent.insert(0, (fingerprint, tuned));

@@ -71,6 +71,11 @@ impl Bilinear for Conv {
         self.products_of(&args[0].shape, &args[1].shape, &output.shape)
     }
 
+    /// Every backend rearranges an image or its gradient on the way.
+    fn scratch(&self, args: &[Meta]) -> usize {
+        args[0].bytes()
+    }
+
     fn transpose_left<M: Machine>(&self, x: &Meta, weight: Val<M>, grad: Val<M>) -> Val<M> {
         self.input_grad(&x.shape, weight, grad)
     }

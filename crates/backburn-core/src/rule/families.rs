@@ -167,6 +167,11 @@ pub trait Bilinear: Signature {
     /// The number of products that are added up, over the whole result.
     fn products(&self, args: &[Meta], output: &Meta) -> u64;
 
+    /// See [`Rule::scratch`].
+    fn scratch(&self, _args: &[Meta]) -> usize {
+        0
+    }
+
     /// The gradient of the left operand, which is like `left`.
     fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M>;
 
@@ -223,6 +228,10 @@ impl<O: Bilinear> Rule<AsBilinear> for O {
 
     fn flops(&self, args: &[Meta], output: &Meta) -> u64 {
         2 * self.products(args, output)
+    }
+
+    fn scratch(&self, args: &[Meta]) -> usize {
+        Bilinear::scratch(self, args)
     }
 }
 

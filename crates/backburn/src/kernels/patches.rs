@@ -15,7 +15,7 @@ const MOST_KEPT_ROWS: usize = 1 << 20;
 
 /// The patches in one product: few enough to stay in a cache, unless adding up the products would then cost more.
 fn block_len(weight: &Shape) -> usize {
-    ((1 << 17) / weight.split_counts(1).1).max(4 * weight[0]).next_power_of_two()
+    ((1 << 15) / weight.split_counts(1).1).max(4 * weight[0]).next_power_of_two()
 }
 
 /// Whether the ways here serve `tensors`. Half precision would lose digits in the sum over blocks.

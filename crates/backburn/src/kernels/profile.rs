@@ -28,6 +28,8 @@ pub struct Profile {
     pub deform_backward: bool,
     /// The filters for which `interpolate_backward` exists and is the transpose of `interpolate`.
     pub interpolate_backward: &'static [Filter],
+    /// Its tensors are in the memory of the process.
+    pub on_host: bool,
     /// `matmul` computes in the precision of its operands.
     pub exact_products: bool,
     /// `float_argtopk` exists.
@@ -58,6 +60,7 @@ const WARY: Profile = Profile {
     exact_gelu_backward: false,
     deform_backward: false,
     interpolate_backward: &[],
+    on_host: false,
     exact_products: false,
     argtopk: false,
     scalar_loops: false,
@@ -70,6 +73,7 @@ const WARY: Profile = Profile {
 };
 
 const FLEX: Profile = Profile {
+    on_host: true,
     exact_products: true,
     differentiates: false,
     splits_views: true,
@@ -90,6 +94,7 @@ const FLEX: Profile = Profile {
 
 const NDARRAY: Profile = Profile {
     default_conv_gradients: true,
+    on_host: true,
     exact_products: true,
     differentiates: false,
     sums_views: true,

@@ -72,6 +72,10 @@ impl<B: Backend> Values for Eager<B> {
         data.iter().map(severity).max().unwrap_or_default()
     }
 
+    fn lives_on_host() -> bool {
+        Profile::of::<B>().on_host
+    }
+
     fn has_exact_products() -> bool {
         Profile::of::<B>().exact_products
     }

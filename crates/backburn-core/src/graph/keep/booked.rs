@@ -62,7 +62,7 @@ impl<M: Machine> Booked<M> {
         let recipe = self.has_recipe(layout).then(|| {
             let input = |(entry, arg): (&Option<Arc<Handle<M>>>, &Tracked<M>)| match entry {
                 Some(handle) => Input::Entry(handle.id),
-                None => Input::Free(arg.value.clone()),
+                None => Input::Free(Box::new(arg.value.clone())),
             };
             let inputs = self.args.iter().zip(args).map(input).collect();
             Recipe { op: call.op.clone(), replay: call.replay, output: index, inputs }

@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 use core::mem;
 
 use crate::memory::MemoryReport;
-use crate::memory::planner::{Event, Id, Planner, Settings, Spec};
+use crate::memory::journal::Journal;
+use crate::memory::planner::{Event, Id, Planner, Room, Settings, Spec};
 use crate::memory::report::{Phase, Site};
-use crate::memory::tuner::Journal;
 
 pub(super) struct Book {
     pub planner: Planner,
@@ -20,9 +20,10 @@ pub(super) struct Book {
 }
 
 impl Book {
-    pub fn new(budget: usize, (settings, pressed): (Settings, bool)) -> Self {
+    pub fn new(room: Room, (settings, pressed): (Settings, bool)) -> Self {
+        let budget = room.budget;
         Self {
-            planner: Planner::new(budget, settings, pressed),
+            planner: Planner::new(room, settings, pressed),
             report: MemoryReport::new(budget),
             latest: MemoryReport::new(budget),
             journal: (budget != usize::MAX).then(Journal::default),

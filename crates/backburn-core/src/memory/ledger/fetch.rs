@@ -62,7 +62,7 @@ impl<M: Values> Ledger<M> {
 impl<M: Values> Pages<M> {
     fn value(&self, id: Id) -> Val<M> {
         let lost = "backward: a value was lost when an earlier backward pass was cut short. Run the forward pass again";
-        self.slots[&id].value.clone().expect(lost)
+        self.slots[&id].value.as_deref().expect(lost).clone()
     }
 
     fn job(&self, id: Id) -> Job<M> {
@@ -71,12 +71,12 @@ impl<M: Values> Pages<M> {
             WayBack::Recipe(Recipe { op, replay, output, inputs }) => {
                 let args = inputs.iter().map(|input| match input {
                     Input::Entry(id) => self.value(*id),
-                    Input::Free(value) => value.clone(),
+                    Input::Free(value) => Val::clone(value),
                 });
                 Job::Run { op: op.clone(), replay: *replay, output: *output, args: args.collect() }
             }
-            WayBack::Packed(words) => Job::Unpack(words.clone(), slot.meta.clone()),
-            WayBack::Packing(mask) => Job::Done(mask.clone()),
+            WayBack::Packed(words) => Job::Unpack(Val::clone(words), slot.meta.clone()),
+            WayBack::Packing(mask) => Job::Done(Val::clone(mask)),
             WayBack::None => unreachable!("a value without a way back is never evicted"),
         }
     }

@@ -7,6 +7,7 @@ mod book;
 mod claims;
 mod fetch;
 
+use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::any::Any;
@@ -16,7 +17,7 @@ use book::Book;
 pub(crate) use claims::{Account, Charge, Handle, Reader};
 use hashbrown::HashMap;
 
-use super::planner::Action;
+use super::planner::{Action, Room};
 pub(crate) use super::planner::{Event, Id, Kind, Spec};
 use super::report::Site;
 use super::tuner::Tuner;
@@ -52,27 +53,28 @@ pub(crate) trait Books: Any + Send + Sync {
 pub(crate) enum Input<V> {
     Entry(Id),
     /// A parameter, which the budget does not count.
-    Free(V),
+    Free(Box<V>),
 }
 
 pub(crate) struct Recipe<M: Values> {
     pub op: Op,
     pub replay: Replay<M>,
     pub output: usize,
-    pub inputs: Vec<Input<Val<M>>>,
+    pub inputs: Box<[Input<Val<M>>]>,
 }
 
 enum WayBack<M: Values> {
     None,
     Recipe(Recipe<M>),
     /// A mask that another call is packing right now.
-    Packing(Val<M>),
-    Packed(Val<M>),
+    Packing(Box<Val<M>>),
+    Packed(Box<Val<M>>),
 }
 
+/// Most entries of a long graph are missing, so values are boxed.
 struct Slot<M: Values> {
     /// Missing also between the planner's word and the end of the kernel.
-    value: Option<Val<M>>,
+    value: Option<Box<Val<M>>>,
     way_back: WayBack<M>,
     meta: Meta,
     /// The identity of a tensor from outside the ledger.
@@ -81,7 +83,7 @@ struct Slot<M: Values> {
 
 struct Pages<M: Values> {
     book: Book,
-    slots: HashMap<Id, Slot<M>>,
+    slots: HashMap<Id, Box<Slot<M>>>,
     guests: HashMap<NodeId, Id>,
 }
 
@@ -98,7 +100,8 @@ pub(crate) struct Ledger<M: Values> {
 
 impl<M: Machine> Ledger<M> {
     pub(super) fn new(terms: Terms, tuner: Arc<Lock<Tuner>>) -> Self {
-        let book = Book::new(terms.bytes, tuner.lock().advice(terms.bytes));
+        let book =
+            Book::new(Room { budget: terms.bytes, holds_books: M::lives_on_host() }, tuner.lock().advice(terms.bytes));
         let pages = Lock::new(Pages { book, slots: HashMap::new(), guests: HashMap::new() });
         Self { terms, pages, replaying: Lock::default(), tuner, pack: masks::pack, unpack: masks::unpack }
     }
@@ -118,7 +121,7 @@ impl<M: Values> Ledger<M> {
     }
 
     pub fn fill(&self, id: Id, value: Val<M>) {
-        self.pages.lock().slots.get_mut(&id).expect("its maker locks it").value = Some(value);
+        self.pages.lock().slots.get_mut(&id).expect("its maker locks it").value = Some(Box::new(value));
     }
 
     /// Takes in a value from outside, once for each `identity`. It cannot be recomputed, but a `binary` one can be
@@ -132,7 +135,7 @@ impl<M: Values> Ledger<M> {
             (Kind::Source, 0)
         };
         let spec = Spec { bytes, cost, kind, inputs: Default::default(), region: None };
-        let slot = Slot { value: Some(value.clone()), way_back: WayBack::None, meta, guest: identity };
+        let slot = Slot { value: Some(Box::new(value.clone())), way_back: WayBack::None, meta, guest: identity };
         let (id, _spare) =
             self.transact(|pages| match identity.and_then(|identity| pages.guests.get(&identity).copied()) {
                 Some(id) if pages.slots[&id].value.is_some() => {
@@ -155,7 +158,7 @@ impl<M: Values> Ledger<M> {
         };
         drop((chores.values, chores.ways_back));
         for (id, mask) in chores.masks {
-            let packed = WayBack::Packed((self.pack)(mask));
+            let packed = WayBack::Packed(Box::new((self.pack)(mask)));
             let _unpacked = self.pages.lock().slots.get_mut(&id).map(|slot| mem::replace(&mut slot.way_back, packed));
         }
         result
@@ -183,7 +186,7 @@ impl<M: Values> Pages<M> {
     fn admit(&mut self, spec: Spec, slot: Slot<M>) -> Id {
         let id = self.book.admit(spec);
         self.guests.extend(slot.guest.map(|identity| (identity, id)));
-        self.slots.insert(id, slot);
+        self.slots.insert(id, Box::new(slot));
         id
     }
 
@@ -192,20 +195,22 @@ impl<M: Values> Pages<M> {
             let (Action::Drop(id) | Action::Pack(id) | Action::Cut(id) | Action::Remove(id)) = action;
             let slot = self.slots.get_mut(&id).expect("every entry has a slot");
             match action {
-                Action::Drop(_) => chores.values.extend(slot.value.take()),
+                Action::Drop(_) => chores.values.extend(slot.value.take().map(|value| *value)),
                 Action::Cut(_) => chores.ways_back.push(mem::replace(&mut slot.way_back, WayBack::None)),
                 Action::Pack(_) => {
                     let mask = slot.value.take().expect("a mask comes with its value");
                     slot.way_back = WayBack::Packing(mask.clone());
-                    chores.masks.push((id, mask));
+                    chores.masks.push((id, *mask));
                     self.book.report.note_packed();
                 }
                 Action::Remove(_) => {
-                    let Some(Slot { value, way_back, guest, .. }) = self.slots.remove(&id) else { continue };
+                    let Some(Slot { value, way_back, guest, .. }) = self.slots.remove(&id).map(|slot| *slot) else {
+                        continue;
+                    };
                     if let Some(identity) = guest.filter(|identity| self.guests.get(identity) == Some(&id)) {
                         self.guests.remove(&identity);
                     }
-                    chores.values.extend(value);
+                    chores.values.extend(value.map(|value| *value));
                     chores.ways_back.push(way_back);
                 }
             }
@@ -229,10 +234,13 @@ impl<M: Values> Books for Ledger<M> {
     }
 
     fn end_pass(&self) {
-        let (journal, recomputed) = self.pages.lock().book.close_step(self.terms.standing);
+        let ((journal, recomputed), room) = {
+            let book = &mut self.pages.lock().book;
+            (book.close_step(self.terms.standing), book.planner.room)
+        };
         let advice = {
             let mut tuner = self.tuner.lock();
-            tuner.learn(self.terms.bytes, &journal, recomputed);
+            tuner.learn(room, &journal, recomputed);
             tuner.advice(self.terms.bytes)
         };
         self.pages.lock().book.planner.restart(advice.0, advice.1);

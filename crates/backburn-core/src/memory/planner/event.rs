@@ -7,7 +7,7 @@ use crate::memory::Region;
 pub(crate) type Id = u64;
 
 /// How an entry comes back once it is evicted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// It does not: an input, a random draw, an index.
     Source,
@@ -21,7 +21,7 @@ pub(crate) enum Kind {
     Packed { packed: usize },
 }
 
-#[derive(Clone, Hash)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Spec {
     pub bytes: usize,
     pub cost: u64,
@@ -30,7 +30,7 @@ pub(crate) struct Spec {
     pub region: Option<Region>,
 }
 
-#[derive(Clone, Hash)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Event {
     /// A value is about to be made, and is locked once. Its inputs are locked.
     Admit(Id, Spec),
@@ -48,26 +48,6 @@ pub(crate) enum Event {
     /// Bytes that belong to no entry, such as a gradient, are about to be taken.
     Hold(usize),
     Release(usize),
-}
-
-impl Event {
-    /// The event as a planner would get it whose tape starts at `origin`, and which knows nothing of older entries.
-    pub fn since(&self, origin: Id) -> Option<Self> {
-        let mut event = self.clone();
-        match &mut event {
-            Self::Hold(_) | Self::Release(_) => {}
-            Self::Admit(id, spec) => {
-                *id -= origin;
-                spec.inputs = spec.inputs.iter().filter_map(|input| input.checked_sub(origin)).collect();
-                if spec.kind == Kind::View && spec.inputs.is_empty() {
-                    spec.kind = Kind::Computed;
-                }
-            }
-            Self::Lock(id) | Self::Unlock(id) | Self::Unread(id) | Self::Fetch(id) => *id = id.checked_sub(origin)?,
-            Self::Read(id, _) | Self::Step(id, _) => *id = id.checked_sub(origin)?,
-        }
-        Some(event)
-    }
 }
 
 /// What to do with an entry's tensor.

@@ -13,7 +13,7 @@ use core::cmp::Reverse;
 
 use hashbrown::HashSet;
 
-use super::{Id, Kind, Planner, Worklist};
+use super::{Id, Kind, Planner, Room, Worklist};
 
 /// The constants of the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,13 +47,33 @@ impl Planner {
     /// A longer history is not followed, so that a score takes bounded time. It is priced as if it went on.
     const LONGEST_HISTORY: usize = 128;
 
+    /// About what an op's node, entry and recipe take on the host.
+    const BOOKS_PER_ENTRY: usize = 1100;
+
+    /// Books up to this size, or to a tenth of the budget, are not worth recomputing for.
+    const NEGLIGIBLE_BOOKS: usize = 2 << 20;
+
+    /// The bytes that are left free for the books of a long graph, where that can be done by evicting.
+    fn reserve(&self) -> usize {
+        let Room { budget, holds_books } = self.room;
+        let books = if holds_books && self.pressed && !self.gave_up_reserve {
+            self.most_entries * Self::BOOKS_PER_ENTRY
+        } else {
+            0
+        };
+        books.saturating_sub(Self::NEGLIGIBLE_BOOKS.max(budget / 10)).min(budget / 3)
+    }
+
     /// Takes `bytes`, after evicting what must go. If nothing can, the limit rises with a quarter to spare.
     pub(super) fn allocate(&mut self, bytes: usize) {
         let limit = self.limit;
-        while self.bytes.saturating_add(bytes) > self.limit {
+        while self.bytes.saturating_add(bytes) > self.limit - self.reserve() {
             if let Some(victim) = self.victim() {
                 self.pressed = true;
                 self.drop_value(victim);
+            } else if self.bytes.saturating_add(bytes) <= self.limit {
+                // The reserve cannot be had, and looking for it again would cost a scan for each allocation.
+                self.gave_up_reserve = true;
             } else if !self.forget_spare_sources() {
                 let wanted = self.bytes.saturating_add(bytes);
                 self.limit = wanted.saturating_add(wanted / 4);

@@ -9,6 +9,7 @@ mod eviction;
 mod groups;
 mod replay;
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 pub(crate) use event::{Action, Event, Id, Kind, Spec};
@@ -47,12 +48,23 @@ struct Entry {
     group: Option<usize>,
 }
 
+/// The memory that a planner has.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    pub budget: usize,
+    /// Whether the graph and the ledger themselves take from it.
+    pub holds_books: bool,
+}
+
 pub(crate) struct Planner {
-    budget: usize,
+    pub room: Room,
+    /// The most entries that there were in this step. Their nodes last to its end.
+    most_entries: usize,
+    gave_up_reserve: bool,
     /// The budget, or more once that has proved out of reach.
     limit: usize,
     settings: Settings,
-    entries: HashMap<Id, Entry>,
+    entries: HashMap<Id, Box<Entry>>,
     /// The resident entries that have a way back, and those that have none.
     pool: HashSet<Id>,
     sources: HashSet<Id>,
@@ -81,10 +93,12 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub fn new(budget: usize, settings: Settings, pressed: bool) -> Self {
+    pub fn new(room: Room, settings: Settings, pressed: bool) -> Self {
         Self {
-            budget,
-            limit: budget,
+            room,
+            most_entries: 0,
+            gave_up_reserve: false,
+            limit: room.budget,
             settings,
             entries: HashMap::new(),
             pool: HashSet::new(),
@@ -108,7 +122,8 @@ impl Planner {
 
     /// Begins another step, with whatever entries are left.
     pub fn restart(&mut self, settings: Settings, pressed: bool) {
-        (self.limit, self.settings, self.pressed) = (self.budget, settings, pressed);
+        (self.limit, self.settings, self.pressed) = (self.room.budget, settings, pressed);
+        (self.most_entries, self.gave_up_reserve) = (self.entries.len(), false);
         (self.peak, self.extra, self.tape_cost, self.concessions) = (self.bytes, 0, self.live_cost, 0);
         (self.shortlist, self.region) = (Shortlist::default(), None);
     }
@@ -177,7 +192,8 @@ impl Planner {
             saved: false,
             group: None,
         };
-        self.entries.insert(id, entry);
+        self.entries.insert(id, Box::new(entry));
+        self.most_entries = self.most_entries.max(self.entries.len());
         self.make_resident(id);
     }
 
