@@ -46,6 +46,12 @@ pub trait Values: Sized + 'static {
     /// The worst element of `value`. It may have to wait for the device, so only a search for anomalies asks.
     fn severity(value: &Self::Repr) -> Severity;
 
+    /// The time that `op` takes for each element of its result, in the floating-point operations of a product, if
+    /// neither those nor its memory traffic decide it.
+    fn cost_per_element(_op: &Op) -> u64 {
+        0
+    }
+
     /// Whether values share their memory with the graph.
     fn lives_on_host() -> bool {
         false

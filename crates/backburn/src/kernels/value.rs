@@ -72,6 +72,17 @@ impl<B: Backend> Values for Eager<B> {
         data.iter().map(severity).max().unwrap_or_default()
     }
 
+    /// The CPU backends call the C library for each element, where a GPU waits only for its memory.
+    fn cost_per_element(op: &Op) -> u64 {
+        match op {
+            _ if !Profile::of::<B>().on_host => 0,
+            Op::Tanh(_) | Op::Erf(_) | Op::Gelu(_) | Op::Pow(_) | Op::LogSigmoid(_) => 1200,
+            Op::Exp(_) | Op::Log(_) | Op::Sin(_) | Op::Cos(_) => 400,
+            Op::Sigmoid(_) | Op::Softmax(_) | Op::LogSoftmax(_) => 400,
+            _ => 0,
+        }
+    }
+
     fn lives_on_host() -> bool {
         Profile::of::<B>().on_host
     }

@@ -118,7 +118,9 @@ impl<M: Machine> Keeper<M> for Booked<M> {
         let cost = match (outputs.first(), layout) {
             (Some(output), Layout::Own) => {
                 self.scratch = call.op.scratch(call.metas);
-                cost_of(call.op.flops(call.metas, output), call.metas.iter().chain(&outputs).map(Meta::bytes).sum())
+                let flops =
+                    call.op.flops(call.metas, output) + M::cost_per_element(call.op) * output.shape.count() as u64;
+                cost_of(flops, call.metas.iter().chain(&outputs).map(Meta::bytes).sum())
             }
             _ => 0,
         };
