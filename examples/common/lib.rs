@@ -1,5 +1,7 @@
-//! What the examples of higher derivatives share: a network, a training loop, a gradient check and a plot.
+//! What the examples share: Fashion-MNIST and, for those of higher derivatives, a network, a training loop, a gradient
+//! check and a plot.
 
+pub mod fashion;
 mod mlp;
 mod plot;
 mod training;

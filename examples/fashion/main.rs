@@ -2,10 +2,7 @@
 //!
 //! Only this file knows which backend and which decorator are in use. The model and the training loop are plain Burn.
 
-mod dataset;
-mod idx;
 mod memory;
-mod model;
 mod options;
 mod progress;
 mod training;
@@ -14,10 +11,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use backburn::{Autodiff, BalancedCheckpointing, NoCheckpointing};
+use backburn_examples::fashion::Dataset;
 use burn::tensor::backend::Backend;
 use clap::Parser;
 
-use dataset::Dataset;
 use options::{InnerBackend, Options, Strategy};
 
 fn main() -> ExitCode {

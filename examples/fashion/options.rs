@@ -3,9 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use backburn_examples::fashion;
 use clap::{Parser, ValueEnum};
-
-use crate::dataset;
 
 /// Trains a small convolutional network on Fashion-MNIST and prints its test accuracy.
 #[derive(Debug, Parser)]
@@ -51,7 +50,7 @@ pub enum Strategy {
 
 impl Options {
     pub fn data_dir(&self) -> &Path {
-        self.data.as_deref().unwrap_or(dataset::subset_dir())
+        self.data.as_deref().unwrap_or(fashion::subset_dir())
     }
 }
 

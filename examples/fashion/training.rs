@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use backburn_examples::fashion::{Batch, Classifier, Split};
 use burn::module::AutodiffModule;
 use burn::nn::loss::CrossEntropyLossConfig;
 use burn::optim::lr_scheduler::{LrScheduler, linear::LinearLrSchedulerConfig};
@@ -9,8 +10,6 @@ use burn::optim::{AdamConfig, GradientsParams, Optimizer};
 use burn::tensor::ElementConversion;
 use burn::tensor::backend::{AutodiffBackend, Backend};
 
-use crate::dataset::{Batch, Split};
-use crate::model::Classifier;
 use crate::options::Options;
 use crate::progress::Progress;
 

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use burn::prelude::{Backend, Int, Tensor, TensorData};
 
-use crate::idx;
+use super::idx;
 
 /// The height and the width of an image.
 pub const SIDE: usize = 28;
+/// How many kinds of clothing there are.
 pub const CLASSES: usize = 10;
 
 const PIXELS: usize = SIDE * SIDE;
@@ -16,8 +17,11 @@ const PIXELS: usize = SIDE * SIDE;
 const PIXEL_MEAN: f32 = 0.286;
 const PIXEL_DEVIATION: f32 = 0.353;
 
+/// Labelled images.
 pub struct Dataset {
+    /// Those to learn from.
     pub train: Split,
+    /// Those to be judged on.
     pub test: Split,
 }
 
@@ -27,9 +31,11 @@ pub struct Split {
     labels: Vec<u8>,
 }
 
+/// The tensors of one step.
 pub struct Batch<B: Backend> {
     /// `[batch, 1, SIDE, SIDE]`, standardised.
     pub images: Tensor<B, 4>,
+    /// `[batch]`.
     pub labels: Tensor<B, 1, Int>,
 }
 
@@ -39,6 +45,7 @@ pub fn subset_dir() -> &'static Path {
 }
 
 impl Dataset {
+    /// Reads the four IDX files in `dir`, gzipped or not.
     pub fn load(dir: &Path) -> Result<Self> {
         ensure!(dir.is_dir(), "{} is not a directory; give --data the one that holds the IDX files", dir.display());
         Ok(Self { train: Split::load(dir, "train")?, test: Split::load(dir, "t10k")? })
@@ -69,15 +76,19 @@ impl Split {
         Ok(Self { pixels, labels })
     }
 
+    /// How many images there are.
+    #[expect(clippy::len_without_is_empty, reason = "a split is never empty")]
     pub fn len(&self) -> usize {
         self.labels.len()
     }
 
-    #[cfg(test)]
+    /// The first `count` images, but at least one and at most all.
     pub fn first(&self, count: usize) -> Self {
+        let count = count.clamp(1, self.len());
         Self { pixels: self.pixels[..count * PIXELS].to_vec(), labels: self.labels[..count].to_vec() }
     }
 
+    /// The images at `indices`, with their labels.
     pub fn batch<B: Backend>(&self, indices: &[usize], device: &B::Device) -> Batch<B> {
         let pixels = indices.iter().flat_map(|&index| &self.pixels[index * PIXELS..][..PIXELS]);
         let pixels = pixels.map(|&pixel| (f32::from(pixel) / 255.0 - PIXEL_MEAN) / PIXEL_DEVIATION).collect();
@@ -106,7 +117,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
-    use crate::idx::tests::{encoded, gzipped};
+    use crate::fashion::idx::tests::{encoded, gzipped};
 
     const IMAGES: &str = "t10k-images-idx3-ubyte";
     const LABELS: &str = "t10k-labels-idx1-ubyte";

@@ -6,13 +6,14 @@ use burn::nn::{Linear, LinearConfig};
 use burn::prelude::{Backend, Module, Tensor};
 use burn::tensor::activation::relu;
 
-use crate::dataset::{CLASSES, SIDE};
+use super::dataset::{CLASSES, SIDE};
 
 const CHANNELS: [usize; 2] = [8, 16];
 const KERNEL: usize = 3;
 const POOL: usize = 2;
 const HIDDEN: usize = 128;
 
+/// Tells the class of an image.
 #[derive(Debug, Module)]
 pub struct Classifier<B: Backend> {
     first: Conv2d<B>,
@@ -23,6 +24,7 @@ pub struct Classifier<B: Backend> {
 }
 
 impl<B: Backend> Classifier<B> {
+    /// A network with random weights.
     pub fn new(device: &B::Device) -> Self {
         let after_block = |side: usize| (side - KERNEL + 1) / POOL;
         let features = CHANNELS[1] * after_block(after_block(SIDE)).pow(2);
