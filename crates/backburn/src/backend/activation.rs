@@ -7,7 +7,9 @@ use burn_backend::{Backend, Scalar};
 
 use super::decorator::{Decorator, Own};
 
-decorate! { ActivationOps {
+/// Every activation, as ops.
+#[rustfmt::skip]
+macro_rules! activation_formulas { () => {
     recorded! {
         fn relu(x: Float) => Relu.of([x]);
         fn relu_backward(y: Float, grad: Float) => ReluGrad.of([y, grad]);
@@ -28,3 +30,6 @@ decorate! { ActivationOps {
         fn gelu_backward(x: Float, grad: Float) => GeluGrad.of([x, grad]);
     }
 }}
+pub(crate) use activation_formulas;
+
+decorate! { ActivationOps { activation_formulas! {} } }

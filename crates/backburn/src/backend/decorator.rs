@@ -9,7 +9,7 @@ use burn_backend::ops::IntTensorOps;
 use burn_backend::tensor::{FloatTensor, IntTensor};
 use burn_backend::{Backend, BackendTypes, IntDType, TensorMetadata};
 
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::kernels::{Eager, Unwrap, Value, is_traced};
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, DualTensor, Forward};
 
 /// A decorator's float tensor.
@@ -46,9 +46,13 @@ pub(super) trait Decorator: BackendTypes {
         a * b
     }
 
+    fn indices(value: Live<Self>) -> IntTensor<Self::Inner> {
+        Self::bare(value).int()
+    }
+
     /// The two results of an op that picks values, with the positions in the type that was asked for.
     fn picked([values, indices]: [Live<Self>; 2], dtype: IntDType) -> (Own<Self>, IntTensor<Self::Inner>) {
-        let indices = Self::bare(indices).int();
+        let indices = Self::indices(indices);
         (
             Self::tensor(values),
             if indices.dtype() == dtype.into() { indices } else { Self::Inner::int_cast(indices, dtype) },
@@ -100,7 +104,11 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
         if b.0.dissolve_sigmoid_of(&a.0) { Silu.of([a, b]) } else { a * b }
     }
 
-    fn detach(tensor: AutodiffTensor<B>) -> AutodiffTensor<B> {
+    /// A program that is being traced must hold the cut too, since it can be differentiated later.
+    fn detach(mut tensor: AutodiffTensor<B>) -> AutodiffTensor<B> {
+        if is_traced::<B>() {
+            tensor.primitive = B::float_detach(tensor.primitive);
+        }
         AutodiffTensor::from_tracked(tensor.into_tracked().detached())
     }
 
@@ -109,7 +117,7 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
         if require_grad {
             return AutodiffTensor::from_tracked(tensor.into_tracked().into_leaf());
         }
-        if scope::is_paused() {
+        if scope::is_paused() || is_traced::<B>() {
             tensor.primitive = B::float_set_require_grad(tensor.primitive, false);
         }
         AutodiffTensor::from_tracked(tensor.into_tracked().frozen())

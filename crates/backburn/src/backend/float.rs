@@ -13,9 +13,11 @@ use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scala
 use super::decorator::{Decorator, Own};
 use crate::kernels::convert;
 
-type Slices<'a> = &'a [burn_backend::Slice];
+pub(crate) type Slices<'a> = &'a [burn_backend::Slice];
 
-decorate! { FloatTensorOps {
+/// The float methods that have a derivative, as ops.
+#[rustfmt::skip]
+macro_rules! float_formulas { () => {
     recorded! {
         fn float_add(a: Float, b: Float) => a + b;
         fn float_sub(a: Float, b: Float) => a - b;
@@ -116,6 +118,36 @@ decorate! { FloatTensorOps {
         fn float_permute(x: Float, axes: {&[usize]}) => Permute(axes.into()).of([x]);
     }
 
+    fn float_max_dim_with_indices(
+        x: Own<Self>,
+        dim: usize,
+        dtype: IntDType,
+    ) -> (Own<Self>, IntTensor<Self>) {
+        Self::picked(MaxDim(dim).all_of([Self::live(x)]), dtype)
+    }
+
+    fn float_min_dim_with_indices(
+        x: Own<Self>,
+        dim: usize,
+        dtype: IntDType,
+    ) -> (Own<Self>, IntTensor<Self>) {
+        Self::picked(MinDim(dim).all_of([Self::live(x)]), dtype)
+    }
+
+    fn float_sort_with_indices(
+        x: Own<Self>,
+        dim: usize,
+        descending: bool,
+        dtype: IntDType,
+    ) -> (Own<Self>, IntTensor<Self>) {
+        Self::picked(Sort { dim, descending }.all_of([Self::live(x)]), dtype)
+    }
+}}
+pub(crate) use float_formulas;
+
+decorate! { FloatTensorOps {
+    float_formulas! {}
+
     forwarded! {
         fn float_from_data(data: TensorData, device: Device) -> Float;
         fn float_empty(shape: Shape, device: Device, dtype: FloatDType) -> Float;
@@ -174,31 +206,6 @@ decorate! { FloatTensorOps {
         Self::tensor(transfer.of([Self::live(x)]))
     }
 
-    fn float_max_dim_with_indices(
-        x: Own<Self>,
-        dim: usize,
-        dtype: IntDType,
-    ) -> (Own<Self>, IntTensor<B>) {
-        Self::picked(MaxDim(dim).all_of([Self::live(x)]), dtype)
-    }
-
-    fn float_min_dim_with_indices(
-        x: Own<Self>,
-        dim: usize,
-        dtype: IntDType,
-    ) -> (Own<Self>, IntTensor<B>) {
-        Self::picked(MinDim(dim).all_of([Self::live(x)]), dtype)
-    }
-
-    fn float_sort_with_indices(
-        x: Own<Self>,
-        dim: usize,
-        descending: bool,
-        dtype: IntDType,
-    ) -> (Own<Self>, IntTensor<B>) {
-        Self::picked(Sort { dim, descending }.all_of([Self::live(x)]), dtype)
-    }
-
     fn float_detach(x: Own<Self>) -> Own<Self> {
         Self::detach(x)
     }
@@ -212,7 +219,7 @@ decorate! { FloatTensorOps {
     }
 }}
 
-fn scatter_nd(update: IndexingUpdateOp) -> ScatterNd {
+pub(crate) fn scatter_nd(update: IndexingUpdateOp) -> ScatterNd {
     ScatterNd(match update {
         IndexingUpdateOp::Assign => Update::Assign,
         IndexingUpdateOp::Add => Update::Add,
@@ -222,7 +229,7 @@ fn scatter_nd(update: IndexingUpdateOp) -> ScatterNd {
     })
 }
 
-fn grid_sample(options: GridSampleOptions, image: &[usize]) -> GridSample {
+pub(crate) fn grid_sample(options: GridSampleOptions, image: &[usize]) -> GridSample {
     let nearest = match options.mode {
         InterpolateMode::Nearest => true,
         InterpolateMode::Bilinear => false,

@@ -2,17 +2,19 @@
 //!
 //! Every method is defined here, defaults included: one left alone would be decomposed on the decorator, and never
 //! reach the inner backend's own kernel. `cargo xtask audit` holds the files to that.
+//!
+//! The formulas are macros, so that `Trace` can expand them too, with its own meaning for the words of [`methods`].
 
 #[macro_use]
 mod methods;
 
-mod activation;
+pub(crate) mod activation;
 mod bool;
 mod decorator;
-mod float;
-mod geometry;
+pub(crate) mod float;
+pub(crate) mod geometry;
 mod int;
-mod module;
+pub(crate) mod module;
 mod quantized;
 mod transaction;
 

@@ -12,11 +12,12 @@ use burn_backend::{Backend, TensorMetadata};
 
 use super::decorator::{Decorator, Own};
 use super::geometry::{avg_pool, conv, deformable, max_pool, patches, resize, transposed};
-use crate::kernels::{Unwrap, Value};
 
-type Pair = [usize; 2];
+pub(crate) type Pair = [usize; 2];
 
-decorate! { ModuleOps {
+/// Every module method, as ops.
+#[rustfmt::skip]
+macro_rules! module_formulas { () => {
     recorded! {
         fn linear(x: Float, weight: Float, bias: MaybeFloat) => Linear.of(operands([x, weight], [bias]));
         fn linear_x_backward(weight: Float, grad: Float) => {
@@ -166,7 +167,7 @@ decorate! { ModuleOps {
     ) -> MaxPool1dWithIndices<Self> {
         let pool = max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
         let [output, indices] = pool.all_of([Self::live(x)]);
-        MaxPool1dWithIndices { output: Self::tensor(output), indices: Self::bare(indices).int() }
+        MaxPool1dWithIndices { output: Self::tensor(output), indices: Self::indices(indices) }
     }
 
     fn max_pool2d_with_indices(
@@ -178,7 +179,7 @@ decorate! { ModuleOps {
         ceil_mode: bool,
     ) -> MaxPool2dWithIndices<Self> {
         let [output, indices] = max_pool([kernel, stride, padding, dilation], ceil_mode).all_of([Self::live(x)]);
-        MaxPool2dWithIndices { output: Self::tensor(output), indices: Self::bare(indices).int() }
+        MaxPool2dWithIndices { output: Self::tensor(output), indices: Self::indices(indices) }
     }
 
     fn max_pool1d_with_indices_backward(
@@ -189,10 +190,11 @@ decorate! { ModuleOps {
         dilation: usize,
         ceil_mode: bool,
         grad: Own<Self>,
-        indices: IntTensor<B>,
+        indices: IntTensor<Self>,
     ) -> MaxPool1dBackward<Self> {
         let pool = max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
-        MaxPool1dBackward { x_grad: unpool::<Self>(pool, x, grad, indices) }
+        let unpool = MaxPoolGrad { pool, input: Arc::new(operand!(x: Like)) };
+        MaxPool1dBackward { x_grad: Self::tensor(unpool.of([Self::live(grad), operand!(indices: Int)])) }
     }
 
     fn max_pool2d_with_indices_backward(
@@ -203,27 +205,26 @@ decorate! { ModuleOps {
         dilation: Pair,
         ceil_mode: bool,
         grad: Own<Self>,
-        indices: IntTensor<B>,
+        indices: IntTensor<Self>,
     ) -> MaxPool2dBackward<Self> {
         let pool = max_pool([kernel, stride, padding, dilation], ceil_mode);
-        MaxPool2dBackward { x_grad: unpool::<Self>(pool, x, grad, indices) }
+        let unpool = MaxPoolGrad { pool, input: Arc::new(operand!(x: Like)) };
+        MaxPool2dBackward { x_grad: Self::tensor(unpool.of([Self::live(grad), operand!(indices: Int)])) }
     }
 }}
+pub(crate) use module_formulas;
 
-fn unpool<D: Decorator>(pool: MaxPool, x: Own<D>, grad: Own<D>, indices: IntTensor<D::Inner>) -> Own<D> {
-    let op = MaxPoolGrad { pool, input: Arc::new(D::live(x).shape()) };
-    D::tensor(op.of([D::live(grad), D::fixed(Value::int(indices))]))
-}
+decorate! { ModuleOps { module_formulas! {} } }
 
 /// The required operands, then those of the optional ones that are given.
-fn operands<T, const R: usize, const O: usize>(required: [T; R], optional: [Option<T>; O]) -> Vec<T> {
+pub(crate) fn operands<T, const R: usize, const O: usize>(required: [T; R], optional: [Option<T>; O]) -> Vec<T> {
     let mut all = Vec::with_capacity(R + O);
     all.extend(required.into_iter().chain(optional.into_iter().flatten()));
     all
 }
 
 /// Burn does not pass the input of a transposed convolution, so its shape is worked out from the result's.
-fn transposed_input_grad<M: Machine>(conv: Conv, weight: Val<M>, grad: Val<M>) -> Val<M> {
+pub(crate) fn transposed_input_grad<M: Machine>(conv: Conv, weight: Val<M>, grad: Val<M>) -> Val<M> {
     let (ConvGeometry { sliding, padding_out, .. }, kernel) = (&*conv.0, weight.shape());
     let mut input = grad.shape().with(1, kernel[0]);
     for (axis, len) in input[2..].iter_mut().enumerate() {

@@ -38,6 +38,7 @@ mod spread;
 mod strided;
 mod value;
 
+pub(crate) use profile::is_traced;
 pub use value::Eager;
 pub(crate) use value::{Unwrap, Value};
 

@@ -113,6 +113,25 @@ const CUBECL: Profile = Profile {
     ..WARY
 };
 
+/// A trace holds the ops as they are meant. The backend that evaluates it gets its own cures then.
+const TRACE: Profile = Profile {
+    sums_views: true,
+    indexes_views: true,
+    splits_views: true,
+    long_strides: true,
+    exact_gelu_backward: true,
+    deform_backward: true,
+    interpolate_backward: &[Filter::Nearest, Filter::Bilinear, Filter::Bicubic, Filter::Lanczos3],
+    argtopk: true,
+    ..WARY
+};
+
+/// Whether `B` writes its ops down as a program, and runs none.
+#[inline]
+pub fn is_traced<B: Backend>() -> bool {
+    type_name::<B::FloatTensorPrimitive>().starts_with("backburn::program::")
+}
+
 impl Profile {
     /// The name is a constant, so an optimised build settles this when it compiles.
     #[inline]
@@ -126,6 +145,8 @@ impl Profile {
             || name.starts_with("burn_fusion::tensor::FusionTensor<burn_cubecl::")
         {
             CUBECL
+        } else if is_traced::<B>() {
+            TRACE
         } else {
             WARY
         }
