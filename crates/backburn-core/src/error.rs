@@ -7,6 +7,7 @@ use core::fmt;
 use crate::memory::{Phase, Size};
 use crate::meta::Meta;
 use crate::ops::OpKind;
+use crate::program::ProgramError;
 
 /// Why a pass, a step or a check was refused.
 ///
@@ -95,6 +96,8 @@ pub enum Error {
         /// The shape of its largest operand.
         shape: Vec<usize>,
     },
+    /// A program cannot be made, run or read.
+    Program(ProgramError),
 }
 
 /// Makes the errors that an adapter finds. Their variants cannot be built outside this crate.
@@ -188,6 +191,7 @@ impl fmt::Display for Error {
                 Size(*needed),
                 Size(*budget),
             ),
+            Self::Program(error) => error.fmt(f),
         }
     }
 }

@@ -20,6 +20,7 @@ pub mod machine;
 pub mod memory;
 pub mod meta;
 pub mod ops;
+pub mod program;
 pub mod rule;
 pub mod scope;
 pub mod strategy;

@@ -7,6 +7,8 @@
 #![forbid(unsafe_code)]
 
 extern crate alloc;
+#[cfg(all(feature = "std", feature = "serde"))]
+extern crate std;
 
 mod backend;
 mod control;
@@ -17,6 +19,7 @@ mod forward;
 mod gradients;
 mod kernels;
 mod modules;
+pub mod program;
 mod tensor;
 mod tensors;
 
@@ -36,6 +39,9 @@ pub use differentiable::{Differentiable, DifferentiableTensor};
 pub use forward::{DualTensor, Forward};
 pub use gradients::Gradients;
 pub use modules::Parameters;
+pub use program::{Program, capture_backward};
+#[cfg(feature = "std")]
+pub use program::{Trace, per_sample_grad, trace, vmap};
 pub use tensor::AutodiffTensor;
 pub use tensors::Tensors;
 

@@ -4,6 +4,7 @@
 //! move into `BackwardStates`, and each step reads them from there.
 
 mod anomaly;
+mod captured;
 mod charges;
 mod gradients;
 mod pieces;
@@ -19,6 +20,7 @@ mod unpacked;
 
 use alloc::vec::Vec;
 
+pub use captured::{Captured, capture};
 pub use gradients::GradientMaps;
 use plan::Plan;
 pub use plan::depends_only_on;

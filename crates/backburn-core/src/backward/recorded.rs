@@ -110,7 +110,7 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     Ok(outputs.iter().map(|output| take(&mut tangents, output).map(Val::into_repr)).collect())
 }
 
-fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
+pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
     let replaces =
         |step: &&Step| step.node.has_hooks() && step.node.output_ids().any(|id| step.node.hooks_on(id).replaces());
     match plan.steps.iter().find(replaces) {
@@ -121,7 +121,7 @@ fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
 }
 
 /// The saved values of the next step, with the histories that they had in the forward pass if `joined` is set.
-fn read<M: Machine, S: CheckpointStrategy>(
+pub(super) fn read<M: Machine, S: CheckpointStrategy>(
     Step { node, needs }: Step,
     stores: &mut Stores,
     joined: bool,

@@ -32,6 +32,8 @@ pub struct Request<M: Values> {
 impl<M: Machine> Request<M> {
     /// A pass from `roots` to all leaves, which consumes the graph.
     pub fn new(roots: Vec<Root<M>>) -> Self {
+        #[cfg(feature = "std")]
+        crate::program::session::note_pass();
         Self { roots, retain: false, stop_at_consumed: false, targets: None, refusal: None, audit: None }
     }
 

@@ -8,6 +8,7 @@ mod arity;
 mod layout;
 mod val;
 
+use alloc::vec::Vec;
 use core::fmt::Debug;
 
 pub use arity::{Arity, Fixed, Many};
@@ -100,6 +101,13 @@ pub trait Signature: Clone + Debug + Send + Sync + 'static {
 
     /// The results of this op on any machine, for code that is generic over ops and so cannot name [`Runs`].
     fn apply<M: Machine>(&self, args: impl Iterator<Item = Val<M>>) -> Outputs<Self, Val<M>>;
+
+    /// Replaces the operands by the results. It is kept out of line, so that a dispatch has a small frame.
+    #[inline(never)]
+    fn apply_in_place<M: Machine>(&self, values: &mut Vec<Val<M>>) {
+        let results = self.apply(values.drain(..));
+        values.extend(results);
+    }
 
     /// The results of this op on `args`.
     #[inline]

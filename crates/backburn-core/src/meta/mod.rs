@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 /// The element type of a value. Only floats are differentiated, so only they are told apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DType {
     /// IEEE double precision.
     F64,

@@ -55,7 +55,7 @@ pub use resample::*;
 pub use scan::*;
 pub use shape::*;
 pub use slice::*;
-pub(crate) use table::Recorded;
 pub use table::{Machine, Op, OpKind};
+pub(crate) use table::{Recorded, each_op};
 pub use transfer::*;
 pub use windows::*;

@@ -27,6 +27,15 @@ macro_rules! arity {
     ($count:literal) => { Fixed<$count> };
 }
 
+macro_rules! count {
+    (_) => {
+        None
+    };
+    ($count:literal) => {
+        Some($count)
+    };
+}
+
 macro_rules! signature {
     ($op:ty, $args:tt, $outputs:tt, $record:ident) => {
         impl Signature for $op {
@@ -80,8 +89,23 @@ macro_rules! nodes {
                 match self { $(Self::$op(op) => Rule::<$family>::needs(op, arg),)+ }
             }
 
-            pub fn run<M: Machine>(&self, args: Vec<Val<M>>) -> Vec<Val<M>> {
-                match self { $(Self::$op(op) => op.apply(args.into_iter()).into_iter().collect(),)+ }
+            /// The number of operands, if it is fixed.
+            pub fn operands(&self) -> Option<usize> {
+                match self { $(Self::$op(_) => count!($args),)+ }
+            }
+
+            pub fn is_elementwise(&self) -> bool {
+                match self { $(Self::$op(_) => <$op as Rule<$family>>::ELEMENTWISE,)+ }
+            }
+
+            pub fn run<M: Machine>(&self, mut args: Vec<Val<M>>) -> Vec<Val<M>> {
+                self.run_in_place(&mut args);
+                args
+            }
+
+            /// Replaces the operands by the results.
+            pub fn run_in_place<M: Machine>(&self, values: &mut Vec<Val<M>>) {
+                match self { $(Self::$op(op) => op.apply_in_place(values),)+ }
             }
 
             pub fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
@@ -128,6 +152,13 @@ macro_rules! table {
         pub trait Machine: $(Runs<$op> +)+ $(Runs<$composite> +)+ $(Runs<$discrete> +)+ Runs<Custom> {}
 
         nodes!($($op: $args -> $outputs, $family, $cost;)+ Custom: _ -> _, Own, Heavy;);
+
+        /// Calls a macro with the type and the name of each op that has a rule of ours.
+        macro_rules! each_op {
+            ($then:ident) => { $then! { $($op $name)+ } };
+        }
+        pub(crate) use each_op;
+
         $(signature!($composite, $composite_args, $composite_outputs, composite);)+
         $(signature!($discrete, $discrete_args, $discrete_outputs, discrete);)+
 

@@ -55,6 +55,15 @@ impl<A: Differentiable> Evaluation<A> {
         &self.inputs
     }
 
+    /// The function's results, with their histories.
+    pub fn roots(&self) -> &[FloatTensor<A>] {
+        &self.outputs
+    }
+
+    pub fn is_joined(&self) -> bool {
+        self.joined
+    }
+
     /// The function's results, as the caller gets them.
     pub fn outputs(&self) -> Group<A> {
         self.outputs.iter().cloned().map(|output| self.released(output)).collect()

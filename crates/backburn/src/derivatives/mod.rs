@@ -2,17 +2,18 @@
 
 mod check;
 mod evaluation;
+mod matrix;
 
 use alloc::vec::Vec;
 
 use backburn_core::errors;
 use burn_backend::TensorMetadata;
 use burn_backend::tensor::FloatTensor;
-use burn_tensor::Tensor;
 pub use check::{GradCheck, gradcheck};
-use evaluation::{Evaluation, Group};
+use evaluation::Evaluation;
+pub use matrix::{hessian, jacobian};
 
-use crate::tensors::{flat, flatten, full_like, meta, primitive, rebuild, tensor};
+use crate::tensors::{flatten, meta, rebuild};
 use crate::{Differentiable, Error, Pass, Tensors};
 
 /// The gradient of the sum of `y` with respect to `x`, from which `y` was computed. The graph is retained.
@@ -72,32 +73,6 @@ pub fn hvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     Ok(rebuild(&v, slope.pull_back(direction, false)?))
 }
 
-/// The derivative of each element of `f(x)` in each element of `x`: `[elements of y, elements of x]`.
-///
-/// Elements are in row-major order, tensor after tensor. It takes one backward pass for each row.
-///
-/// # Errors
-///
-/// As [`Pass::create_graph`].
-pub fn jacobian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
-    f: impl FnOnce(X) -> Y,
-    x: X,
-) -> Result<Tensor<A, 2>, Error> {
-    matrix(Evaluation::of(f, x, &[]).1)
-}
-
-/// The second derivatives of `f` in each pair of elements of `x`, ordered as by [`jacobian`].
-///
-/// # Errors
-///
-/// If `f` does not give one element, or as [`Pass::create_graph`].
-pub fn hessian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
-    f: impl FnOnce(X) -> Y,
-    x: X,
-) -> Result<Tensor<A, 2>, Error> {
-    matrix(slope_of("hessian: the function's result", f, x, &[])?)
-}
-
 /// The gradient of `f` at `x`, as a function's evaluation.
 fn slope_of<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     what: &'static str,
@@ -110,30 +85,6 @@ fn slope_of<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>
         1 => at.into_gradient(),
         count => Err(errors::mismatch(what, "one element", format_args!("{count} elements"))),
     }
-}
-
-fn matrix<A: Differentiable>(at: Evaluation<A>) -> Result<Tensor<A, 2>, Error> {
-    let (outputs, columns) = (at.outputs(), elements::<A>(at.inputs()));
-    let Some(first) = at.inputs().first() else {
-        return Err(errors::mismatch("jacobian: the input", "a tensor", "empty"));
-    };
-    let (device, dtype) = (A::float_device(first), first.dtype().into());
-    let mut rows = Vec::new();
-    for (index, output) in outputs.iter().enumerate().filter(|_| columns > 0) {
-        for element in 0..output.shape().num_elements() {
-            let mut seeds: Group<A> = outputs.iter().map(|output| full_like::<A>(output, 0.0)).collect();
-            let one_hot = tensor::<A, 1>(flat::<A>(seeds[index].clone())).slice_fill(element..element + 1, 1.0);
-            seeds[index] = A::float_reshape(primitive(one_hot), output.shape());
-            let parts = at.pull_back(seeds, true)?.into_iter().filter(|part| part.shape().num_elements() > 0);
-            rows.extend(parts.map(|part| A::float_cast(flat::<A>(part), dtype)));
-        }
-    }
-    let shape = [elements::<A>(&outputs), columns].into();
-    Ok(tensor(if rows.is_empty() {
-        A::float_zeros(shape, &device, dtype)
-    } else {
-        A::float_reshape(A::float_cat(rows, 0), shape)
-    }))
 }
 
 fn elements<A: Differentiable>(group: &[FloatTensor<A>]) -> usize {

@@ -1,0 +1,105 @@
+//! From symbols to a program, and back.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use hashbrown::HashMap;
+
+use super::symbol::history;
+use super::{Program, ProgramError, Step, Symbol, ValueId};
+use crate::graph::NodeId;
+
+/// The ends of a program. Its steps are whatever leads from the feeds to the outputs.
+#[derive(Default)]
+pub struct Outline {
+    /// Placeholders, with their names.
+    pub feeds: Vec<(String, Symbol)>,
+    /// Values, with their names.
+    pub outputs: Vec<(String, Symbol)>,
+    /// What was made after this belongs to a backward pass.
+    backward_after: Option<NodeId>,
+}
+
+impl Outline {
+    /// Makes all that follows part of the backward pass, unless one has begun.
+    pub fn begin_backward(&mut self) {
+        self.begin_backward_after(NodeId::reserve(1));
+    }
+
+    /// Makes all that is younger than `id` part of the backward pass, unless one has begun.
+    pub fn begin_backward_after(&mut self, id: NodeId) {
+        self.backward_after.get_or_insert(id);
+    }
+
+    /// The program, with its steps in the order in which they were written.
+    pub fn assemble(&self) -> Result<Program, ProgramError> {
+        let mut program = Program::with_feeds(self.feeds.iter().map(|(name, feed)| (name.clone(), feed.meta())))?;
+        let terms = history(self.outputs.iter().map(|(_, output)| output));
+        let mut values: HashMap<NodeId, ValueId> = HashMap::with_capacity(self.feeds.len() + terms.len());
+        values.extend(self.feeds.iter().map(|(_, feed)| feed.id()).zip(0..));
+        program.steps.reserve(terms.len());
+
+        let mut forward_steps = 0;
+        for term in terms.into_iter().rev() {
+            let Some(instruction) = &term.instruction else {
+                if values.contains_key(&term.id) {
+                    continue;
+                }
+                return Err(ProgramError::Unfed { tensor: format!("{}", term.metas[0]) });
+            };
+            let args = term.args.iter().map(|arg| values[&arg.id()]).collect();
+            let first = program.push(instruction.clone(), args, term.metas.iter().cloned());
+            values.extend((0..term.metas.len()).map(|index| (term.id.plus(index), first + index)));
+            forward_steps += usize::from(self.backward_after.is_some_and(|last| term.id <= last));
+        }
+        program.backward_from = self.backward_after.map(|_| forward_steps);
+        program.with_outputs(self.outputs.iter().map(|(name, output)| (name.clone(), values[&output.id()])))
+    }
+}
+
+impl Program {
+    /// The outline of a program like this one, whose steps `rewrite` makes.
+    ///
+    /// Each feed becomes what `feed` makes of its number, and each output what `output` makes of its value. `rewrite`
+    /// gets the number of a step and its operands, and leaves its results in their place.
+    pub(super) fn rewritten<V: Clone>(
+        &self,
+        feed: impl Fn(usize) -> (Symbol, V),
+        mut rewrite: impl FnMut(usize, &mut Vec<V>),
+        output: impl Fn(V) -> Symbol,
+    ) -> Outline {
+        let (placeholders, values): (Vec<_>, Vec<_>) = (0..self.feeds.len()).map(feed).unzip();
+        let mut outline =
+            Outline { feeds: self.feeds.iter().cloned().zip(placeholders).collect(), ..Outline::default() };
+        let values = values.into_iter().map(Some).collect();
+        let results = self.run(self.reads(&self.results), values, &self.results, |step, values| {
+            if self.is_backward(step) && outline.backward_after.is_none() {
+                outline.begin_backward();
+            }
+            rewrite(step, values);
+        });
+        outline.outputs = self.outputs.iter().cloned().zip(results.into_iter().map(output)).collect();
+        if self.backward_from.is_some() {
+            outline.begin_backward();
+        }
+        outline
+    }
+
+    /// [`rewritten`](Self::rewritten), on plain symbols.
+    pub(super) fn outline(&self, rewrite: impl FnMut(usize, &mut Vec<Symbol>)) -> Outline {
+        let feed = |feed: usize| {
+            let placeholder = Symbol::placeholder(self.metas[feed].clone(), None);
+            (placeholder.clone(), placeholder)
+        };
+        self.rewritten(feed, rewrite, |output| output)
+    }
+}
+
+impl Step {
+    /// Replaces symbols for the operands by symbols for the results.
+    pub(super) fn write(&self, values: &mut Vec<Symbol>) {
+        let results = Symbol::all_from(self.instruction.clone(), values.drain(..), None);
+        values.extend(results);
+    }
+}

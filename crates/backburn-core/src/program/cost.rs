@@ -1,0 +1,134 @@
+//! The work and the memory of an evaluation, from its shapes alone.
+//!
+//! The model is that of the CPU backends: a view shares its operand's buffer, reshaping a strided view copies it, and
+//! an element-wise op writes over a first operand that nothing else holds.
+
+use alloc::vec::Vec;
+use core::fmt;
+
+use super::{Instruction, Program, Step, ValueId};
+use crate::memory::Size;
+use crate::meta::{Meta, Metas};
+use crate::ops::Op;
+use crate::strategy::Cost;
+
+pub(super) struct Costs {
+    pub flops: u64,
+    /// The bytes of the feeds.
+    pub feeds: usize,
+    /// The bytes that are alive while each step runs.
+    pub timeline: Vec<usize>,
+}
+
+/// Where a value's elements are.
+#[derive(Clone, Copy)]
+struct Location {
+    /// The value for which the buffer was allocated.
+    buffer: ValueId,
+    /// Whether the value fills it in row-major order.
+    dense: bool,
+}
+
+impl Costs {
+    pub fn of(program: &Program, metas: &[Meta]) -> Self {
+        let feeds = program.feeds.len();
+        let mut locations: Vec<_> = (0..metas.len()).map(|buffer| Location { buffer, dense: true }).collect();
+        let reads = program.reads(&program.results);
+        // The reads to come of each buffer. The caller's hold on a feed is one that never comes.
+        let mut holds: Vec<u32> =
+            (0..metas.len()).map(|value| if value < feeds { reads[value] + 1 } else { 0 }).collect();
+        let fed: u128 = metas[..feeds].iter().map(|meta| meta.bytes() as u128).sum();
+        let (mut alive, mut flops, mut timeline) = (fed, 0u64, Vec::with_capacity(program.steps.len()));
+        let bytes = |alive: u128| usize::try_from(alive).unwrap_or(usize::MAX);
+
+        for step in &program.steps {
+            if step.results.clone().all(|result| reads[result] == 0) {
+                timeline.push(bytes(alive));
+                continue;
+            }
+            flops = flops.saturating_add(step.flops(metas));
+            for result in step.results.clone() {
+                match step.reused(metas, &locations, &holds) {
+                    Some(location) => locations[result] = location,
+                    None => alive += metas[result].bytes() as u128,
+                }
+                holds[locations[result].buffer] += reads[result] + 1;
+            }
+            timeline.push(bytes(alive));
+            for value in step.args.iter().copied().chain(step.results.clone()) {
+                let buffer = locations[value].buffer;
+                holds[buffer] -= 1;
+                if holds[buffer] == 0 {
+                    alive -= metas[buffer].bytes() as u128;
+                }
+            }
+        }
+        Self { flops, feeds: bytes(fed), timeline }
+    }
+
+    pub fn peak(&self) -> usize {
+        self.timeline.iter().copied().fold(self.feeds, usize::max)
+    }
+}
+
+impl Step {
+    pub(super) fn is_view(&self) -> bool {
+        match &self.instruction {
+            Instruction::Op(op) => op.kind().cost() == Cost::View,
+            other => matches!(other, Instruction::StopGradient(_)),
+        }
+    }
+
+    /// The place of the result, if it needs no buffer of its own.
+    fn reused(&self, metas: &[Meta], locations: &[Location], holds: &[u32]) -> Option<Location> {
+        let first = *self.args.first()?;
+        let (location, result) = (locations[first], &metas[self.results.start]);
+        match &self.instruction {
+            Instruction::Op(Op::Reshape(_)) => location.dense.then_some(location),
+            Instruction::Op(Op::Alias(_)) | Instruction::StopGradient(_) => Some(location),
+            _ if self.is_view() => Some(Location { dense: false, ..location }),
+            instruction => {
+                let is_free = location.dense && holds[location.buffer] == 1;
+                (instruction.is_elementwise() && is_free && metas[first] == *result).then_some(location)
+            }
+        }
+    }
+
+    fn flops(&self, metas: &[Meta]) -> u64 {
+        let args: Metas = self.args.iter().map(|&arg| metas[arg].clone()).collect();
+        let result = &metas[self.results.start];
+        let products = if let Instruction::Op(op) = &self.instruction { op.flops(&args, result) } else { 0 };
+        match args.first() {
+            Some(first) if products == 0 && first.dtype.is_float() && !self.is_view() && !self.only_moves() => {
+                first.shape.count().max(result.shape.count()) as u64
+            }
+            _ => products,
+        }
+    }
+
+    fn only_moves(&self) -> bool {
+        use Op::*;
+        matches!(
+            self.instruction,
+            Instruction::Op(
+                Cat(_)
+                    | RepeatDim(_)
+                    | SliceAssign(_)
+                    | Unfold4d(_)
+                    | Gather(_)
+                    | GatherNd(_)
+                    | Select(_)
+                    | Embedding(_)
+            )
+        )
+    }
+}
+
+impl fmt::Display for Costs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let power = (self.flops.max(1).ilog(1000) as usize).min(4);
+        let (amount, prefix) = (self.flops as f64 / 1000u64.pow(power as u32) as f64, ["", "k", "M", "G", "T"][power]);
+        let (digits, peak, feeds) = (power.min(1), Size(self.peak()), Size(self.feeds));
+        write!(f, "{amount:.digits$} {prefix}FLOP, a peak of {peak} with {feeds} of feeds")
+    }
+}

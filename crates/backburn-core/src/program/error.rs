@@ -1,0 +1,203 @@
+//! Why a program cannot be made, run or read.
+
+use alloc::format;
+use alloc::string::String;
+use core::fmt;
+
+use crate::Error;
+use crate::meta::Meta;
+
+/// Why a program cannot be made, run or read.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ProgramError {
+    /// A feed that the targets need was not given.
+    #[non_exhaustive]
+    MissingFeed {
+        /// The feed.
+        name: String,
+        /// Its type and shape.
+        expected: String,
+    },
+    /// The program has no feed, or no output, of this name.
+    #[non_exhaustive]
+    UnknownName {
+        /// `"feed"` or `"output"`.
+        role: &'static str,
+        /// The name.
+        name: String,
+        /// The first few names that it has.
+        known: String,
+    },
+    /// Two feeds, or two outputs, have one name.
+    #[non_exhaustive]
+    DuplicateName {
+        /// `"feed"` or `"output"`.
+        role: &'static str,
+        /// The name.
+        name: String,
+    },
+    /// A feed or an output has a type, rank or device that does not serve.
+    #[non_exhaustive]
+    Unfit {
+        /// `"feed"` or `"output"`.
+        role: &'static str,
+        /// Its name.
+        name: String,
+        /// What it should have been like.
+        expected: String,
+        /// What it was like.
+        given: String,
+    },
+    /// A feed has a new shape, which an op does not allow.
+    #[non_exhaustive]
+    FixedShape {
+        /// The feed.
+        name: String,
+        /// The type and shape with which it was captured.
+        expected: String,
+        /// Those that it has now.
+        given: String,
+        /// The op that fixed the shape.
+        op: &'static str,
+        /// Where that is, and what it requires.
+        reason: String,
+    },
+    /// A function read the data of a tensor while it was traced.
+    #[non_exhaustive]
+    HostRead {
+        /// The tensor's type and shape.
+        tensor: String,
+    },
+    /// An output depends on a tensor that has no data, and is no feed.
+    #[non_exhaustive]
+    Unfed {
+        /// The tensor's type and shape.
+        tensor: String,
+    },
+    /// A tensor that depends on a feed outlived the trace, as the update of a running statistic does.
+    #[non_exhaustive]
+    Escaped {
+        /// The feed.
+        name: String,
+    },
+    /// An op cannot be part of a program.
+    #[non_exhaustive]
+    Unsupported {
+        /// The op.
+        op: &'static str,
+        /// What to do instead.
+        remedy: &'static str,
+    },
+    /// A stored program is damaged or ill-typed.
+    #[non_exhaustive]
+    Invalid {
+        /// What is wrong, and where.
+        reason: String,
+    },
+    /// A program was stored by a later release.
+    #[non_exhaustive]
+    TooNew {
+        /// The version of its format.
+        version: u64,
+        /// The last version that this release reads.
+        supported: u64,
+    },
+    /// A program is beyond a limit of the stored format.
+    #[non_exhaustive]
+    TooLarge {
+        /// What it has too many of.
+        what: &'static str,
+        /// How many are allowed.
+        limit: usize,
+    },
+    /// A file cannot be read or written.
+    #[non_exhaustive]
+    File {
+        /// Its path.
+        path: String,
+        /// What the system said.
+        reason: String,
+    },
+}
+
+/// The errors that an adapter finds. Their variants cannot be built outside this crate.
+#[doc(hidden)]
+impl ProgramError {
+    pub fn host_read(tensor: &Meta) -> Self {
+        Self::HostRead { tensor: format!("{tensor}") }
+    }
+
+    pub fn escaped(name: String) -> Self {
+        Self::Escaped { name }
+    }
+
+    pub fn unsupported(op: &'static str, remedy: &'static str) -> Self {
+        Self::Unsupported { op, remedy }
+    }
+
+    pub fn unfit(role: &'static str, name: &str, expected: impl fmt::Display, given: impl fmt::Display) -> Self {
+        Self::Unfit { role, name: name.into(), expected: format!("{expected}"), given: format!("{given}") }
+    }
+}
+
+impl From<ProgramError> for Error {
+    fn from(error: ProgramError) -> Self {
+        Self::Program(error)
+    }
+}
+
+impl fmt::Display for ProgramError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MissingFeed { name, expected } => {
+                write!(
+                    f,
+                    "program: the feed {name:?} ({expected}) is missing. Give it, or leave out the targets that need it"
+                )
+            }
+            Self::UnknownName { role, name, known } => {
+                write!(f, "program: there is no {role} {name:?}. Its {role}s are {known}")
+            }
+            Self::DuplicateName { role, name } => write!(f, "program: two {role}s are named {name:?}. Rename one"),
+            Self::Unfit { role, name, expected, given } => {
+                write!(f, "program: the {role} {name:?} is {given}, and must be {expected}")
+            }
+            Self::FixedShape { name, expected, given, op, reason } => write!(
+                f,
+                "program: the feed {name:?} is {given}, and was captured as {expected}. `{op}` fixed that shape \
+                 ({reason}). Feed the captured shape, or trace again with the new one",
+            ),
+            Self::HostRead { tensor } => write!(
+                f,
+                "trace: the data of a tensor ({tensor}) was read on the host, and a replay would not read it again. \
+                 Make the tensor an output, and use `mask_where` in place of a branch",
+            ),
+            Self::Unfed { tensor } => write!(
+                f,
+                "trace: an output depends on a tensor ({tensor}) that has no data and is no feed: a parameter, \
+                 something drawn before the trace began, or a tensor of another trace. Pass a module through \
+                 `Tracer::module`, and other tensors through `Tracer::input`",
+            ),
+            Self::Escaped { name } => write!(
+                f,
+                "trace: a tensor computed from the feed {name:?} was kept beyond the trace, and a replay would not \
+                 update it. Pass a module with running statistics through `Tracer::module`, and make other state an \
+                 output",
+            ),
+            Self::Unsupported { op, remedy } => write!(f, "program: `{op}` cannot be part of a program. {remedy}"),
+            Self::Invalid { reason } => write!(f, "load: this is no valid program: {reason}. Store it again"),
+            Self::TooNew { version, supported } => write!(
+                f,
+                "load: the program has format version {version}, and this release reads up to {supported}. Update backburn",
+            ),
+            Self::TooLarge { what, limit } => write!(
+                f,
+                "a stored program may have at most {limit} {what}. Split it, or make its large constants feeds",
+            ),
+            Self::File { path, reason } => write!(f, "program: cannot use the file {path:?}: {reason}"),
+        }
+    }
+}
+
+impl core::error::Error for ProgramError {}

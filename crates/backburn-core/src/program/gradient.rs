@@ -1,0 +1,185 @@
+//! The backward pass of a program, written out as more steps.
+//!
+//! The functions that reach the rules are inline, so that only a user who calls one compiles them for symbols.
+
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use hashbrown::HashSet;
+use smallvec::SmallVec;
+
+use super::symbol::{Term, history};
+use super::{Instruction, Program, ProgramError, Step, Symbol, Symbolic};
+use crate::backward::Sums;
+use crate::graph::NodeId;
+use crate::machine::{Arity, Signature};
+use crate::meta::{Meta, Metas};
+use crate::ops::{Full, Op};
+use crate::rule::{Composite, Gradient, Needs, Role, Saved, Sink, Slots};
+
+impl Program {
+    /// This program with the gradients of the sum of the outputs `of` in the float feeds `wrt`, as further outputs.
+    /// If it is `seeded`, each output is weighted by a further feed.
+    #[inline]
+    pub fn gradient(&self, of: &[&str], wrt: &[&str], seeded: bool) -> Result<Self, ProgramError> {
+        let roots = self.floats_among("output", self.outputs.select(of)?, |output| self.results[output])?;
+        let inputs = self.floats_among("feed", self.feeds.select(wrt)?, |feed| feed)?;
+        let names = |all: &[String], places: &[usize]| places.iter().map(|&place| all[place].clone()).collect();
+        let mut outline = self.outline(|step, values| self.steps[step].write_differentiably(values));
+        outline.begin_backward();
+
+        let mut sweep = Sweep::new();
+        for (&root, name) in roots.iter().zip(self.feeds.unused("seed", names(&self.outputs, &roots))) {
+            let (id, meta) = (outline.outputs[root].1.id(), outline.outputs[root].1.meta());
+            let seed = if seeded { Symbol::placeholder(meta, None) } else { filled(meta, 1.0) };
+            outline.feeds.extend(seeded.then(|| (name, seed.clone())));
+            sweep.seed(id, seed);
+        }
+        let terms = history(roots.iter().map(|&root| &outline.outputs[root].1));
+        let active = active(&terms, inputs.iter().map(|&input| outline.feeds[input].1.id()).collect());
+        terms.into_iter().filter(|term| active.contains(&term.id)).for_each(|term| sweep.through(term, &active));
+
+        for (&input, name) in inputs.iter().zip(self.outputs.unused("grad", names(&self.feeds, &inputs))) {
+            let feed = &outline.feeds[input].1;
+            outline.outputs.push((name, sweep.gradient(feed.id(), feed.meta())));
+        }
+        outline.assemble()
+    }
+
+    /// Those of `places` that are floats. A group may well hold integers, but not those alone.
+    fn floats_among(
+        &self,
+        role: &'static str,
+        mut places: Vec<usize>,
+        value: impl Fn(usize) -> usize,
+    ) -> Result<Vec<usize>, ProgramError> {
+        let (first, names) = (places.first().copied(), if role == "feed" { &self.feeds } else { &self.outputs });
+        places.retain(|&place| self.metas[value(place)].dtype.is_float());
+        match first.filter(|_| places.is_empty()) {
+            Some(first) => Err(ProgramError::unfit(
+                role,
+                &names[first],
+                "a float, to be differentiated",
+                &self.metas[value(first)],
+            )),
+            None => Ok(places),
+        }
+    }
+}
+
+impl Step {
+    /// Like [`write`](Self::write), with a formula in place of an op that has no rule of its own.
+    #[inline]
+    fn write_differentiably(&self, values: &mut Vec<Symbol>) {
+        fn expand<O: Composite>(op: &O, values: &mut Vec<Symbol>) {
+            let results = op.expand(<O as Signature>::Args::collect(values.drain(..)));
+            values.extend(results);
+        }
+        match &self.instruction {
+            Instruction::SigmoidGrad(op) => expand(op, values),
+            Instruction::LogSigmoidGrad(op) => expand(op, values),
+            Instruction::DeformConvGrad(op) => expand(op, values),
+            Instruction::CtcLossGrad(op) => expand(op, values),
+            _ => self.write(values),
+        }
+    }
+}
+
+/// The floats that vary with `inputs`, and those.
+fn active(terms: &[&Arc<Term>], inputs: HashSet<NodeId>) -> HashSet<NodeId> {
+    let mut active = inputs;
+    for term in terms.iter().rev().filter(|term| matches!(term.instruction, Some(Instruction::Op(_)))) {
+        if term.args.iter().any(|arg| active.contains(&arg.id())) {
+            let floats = term.metas.iter().enumerate().filter(|(_, meta)| meta.dtype.is_float());
+            active.extend(floats.map(|(index, _)| term.id.plus(index)));
+        }
+    }
+    active
+}
+
+fn filled(meta: Meta, value: f64) -> Symbol {
+    Symbol::from_op(Full { meta, value }, [])
+}
+
+/// A backward pass on symbols.
+pub(crate) struct Sweep(Sums<Symbolic>);
+
+/// Where the gradients of an op's operands go: to the value of that id, if there is one.
+struct Operands<'a> {
+    ids: &'a [Option<NodeId>],
+    metas: &'a [Meta],
+    sums: &'a mut Sums<Symbolic>,
+}
+
+impl Sweep {
+    pub fn new() -> Self {
+        Self(Sums::new())
+    }
+
+    #[inline]
+    pub fn seed(&mut self, id: NodeId, seed: Symbol) {
+        self.0.add(id, &seed.meta(), seed.into());
+    }
+
+    /// What has reached the value `id`, which is like `meta`.
+    #[inline]
+    pub fn gradient(&mut self, id: NodeId, meta: Meta) -> Symbol {
+        let gradient = self.0.take(id).unwrap_or_else(|| filled(meta, 0.0));
+        self.seed(id, gradient.clone());
+        gradient
+    }
+
+    #[inline]
+    fn through(&mut self, term: &Arc<Term>, active: &HashSet<NodeId>) {
+        let Some(Instruction::Op(op)) = &term.instruction else { return };
+        let ids: SmallVec<[_; 4]> = term.args.iter().map(|arg| active.get(&arg.id()).copied()).collect();
+        let needs =
+            (0..ids.len()).filter(|&arg| ids[arg].is_some()).fold(Needs::NOTHING, |needs, arg| needs | op.needs(arg));
+        let saved = |role| match role {
+            Role::Input(arg) => Some(term.args[arg].clone()),
+            Role::Output(index) => Some(Symbol::sibling(term, index)),
+        };
+        let metas: Metas = term.args.iter().map(Symbol::meta).collect();
+        let results = (0..term.metas.len()).map(|index| term.id.plus(index));
+        self.step(op, results, &ids, &metas, needs, needs.each().map(Needs::role).map(saved).collect());
+    }
+
+    /// Runs the rule of `op`, from the gradients of its `results` to those of the operands that have `ids`.
+    #[inline]
+    pub fn step(
+        &mut self,
+        op: &Op,
+        results: impl Iterator<Item = NodeId>,
+        ids: &[Option<NodeId>],
+        metas: &[Meta],
+        needs: Needs,
+        mut saved: Slots<Symbolic>,
+    ) {
+        let results: SmallVec<[NodeId; 2]> = results.collect();
+        let mut operands = Operands { ids, metas, sums: &mut self.0 };
+        if let Some(piece) = operands.sums.take_piece(results[0], |piece| op.takes_piece(metas, piece)) {
+            op.pull_back_piece(&mut Saved::new(metas, needs, &mut saved, &mut operands).reusable(), piece);
+        }
+        let mut grads: Slots<Symbolic> = results.into_iter().map(|id| operands.sums.take(id)).collect();
+
+        // Many kernels refuse empty tensors, and nothing flows through those.
+        let is_empty = |meta: &Meta| meta.shape.contains(&0);
+        let has_room = metas.iter().zip(ids).any(|(meta, id)| id.is_some() && !is_empty(meta));
+        if has_room && grads.iter().flatten().any(|grad| !is_empty(&grad.meta())) {
+            op.vjp(&mut Saved::new(metas, needs, &mut saved, &mut operands), &mut grads);
+        }
+    }
+}
+
+impl Sink<Symbolic> for Operands<'_> {
+    #[inline]
+    fn wants(&self, arg: usize) -> bool {
+        self.ids[arg].is_some()
+    }
+
+    #[inline]
+    fn give(&mut self, arg: usize, gradient: Gradient<Symbolic>) {
+        self.sums.add(self.ids[arg].expect("only wanted gradients are given"), &self.metas[arg], gradient);
+    }
+}

@@ -1,0 +1,114 @@
+//! Computations as values: feeds, a list of steps, and outputs.
+//!
+//! A program is only ever assembled from [`Symbol`]s or read from a file, and both ways check each step. Every
+//! transform evaluates the program on symbols and assembles the result, so there is one interpreter.
+
+mod assemble;
+mod attributes;
+mod batch;
+mod cost;
+mod error;
+mod eval;
+mod gradient;
+mod infer;
+mod instruction;
+mod names;
+mod numbering;
+mod pictures;
+#[cfg(feature = "std")]
+pub mod session;
+mod simplify;
+#[cfg(feature = "serde")]
+mod store;
+mod symbol;
+mod typing;
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::ops::Range;
+
+pub use assemble::Outline;
+pub use error::ProgramError;
+pub(crate) use gradient::Sweep;
+pub use infer::Inference;
+pub use instruction::*;
+pub use names::Names;
+use smallvec::SmallVec;
+pub use symbol::{Symbol, Symbolic};
+
+use crate::meta::Meta;
+
+/// The number of a value. Feeds come first, and then the results of each step in turn.
+type ValueId = usize;
+
+/// A computation, in which each step reads only values before its own.
+#[derive(Clone)]
+pub struct Program {
+    feeds: Names,
+    steps: Vec<Step>,
+    outputs: Names,
+    /// The value of each output.
+    results: Vec<ValueId>,
+    /// The meta of each value.
+    metas: Vec<Meta>,
+    /// The first step of a backward pass, if there is one. Rules are written out for the shapes at hand, so such a
+    /// program takes no others.
+    backward_from: Option<usize>,
+}
+
+#[derive(Clone)]
+struct Step {
+    instruction: Instruction,
+    args: SmallVec<[ValueId; 2]>,
+    results: Range<ValueId>,
+}
+
+impl Program {
+    fn with_feeds(feeds: impl IntoIterator<Item = (String, Meta)>) -> Result<Self, ProgramError> {
+        let (names, metas): (Vec<_>, _) = feeds.into_iter().unzip();
+        let (feeds, outputs) = (Names::new("feed", names)?, Names::new("output", Vec::new())?);
+        Ok(Self { feeds, steps: Vec::new(), outputs, results: Vec::new(), metas, backward_from: None })
+    }
+
+    /// Adds a step whose results are known to be like `metas`. Gives the first of them.
+    fn push(
+        &mut self,
+        instruction: Instruction,
+        args: SmallVec<[ValueId; 2]>,
+        metas: impl IntoIterator<Item = Meta>,
+    ) -> ValueId {
+        let first = self.metas.len();
+        self.metas.extend(metas);
+        self.steps.push(Step { instruction, args, results: first..self.metas.len() });
+        first
+    }
+
+    fn with_outputs(self, outputs: impl IntoIterator<Item = (String, ValueId)>) -> Result<Self, ProgramError> {
+        let (names, results) = outputs.into_iter().unzip();
+        Ok(Self { outputs: Names::new("output", names)?, results, ..self })
+    }
+
+    /// The names of the feeds.
+    pub fn feeds(&self) -> &Names {
+        &self.feeds
+    }
+
+    /// The names of the outputs.
+    pub fn outputs(&self) -> &Names {
+        &self.outputs
+    }
+
+    /// The name of each step's op, in order.
+    pub fn ops(&self) -> impl ExactSizeIterator<Item = &'static str> {
+        self.steps.iter().map(|step| step.instruction.name())
+    }
+
+    /// The most axes that any value has.
+    pub fn highest_rank(&self) -> usize {
+        self.metas.iter().map(|meta| meta.shape.len()).max().unwrap_or(0)
+    }
+
+    fn is_backward(&self, step: usize) -> bool {
+        self.backward_from.is_some_and(|first| step >= first)
+    }
+}

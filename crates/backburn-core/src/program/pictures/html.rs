@@ -1,0 +1,113 @@
+//! The page. It has no script and loads nothing: values are links, and the browser's search finds names.
+
+use alloc::vec::Vec;
+use core::fmt::{self, Display, Formatter};
+use core::ops::Range;
+
+use super::lanes::Lanes;
+use super::{Fate, Survey, joined, quoted};
+use crate::memory::Size;
+use crate::program::{Program, ValueId};
+
+const STYLE: &str = include_str!("page.css");
+
+impl Program {
+    /// The page with both passes and the memory timeline.
+    pub fn html(&self) -> impl Display {
+        fmt::from_fn(|f| Page::of(self).write(f))
+    }
+}
+
+struct Page<'a> {
+    survey: Survey<'a>,
+    /// For each value, the first result of each step that reads it.
+    readers: Vec<Vec<ValueId>>,
+}
+
+impl<'a> Page<'a> {
+    fn of(program: &'a Program) -> Self {
+        let mut readers = alloc::vec![Vec::new(); program.metas.len()];
+        for step in &program.steps {
+            step.args.iter().for_each(|&arg| readers[arg].push(step.results.start));
+        }
+        readers.iter_mut().for_each(Vec::dedup);
+        Self { survey: Survey::of(program), readers }
+    }
+
+    fn write(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Survey { program, costs, fates } = &self.survey;
+        writeln!(f, "<!doctype html>\n<html lang=en><meta charset=utf-8><title>Program</title>")?;
+        writeln!(
+            f,
+            "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+        )?;
+        writeln!(f, "<meta name=viewport content=\"width=device-width\"><style>\n{STYLE}</style>")?;
+
+        let saved = fates.iter().filter(|&&fate| fate == Fate::Saved).count();
+        let recomputed = fates.iter().filter(|fate| matches!(fate, Fate::Recomputes(_))).count();
+        writeln!(f, "<header><h1>Program</h1><p>{}", self.survey.summary())?;
+        writeln!(
+            f,
+            "<mark class=saved>{saved} saved</mark> <mark class=recomputed>{recomputed} recomputed</mark></p>"
+        )?;
+        writeln!(
+            f,
+            "<figure>{}<figcaption>Memory at each step, up to {}:",
+            self.survey.timeline(),
+            Size(costs.peak())
+        )?;
+        writeln!(f, "<i class=feeds></i> feeds <i class=forward></i> forward <i class=backward></i> backward.")?;
+        writeln!(f, "Click a bar or a number to go to its step.</figcaption></figure></header><main>")?;
+
+        writeln!(f, "<aside><h2>feeds</h2><div class=scroll><ol>")?;
+        for (feed, name) in program.feeds.iter().enumerate() {
+            let (meta, readers) = (&program.metas[feed], self.readers_of(feed..feed + 1));
+            writeln!(f, "<li id=v{feed}>{} {} <small>{meta}</small>{readers}", link(feed), text(name))?;
+        }
+        writeln!(f, "</ol></div><h2>outputs</h2><div class=scroll><ol>")?;
+        for (name, &value) in program.outputs.iter().zip(&program.results) {
+            writeln!(f, "<li>{} {} <small>{}</small>", link(value), text(name), program.metas[value])?;
+        }
+        writeln!(f, "</ol></div></aside>")?;
+        self.survey.passes().try_for_each(|(pass, steps)| self.write_pass(f, pass, steps))?;
+        writeln!(f, "</main></html>")
+    }
+
+    fn write_pass(&self, f: &mut Formatter<'_>, pass: &str, steps: Range<usize>) -> fmt::Result {
+        let program = self.survey.program;
+        writeln!(f, "<section><h2>{pass}</h2><div class=scroll>{}<ol>", Lanes::of(program, steps.clone()))?;
+        for step in &program.steps[steps] {
+            let target = |value| fmt::from_fn(move |f| write!(f, "<a id=v{value} href=\"#v{value}\">%{value}</a>"));
+            write!(f, "<li>{} = <b>{}</b> ", joined(step.results.clone().map(target)), step.instruction.name())?;
+            write!(f, "{} <small>{}</small>", joined(step.args.iter().copied().map(link)), self.survey.types(step))?;
+            match self.survey.fate(step) {
+                Fate::Plain => Ok(()),
+                Fate::Saved => write!(f, " <mark class=saved>saved</mark>"),
+                Fate::Recomputes(original) => write!(f, " <mark class=recomputed>recomputes {}</mark>", link(original)),
+            }?;
+            writeln!(f, "{} <small>{}</small>", self.readers_of(step.results.clone()), step.instruction.attributes())?;
+        }
+        writeln!(f, "</ol></div></section>")
+    }
+
+    fn readers_of(&self, values: Range<ValueId>) -> impl Display {
+        let readers = self.readers[values].iter().flatten().copied();
+        fmt::from_fn(move |f| match readers.clone().next() {
+            Some(_) => write!(f, " <small>&rarr; {}</small>", joined(readers.clone().map(link))),
+            None => Ok(()),
+        })
+    }
+}
+
+fn link(value: ValueId) -> impl Display {
+    fmt::from_fn(move |f| write!(f, "<a href=\"#v{value}\">%{value}</a>"))
+}
+
+fn text(name: &str) -> impl Display {
+    quoted(name, |letter| match letter {
+        '<' => Some("&lt;"),
+        '>' => Some("&gt;"),
+        '&' => Some("&amp;"),
+        _ => None,
+    })
+}

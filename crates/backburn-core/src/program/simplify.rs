@@ -1,0 +1,96 @@
+//! Transforms that leave the outputs as they are, and take steps away.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::{Instruction, Outline, Program, ProgramError, Step, Symbol, ValueId};
+use crate::machine::{Val, Values};
+
+/// A constant of more elements is written into a program only in place of one that is no smaller.
+const SMALL: usize = 1 << 16;
+
+const SAME_ENDS: &str = "the feeds and outputs are those of a sound program";
+
+impl Program {
+    /// The program of the outputs at the places `targets` alone, without the steps and feeds that they do not need.
+    pub fn pruned(&self, targets: &[usize]) -> Result<Self, ProgramError> {
+        let mut outline = self.outline(|step, values| self.steps[step].write(values));
+        outline.outputs = targets.iter().map(|&target| outline.outputs[target].clone()).collect();
+        let reads = self.reads(&targets.iter().map(|&target| self.results[target]).collect::<Vec<_>>());
+        let mut needed = reads.iter().map(|&reads| reads > 0);
+        outline.feeds.retain(|_| needed.next().is_some_and(|needed| needed));
+
+        let mut program = outline.assemble()?;
+        program.backward_from = program.backward_from.filter(|&first| first < program.steps.len());
+        Ok(program)
+    }
+
+    /// The program with each repeated computation done once. What the backward pass computes again stays, since
+    /// that is done to save memory.
+    pub fn deduplicated(&self) -> Self {
+        let originals = self.originals(false);
+        let mut merged = self.clone();
+        let uses = merged.steps.iter_mut().flat_map(|step| &mut step.args).chain(&mut merged.results);
+        uses.for_each(|value| *value = originals[*value]);
+        merged.outline(|step, values| merged.steps[step].write(values)).assemble().expect(SAME_ENDS)
+    }
+
+    /// The program with what depends on no feed and no draw computed now, by `execute`. `literal` spells a value as
+    /// an instruction without operands.
+    pub fn folded<M: Values>(
+        &self,
+        execute: &dyn Fn(&Instruction, &mut Vec<Val<M>>),
+        literal: &dyn Fn(Val<M>) -> Instruction,
+    ) -> Self {
+        let constant = self.constants();
+        let readers = self.steps.iter().filter(|step| !constant[step.results.start]).flat_map(|step| &step.args);
+        let mut wanted = alloc::vec![false; self.metas.len()];
+        readers.chain(&self.results).for_each(|&value| wanted[value] = constant[value]);
+        let computed =
+            self.steps.iter().filter(|step| !step.instruction.is_source()).flat_map(|step| step.results.clone());
+        let targets: Vec<ValueId> = computed.filter(|&value| wanted[value]).collect();
+
+        let values = self.run(self.reads(&targets), Vec::new(), &targets, |step, values| {
+            execute(&self.steps[step].instruction, values);
+        });
+        let mut literals =
+            targets.into_iter().zip(values.into_iter().map(literal)).collect::<hashbrown::HashMap<_, _>>();
+        let outline = self.outline(|step, values| {
+            self.steps[step].write(values);
+            for (result, value) in self.steps[step].results.clone().zip(values) {
+                if let Some(literal) = literals.remove(&result) {
+                    *value = Symbol::from_op(literal, []);
+                }
+            }
+        });
+        outline.assemble().expect(SAME_ENDS)
+    }
+
+    /// Which values can be computed in advance.
+    fn constants(&self) -> Vec<bool> {
+        let mut constant = alloc::vec![false; self.metas.len()];
+        for Step { instruction, args, results } in &self.steps {
+            let elements = |value: ValueId| self.metas[value].shape.count();
+            let room = args.iter().map(|&arg| elements(arg)).fold(SMALL, usize::max);
+            let is_constant = match instruction {
+                // A literal has the integer type of the device.
+                Instruction::Random(_) | Instruction::ToInts(super::ToInts(Some(_))) => false,
+                Instruction::Floats(_) | Instruction::Integers(_) => true,
+                _ => args.iter().all(|&arg| constant[arg]) && elements(results.start) <= room,
+            };
+            constant[results.clone()].fill(is_constant);
+        }
+        constant
+    }
+}
+
+impl Symbol {
+    /// The program that computes this value, if it depends on no placeholder and no draw.
+    pub fn as_constant(&self) -> Option<Program> {
+        let mut outline = Outline::default();
+        outline.outputs.push((String::new(), self.clone()));
+        let draws =
+            |program: &Program| program.steps.iter().any(|step| matches!(step.instruction, Instruction::Random(_)));
+        outline.assemble().ok().filter(|program| !draws(program))
+    }
+}

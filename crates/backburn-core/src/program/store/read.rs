@@ -1,0 +1,99 @@
+//! Reading a program, of which nothing is trusted.
+
+use alloc::borrow::Cow;
+use alloc::format;
+use alloc::string::{String, ToString};
+use core::fmt::Display;
+
+use super::json::{Document, Feed, Header, Step};
+use super::{BYTES, FORMAT, ITEMS, VERSION};
+use crate::meta::{DType, Meta, Metas, Shape};
+use crate::program::attributes::{Plain, Read};
+use crate::program::{Instruction, Program, ProgramError, typing};
+
+impl Program {
+    /// The program that `bytes` hold.
+    pub fn from_json(bytes: &[u8]) -> Result<Self, ProgramError> {
+        BYTES.check(bytes.len())?;
+        let text = decoded(bytes).ok_or_else(|| invalid("the text is neither UTF-8 nor UTF-16"))?;
+        // A later version may differ in anything else.
+        let Header { format, version } = serde_json::from_str(&text).map_err(malformed)?;
+        if format != FORMAT || version == 0 {
+            return Err(invalid(format_args!("its format must be \"{FORMAT}\", of version 1 or later")));
+        }
+        if version > VERSION {
+            return Err(ProgramError::TooNew { version, supported: VERSION });
+        }
+        let Document { backward_from, feeds, steps, outputs, .. } = serde_json::from_str(&text).map_err(malformed)?;
+
+        let feeds =
+            feeds.0.into_iter().enumerate().map(|(number, feed)| {
+                read_feed(feed).map_err(|reason| invalid(format_args!("feed {number}: {reason}")))
+            });
+        let mut program = Self::with_feeds(feeds.collect::<Result<alloc::vec::Vec<_>, _>>()?)?;
+        for (number, step) in steps.0.into_iter().enumerate() {
+            program.read_step(step).map_err(|reason| invalid(format_args!("step {number}: {reason}")))?;
+        }
+        if let Some(number) = outputs.0.iter().position(|output| output.value >= program.metas.len()) {
+            return Err(invalid(format_args!("output {number} names a value that does not exist")));
+        }
+        if backward_from.is_some_and(|first| first > program.steps.len()) {
+            return Err(invalid("`backward_from` lies beyond the last step"));
+        }
+        Self { backward_from, ..program }.with_outputs(outputs.0.into_iter().map(|output| (output.name, output.value)))
+    }
+
+    fn read_step(&mut self, Step { op, args, mut with }: Step) -> Read<()> {
+        let instruction = Instruction::read(&op, &mut with).ok_or_else(|| format!("there is no op {op:?}"))??;
+        if let Some((name, _)) = with.0.first() {
+            return Err(format!("the attribute {name:?} is repeated, or none of `{op}`"));
+        }
+        let operand = |&arg: &usize| {
+            self.metas
+                .get(arg)
+                .cloned()
+                .ok_or_else(|| format!("it reads %{arg}, which is not made before it, as in a cycle"))
+        };
+        let operands: Metas = args.0.iter().map(operand).collect::<Read<_>>()?;
+        let results = typing::check(&instruction, &operands)
+            .map_err(|error| typing::complaint(&instruction, &operands, error))?;
+        self.push(instruction, args.0[..].into(), results);
+        Ok(())
+    }
+}
+
+fn read_feed(Feed { name, dtype, shape }: Feed) -> Read<(String, Meta)> {
+    let dtype = DType::parse(dtype).ok_or_else(|| format!("`dtype` must be {}", DType::EXPECTED))?;
+    let shape = Shape::parse(shape).ok_or_else(|| format!("`shape` must be {}", Shape::EXPECTED))?;
+    typing::within_limits(&shape).map_err(|error| error.to_string())?;
+    Ok((name, Meta { shape, dtype }))
+}
+
+/// Editors may add a byte order mark, and some then write UTF-16.
+fn decoded(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (pairs, unit): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xFF, 0xFE, rest @ ..] => (rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => (rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => return str::from_utf8(rest).ok().map(Cow::Borrowed),
+    };
+    let (pairs, []) = pairs.as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().map(Cow::Owned)
+}
+
+fn malformed(error: serde_json::Error) -> ProgramError {
+    match error.to_string() {
+        message if message.starts_with(ITEMS.what) => ITEMS.exceeded(),
+        _ if error.is_eof() => invalid(format_args!("the text is cut short at line {}", error.line())),
+        message => invalid(message),
+    }
+}
+
+/// A reason may quote the file, so it is cut short, and what is invisible in it is spelled out.
+fn invalid(reason: impl Display) -> ProgramError {
+    const SHOWN: usize = 400;
+    let mut shown = String::new();
+    for letter in reason.to_string().chars().take(SHOWN) {
+        if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
+    }
+    ProgramError::Invalid { reason: shown }
+}

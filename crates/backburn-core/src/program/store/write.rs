@@ -1,0 +1,54 @@
+//! Writing a program, with one line for each feed, step and output.
+
+use alloc::format;
+use alloc::string::String;
+
+use serde::Serialize;
+
+use super::json::{Feed, List, Output, Step};
+use super::{BYTES, FORMAT, ITEMS, VERSION};
+use crate::program::attributes::{Attribute, Plain};
+use crate::program::{Program, ProgramError};
+
+impl Program {
+    /// The stored form. A program that could not be loaded again is refused.
+    pub fn to_json(&self) -> Result<String, ProgramError> {
+        let mut json = format!("{{\n\"format\": \"{FORMAT}\",\n\"version\": {VERSION},\n");
+        json.extend(self.backward_from.map(|first| format!("\"backward_from\": {first},\n")));
+
+        let feeds = self.feeds.iter().zip(&self.metas);
+        let feeds = feeds.map(|(name, meta)| {
+            Ok(Feed { name: name.clone(), dtype: meta.dtype.spelled(), shape: meta.shape.spelled() })
+        });
+        write_list(&mut json, "feeds", feeds, ",")?;
+        let steps = self.steps.iter().map(|step| {
+            let with = step.instruction.attributes();
+            let lens =
+                with.0.iter().map(|(_, attribute)| if let Attribute::List(list) = attribute { list.len() } else { 0 });
+            ITEMS.check(lens.fold(step.args.len(), usize::max))?;
+            Ok(Step { op: step.instruction.name().into(), args: List(step.args.to_vec()), with })
+        });
+        write_list(&mut json, "steps", steps, ",")?;
+        let outputs =
+            self.outputs.iter().zip(&self.results).map(|(name, &value)| Ok(Output { name: name.clone(), value }));
+        write_list(&mut json, "outputs", outputs, "\n}")?;
+        BYTES.check(json.len())?;
+        Ok(json)
+    }
+}
+
+fn write_list<T: Serialize>(
+    json: &mut String,
+    name: &str,
+    records: impl ExactSizeIterator<Item = Result<T, ProgramError>>,
+    after: &str,
+) -> Result<(), ProgramError> {
+    ITEMS.check(records.len())?;
+    json.extend(["\"", name, "\": ["]);
+    for (place, record) in records.enumerate() {
+        let record = serde_json::to_string(&record?).expect("records hold only what JSON can spell");
+        json.extend([if place == 0 { "\n  " } else { ",\n  " }, &record]);
+    }
+    json.extend(["\n]", after, "\n"]);
+    Ok(())
+}

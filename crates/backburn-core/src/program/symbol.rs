@@ -1,0 +1,206 @@
+//! The machine that runs nothing, and whose values say how they would be computed.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+use core::{iter, mem};
+
+use hashbrown::HashSet;
+use smallvec::SmallVec;
+
+use super::{Floats, Instruction, Integers, typing};
+use crate::graph::NodeId;
+use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
+use crate::meta::{DType, Meta, Metas};
+use crate::ops::*;
+
+/// Writes each op down. Its ops take floats, integers and masks alike, as far as a program's do.
+pub struct Symbolic;
+
+/// A value without data.
+pub type Symbol = Val<Symbolic>;
+
+/// One result of a term.
+#[derive(Clone)]
+pub struct Handle {
+    pub(super) term: Arc<Term>,
+    index: usize,
+}
+
+/// An instruction with its operands, or a placeholder.
+pub(super) struct Term {
+    /// That of the first result; the others follow.
+    pub id: NodeId,
+    pub instruction: Option<Instruction>,
+    pub args: SmallVec<[Symbol; 2]>,
+    pub metas: Metas,
+    /// The device on which an adapter says that the results lie.
+    place: Option<Place>,
+}
+
+/// Terms form chains as long as a program, so they are unlinked in a loop.
+impl Drop for Term {
+    fn drop(&mut self) {
+        let mut orphans = mem::take(&mut self.args);
+        while let Some(Val(Handle { term, .. })) = orphans.pop() {
+            orphans.extend(Arc::into_inner(term).into_iter().flat_map(|mut term| mem::take(&mut term.args)));
+        }
+    }
+}
+
+impl Val<Symbolic> {
+    /// A value like `meta` that no op makes.
+    pub fn placeholder(meta: Meta, place: Option<Place>) -> Self {
+        Self::results(None, SmallVec::new(), [meta].into_iter().collect(), place).remove(0)
+    }
+
+    /// The results of `instruction`, on `place` or else where its first operand is.
+    ///
+    /// # Panics
+    ///
+    /// If it cannot take these operands, as a kernel would.
+    pub fn all_from(
+        instruction: impl Into<Instruction>,
+        args: impl IntoIterator<Item = Self>,
+        place: Option<Place>,
+    ) -> SmallVec<[Self; 2]> {
+        Self::checked(instruction.into(), args.into_iter().collect(), place)
+    }
+
+    /// The first result of `instruction`.
+    pub fn from_op(instruction: impl Into<Instruction>, args: impl IntoIterator<Item = Self>) -> Self {
+        Self::all_from(instruction, args, None).swap_remove(0)
+    }
+
+    fn checked(instruction: Instruction, args: SmallVec<[Self; 2]>, place: Option<Place>) -> SmallVec<[Self; 2]> {
+        let operands: Metas = args.iter().map(Val::meta).collect();
+        let metas = typing::check(&instruction, &operands)
+            .unwrap_or_else(|error| panic!("{}", typing::complaint(&instruction, &operands, error)));
+        let place = place.or_else(|| args.first()?.place().cloned());
+        Self::results(Some(instruction), args, metas, place)
+    }
+
+    fn results(
+        instruction: Option<Instruction>,
+        args: SmallVec<[Self; 2]>,
+        metas: Metas,
+        place: Option<Place>,
+    ) -> SmallVec<[Self; 2]> {
+        let count = metas.len();
+        let term = Arc::new(Term { id: NodeId::reserve(count), instruction, args, metas, place });
+        iter::repeat_n(term, count).enumerate().map(|(index, term)| Val(Handle { term, index })).collect()
+    }
+
+    /// Its identity. Ids rise with time.
+    pub fn id(&self) -> NodeId {
+        self.0.term.id.plus(self.0.index)
+    }
+
+    /// The device that it was said to lie on.
+    pub fn place(&self) -> Option<&Place> {
+        self.0.term.place.as_ref()
+    }
+
+    /// Whether a clone of it exists, or anything that was computed from it.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0.term) > 1
+    }
+
+    /// The term's other results.
+    pub(super) fn sibling(term: &Arc<Term>, index: usize) -> Self {
+        Val(Handle { term: term.clone(), index })
+    }
+}
+
+/// The terms behind `roots`, youngest first.
+pub(super) fn history<'a>(roots: impl IntoIterator<Item = &'a Symbol>) -> Vec<&'a Arc<Term>> {
+    let mut seen = HashSet::new();
+    let mut is_new = |term: &&Arc<Term>| Arc::strong_count(term) == 1 || seen.insert(term.id);
+    let mut roots: Vec<_> = roots.into_iter().map(|root| &root.0.term).collect();
+    // One handle may be given twice, so its count does not tell.
+    roots.sort_unstable_by_key(|term| term.id);
+    roots.dedup_by_key(|term| term.id);
+    let mut terms: Vec<_> = roots.into_iter().filter(&mut is_new).collect();
+    let mut next = 0;
+    while let Some(&term) = terms.get(next) {
+        terms.extend(term.args.iter().map(|arg| &arg.0.term).filter(&mut is_new));
+        next += 1;
+    }
+    terms.sort_unstable_by_key(|term| Reverse(term.id));
+    terms
+}
+
+impl Values for Symbolic {
+    type Repr = Handle;
+
+    fn meta(value: &Handle) -> Meta {
+        value.term.metas[value.index].clone()
+    }
+
+    fn bytes(value: &Handle) -> usize {
+        value.term.metas[value.index].bytes()
+    }
+
+    fn device(_: &Handle) -> u64 {
+        0
+    }
+
+    fn severity(_: &Handle) -> Severity {
+        Severity::Finite
+    }
+}
+
+impl Machine for Symbolic {}
+
+/// An op of the rules, and how a program spells it.
+trait Written: Signature {
+    fn written(&self, args: &[Symbol]) -> Instruction;
+}
+
+impl<O: Written> Runs<O> for Symbolic {
+    fn run(op: &O, args: Args<O, Symbol>) -> Outputs<O, Symbol> {
+        let instruction = op.written(args.as_ref());
+        let place = args.as_ref().first().and_then(Symbol::place).cloned();
+        // Rules make a constant beside a value only to name its device.
+        let operands = args.into_iter().filter(|_| !instruction.is_source()).collect();
+        O::Outputs::collect(Symbol::checked(instruction, operands, place).into_iter())
+    }
+}
+
+macro_rules! written {
+    ($($op:ty => |$this:pat_param, $args:pat_param| $instruction:expr;)+) => {$(
+        impl Written for $op {
+            fn written(&self, $args: &[Symbol]) -> Instruction {
+                let $this = self;
+                $instruction.into()
+            }
+        }
+    )+};
+}
+
+macro_rules! as_they_are {
+    ($($op:ident $($name:literal)?)+) => {
+        written! { $($op => |op, _| op.clone();)+ }
+    };
+}
+
+each_op!(as_they_are);
+as_they_are!(Custom SigmoidGrad LogSigmoidGrad DeformConvGrad CtcLossGrad);
+as_they_are!(Full Arange ToFloat ToIndex Dequantize Compare NotEqual Not);
+
+written! {
+    Constant => |op, args| Floats { meta: args[0].meta().reshaped(&op.shape), values: op.values.clone() };
+    Indices => |Indices(positions), _| Integers {
+        meta: Meta { shape: [positions.len()].into(), dtype: DType::Int },
+        values: positions.iter().map(|&position| position as i64).collect(),
+    };
+    OnInts<Add> => |OnInts(op), _| op.clone();
+    OnInts<MulScalar> => |OnInts(op), _| op.clone();
+    OnInts<MaskFill> => |OnInts(op), _| op.clone();
+    OnInts<CumMax> => |OnInts(op), _| op.clone();
+    OnInts<Reshape> => |OnInts(op), _| op.clone();
+    OnInts<Expand> => |OnInts(op), _| op.clone();
+    OnInts<Slice> => |OnInts(op), _| op.clone();
+    OnInts<Cat> => |OnInts(op), _| op.clone();
+    OnMasks<Slice> => |OnMasks(op), _| op.clone();
+}

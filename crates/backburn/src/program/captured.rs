@@ -1,0 +1,49 @@
+//! The backward pass of a graph that has run, as a program.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use backburn_core::backward::{Captured, capture};
+use backburn_core::graph::Tracked;
+use burn_backend::tensor::FloatTensor;
+
+use super::{Feeds, Program};
+use crate::differentiable::Machine;
+use crate::tensors::flatten;
+use crate::{Differentiable, Error, Tensors};
+
+/// The backward pass from `y` to `x` as a program, with the feeds that make it give the gradients of the sum of `y`.
+///
+/// The feeds are a seed for each of `y`, `seed.0` and so on, and the values that the forward pass saved, `saved.*`.
+/// The outputs are `grad.0` and so on, one for each of `x`. The graph is retained, and observers are not called.
+///
+/// # Errors
+///
+/// If `y` or `x` is not tracked, the graph is consumed, or a custom op or a hook that replaces lies on the way.
+pub fn capture_backward<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<Backend = A>>(
+    y: &Y,
+    x: &X,
+) -> Result<(Program, Feeds<A::InnerBackend>), Error> {
+    let (roots, targets) = (numbered::<A>("seed", flatten(y)), numbered::<A>("grad", flatten(x)));
+    if !roots.iter().any(|(_, root)| root.node.is_tracked()) {
+        return Err(Error::Untracked);
+    }
+    let Captured { program, saved, .. } = capture::<_, A::Strategy>(&roots, &targets, false)?;
+    let mut feeds = Feeds::new();
+    roots.iter().for_each(|(name, root)| feeds.push(name, root.value.full(root.value.shape(), 1.0)));
+    saved.into_iter().for_each(|(name, saved)| feeds.push(&name, saved.value));
+    Ok((Program(Arc::new(program)), feeds))
+}
+
+pub(crate) fn numbered<A: Differentiable>(
+    group: &str,
+    tensors: Vec<FloatTensor<A>>,
+) -> Vec<(String, Tracked<Machine<A>>)> {
+    tensors
+        .into_iter()
+        .enumerate()
+        .map(|(number, tensor)| (format!("{group}.{number}"), tensor.into_tracked()))
+        .collect()
+}

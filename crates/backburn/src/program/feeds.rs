@@ -1,0 +1,106 @@
+//! The values that a program is given.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use burn_backend::Backend;
+use burn_core::module::Module;
+use burn_tensor::Tensor;
+
+use super::groups::{Any, Group, Kind, Parts, erase};
+use super::named;
+use crate::kernels::Value;
+
+/// Tensors of the backend `B`, by name. Of two with one name, the later counts.
+#[derive(Clone)]
+pub struct Feeds<B: Backend> {
+    names: NameList,
+    values: Vec<Any<B>>,
+    device: Option<B::Device>,
+}
+
+/// Names end to end, since a replay of a small step would feel one allocation for each.
+#[derive(Clone, Default)]
+pub(super) struct NameList {
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl NameList {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        [0].iter().chain(&self.ends).zip(&self.ends).map(|(&start, &end)| &self.text[start..end])
+    }
+}
+
+impl<B: Backend> Feeds<B> {
+    /// No feeds.
+    pub fn new() -> Self {
+        const USUAL: usize = 16;
+        let names = NameList { text: String::with_capacity(USUAL * USUAL), ends: Vec::with_capacity(USUAL) };
+        Self { names, values: Vec::with_capacity(USUAL), device: None }
+    }
+
+    /// Adds a tensor. If nothing else holds it, its memory is free after its last use.
+    pub fn with<const D: usize, K: Kind<B>>(mut self, name: &str, tensor: Tensor<B, D, K>) -> Self {
+        self.push(name, erase(tensor));
+        self
+    }
+
+    /// Adds the tensors of a group as `name.0`, `name.1` and so on. Those of `trace` are called `input`.
+    pub fn group(mut self, name: &str, group: &impl Group<Backend = B>) -> Self {
+        for (number, tensor) in Parts::of(group).tensors.into_iter().enumerate() {
+            self.push(&format!("{name}.{number}"), tensor);
+        }
+        self
+    }
+
+    /// Adds the parameters and running statistics of a module, as `Tracer::module` names them.
+    pub fn module(mut self, name: &str, module: &impl Module<B>) -> Self {
+        named::settle(module);
+        named::visit(module, name, &mut |path, _, tensor| self.push(path, tensor));
+        self
+    }
+
+    /// Says where to run a program that has no feed. Any other runs on the device of its feeds.
+    pub fn on(self, device: &B::Device) -> Self {
+        Self { device: Some(device.clone()), ..self }
+    }
+
+    pub(crate) fn push(&mut self, name: &str, value: Any<B>) {
+        self.names.text.push_str(name);
+        self.names.ends.push(self.names.text.len());
+        self.values.push(value);
+    }
+
+    pub(super) fn device(&self) -> B::Device {
+        self.values.first().map(device_of).or_else(|| self.device.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn into_parts(self) -> (NameList, Vec<Any<B>>) {
+        (self.names, self.values)
+    }
+}
+
+pub(super) fn device_of<B: Backend>(value: &Any<B>) -> B::Device {
+    match &value.0 {
+        Value::Float(tensor) => B::float_device(tensor),
+        Value::Spread(compact) => B::float_device(&compact.values),
+        Value::Int(tensor) => B::int_device(tensor),
+        Value::Mask(tensor) => B::bool_device(tensor),
+        Value::Quantized(tensor) => B::q_device(tensor),
+    }
+}
+
+impl<B: Backend> Default for Feeds<B> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<B: Backend> fmt::Debug for Feeds<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.names.iter().zip(self.values.iter().map(Any::meta))).finish()
+    }
+}

@@ -1,0 +1,160 @@
+//! The gradient of each sample's own loss.
+
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use backburn_core::program::ProgramError;
+use burn_backend::{Backend, TensorMetadata};
+use burn_core::module::{AutodiffModule, Module, ParamId};
+use burn_tensor::Tensor;
+
+use super::groups::{Any, Group};
+use super::vmap::Samples;
+use super::{Feeds, Program, Traceable, Tracer, named};
+use crate::differentiable::Inner;
+use crate::kernels::{Unwrap, Value};
+use crate::tensors::{flatten, primitive, rebuild, tensor};
+use crate::{AutodiffTensor, Differentiable, Error, Parameters};
+
+/// Traces `loss` on one sample like those of `example`, to take its gradient for each sample of any batch.
+///
+/// `twin` is the model made for a [`Trace`](super::Trace) backend, and `loss` sees a sample as a batch of one.
+///
+/// # Errors
+///
+/// If the model updates running statistics, which mix the samples, or as [`vmap`](super::vmap()).
+pub fn per_sample_grad<T: Traceable, M: Module<T> + 'static, X: Group<Backend: Backend<Device = T::Device>>>(
+    twin: M,
+    loss: impl FnOnce(&M, X::On<T>) -> Tensor<T, 1>,
+    example: &X,
+) -> Result<PerSampleGrad, Error> {
+    let batch = Samples::of(example)?;
+    let program = Tracer::capture(&batch.device(), |tracer| {
+        let loss = loss(&tracer.module("model", twin), batch.one::<X, T>(tracer));
+        tracer.output("loss", if loss.dims() == [1] { loss } else { loss.sum() });
+    })?;
+    if program.outputs().len() > 1 {
+        let remedy = "One sample has no batch statistics: use GroupNorm or LayerNorm, or trace in inference mode";
+        return Err(ProgramError::unsupported("the update of a running statistic per sample", remedy).into());
+    }
+    Ok(PerSampleGrad { program, last: None })
+}
+
+/// A traced loss. Made by [`per_sample_grad`].
+#[derive(Clone, Debug)]
+pub struct PerSampleGrad {
+    program: Program,
+    last: Option<(Purpose, Program)>,
+}
+
+/// What a batched program was made for.
+#[derive(Clone, Debug, PartialEq)]
+struct Purpose {
+    size: usize,
+    stacked: Vec<String>,
+    tracked: Vec<String>,
+}
+
+impl PerSampleGrad {
+    /// The gradients of the tracked parameters of `model` for each sample of `batch`.
+    ///
+    /// # Errors
+    ///
+    /// If the model is not like its twin, or the samples are not like the example's.
+    pub fn of<A: Differentiable>(
+        &mut self,
+        model: &impl AutodiffModule<A>,
+        batch: &impl Group<Backend = A::InnerBackend>,
+    ) -> Result<PerSampleGradients<A>, Error> {
+        let (batch, mut ids, mut tracked) = (Samples::of(batch)?, Vec::new(), Vec::new());
+        named::visit(model, "model", &mut |path, id, parameter| {
+            if matches!(&parameter.0, Value::Float(parameter) if parameter.is_tracked()) {
+                ids.push(id);
+                tracked.push(path.into());
+            }
+        });
+        let purpose = Purpose { size: batch.size, stacked: batch.stacked_names(), tracked };
+        let (purpose, program) = match &mut self.last {
+            Some(last) if last.0 == purpose => &*last,
+            last => {
+                let gradient = self.program.gradient(&["loss"], &borrowed(&purpose.tracked))?;
+                let program = gradient.batched(purpose.size, &borrowed(&purpose.stacked))?;
+                &*last.insert((purpose, program))
+            }
+        };
+        let outputs = program.eval_all(batch.feed(Feeds::new().module("model", &model.valid())))?;
+
+        let mut rows: BTreeMap<ParamId, Any<Inner<A>>> = BTreeMap::new();
+        for (id, path) in ids.into_iter().zip(&purpose.tracked) {
+            let stack = outputs.value(&format!("grad.{path}"))?.clone();
+            let (size, elements) = stack.shape().split_counts(1);
+            let sum = rows.remove(&id).into_iter().fold(stack.reshape([size, elements]), |sum, tied| sum + tied);
+            rows.insert(id, sum);
+        }
+        let losses = outputs.float::<2>("loss")?.reshape([batch.size]);
+        Ok(PerSampleGradients { losses, rows, parameters: Parameters::of(model) })
+    }
+}
+
+fn borrowed(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
+}
+
+/// The loss and the gradients of each sample of a batch.
+#[derive(Clone)]
+pub struct PerSampleGradients<A: Differentiable> {
+    losses: Tensor<Inner<A>, 1>,
+    /// For each parameter, `[samples, elements]`.
+    rows: BTreeMap<ParamId, Any<Inner<A>>>,
+    parameters: Parameters<A>,
+}
+
+impl<A: Differentiable> PerSampleGradients<A> {
+    /// The loss of each sample.
+    pub fn losses(&self) -> Tensor<A::InnerBackend, 1> {
+        self.losses.clone()
+    }
+
+    /// The gradients of one parameter, with a row for each sample.
+    pub fn get(&self, id: ParamId) -> Option<Tensor<A::InnerBackend, 2>> {
+        self.rows.get(&id).map(|rows| tensor(rows.clone().float()))
+    }
+
+    /// The Euclidean norm of each sample's gradient, over all parameters.
+    pub fn norms(&self) -> Tensor<A::InnerBackend, 1> {
+        // In the order of the module, which unlike that of the ids is the same in every run.
+        let squares = self.in_order().map(|rows| rows.widened().square().sum_dim(1)).reduce(|sum, more| sum + more);
+        let norms = squares.map(|squares| tensor::<_, 2>(squares.sqrt().float()).reshape(self.losses.shape()));
+        norms.unwrap_or_else(|| self.losses.zeros_like())
+    }
+
+    /// The sum of the samples' gradients, each times its weight.
+    ///
+    /// # Panics
+    ///
+    /// If there is not one weight for each sample.
+    pub fn weighted_sum(&self, weights: Tensor<A::InnerBackend, 1>) -> Parameters<A> {
+        let ([given], [size]) = (weights.dims(), self.losses.dims());
+        assert!(given == size, "weighted_sum: there are {given} weights for {size} samples. Give one for each sample");
+        let weights = Value::<Inner<A>>::float(primitive(weights)).reshape([1, size]);
+        let sums = self.in_order().zip(flatten(&self.parameters)).map(|(rows, parameter)| {
+            let sum = weights.clone().cast(rows.dtype()).matmul(rows);
+            AutodiffTensor::new(sum.reshape(parameter.shape().as_slice()).float())
+        });
+        rebuild(&self.parameters, sums)
+    }
+
+    fn in_order(&self) -> impl Iterator<Item = Any<Inner<A>>> {
+        self.parameters.iter().map(|(id, _)| self.rows[&id].clone())
+    }
+}
+
+impl<A: Differentiable> fmt::Debug for PerSampleGradients<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("PerSampleGradients");
+        fields.field("samples", &self.losses.dims()[0]).field("parameters", &self.rows.len()).finish()
+    }
+}

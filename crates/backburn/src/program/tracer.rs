@@ -1,0 +1,214 @@
+//! Naming the feeds and outputs of a function while it is traced.
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use backburn_core::program::{Outline, ProgramError, Symbol, session};
+use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
+use burn_core::module::Module;
+use burn_tensor::Tensor;
+
+use super::feeds::device_of;
+use super::groups::{Any, Group, Kind, Parts, erase, restore};
+use super::trace::refuse_quantized;
+use super::{Program, Trace, TracedTensor, named};
+use crate::kernels::{Unwrap, Value};
+use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// [`Trace<B>`], or an [`Autodiff`] of it.
+pub trait Traceable:
+    Backend<IntTensorPrimitive = TracedTensor, BoolTensorPrimitive = TracedTensor> + sealed::Sealed
+{
+    #[doc(hidden)]
+    fn wrap(tensor: TracedTensor) -> FloatTensor<Self>;
+
+    #[doc(hidden)]
+    fn unwrap(tensor: FloatTensor<Self>) -> TracedTensor;
+}
+
+impl<B: Backend> sealed::Sealed for Trace<B> {}
+
+impl<B: Backend> Traceable for Trace<B> {
+    fn wrap(tensor: TracedTensor) -> TracedTensor {
+        tensor
+    }
+
+    fn unwrap(tensor: TracedTensor) -> TracedTensor {
+        tensor
+    }
+}
+
+impl<B: Backend, S: CheckpointStrategy> sealed::Sealed for Autodiff<Trace<B>, S> {}
+
+impl<B: Backend, S: CheckpointStrategy> Traceable for Autodiff<Trace<B>, S> {
+    fn wrap(tensor: TracedTensor) -> AutodiffTensor<Trace<B>> {
+        AutodiffTensor::new(tensor)
+    }
+
+    fn unwrap(tensor: AutodiffTensor<Trace<B>>) -> TracedTensor {
+        tensor.primitive
+    }
+}
+
+/// The program of `f`, with the feeds `input.0`, `input.1` and so on, and the outputs `output.0` and so on.
+///
+/// Only the shapes and types of `inputs` count. [`Tracer::capture`] gives names, modules and backward passes.
+///
+/// # Errors
+///
+/// As [`Tracer::capture`].
+pub fn trace<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
+    f: impl FnOnce(X::On<Trace<X::Backend>>) -> Y,
+    inputs: X,
+) -> Result<Program, Error> {
+    let Parts { tensors, layout } = Parts::of(&inputs);
+    Tracer::capture(&tensors.front().map(device_of).unwrap_or_default(), |tracer| {
+        let feeds = tensors
+            .iter()
+            .enumerate()
+            .map(|(number, like)| tracer.like(&format!("input.{number}"), like, &like.shape()));
+        let outputs = f(layout.fill::<X, _>(feeds));
+        tracer.group("output", Parts::of(&outputs).tensors);
+    })
+}
+
+/// Makes the feeds of a function on the backend `T`, and takes its outputs.
+pub struct Tracer<T: Traceable> {
+    device: T::Device,
+    outline: Outline,
+    /// Each takes the new running statistics from a module, and gives it its old ones back.
+    modules: Vec<Box<dyn FnOnce(&mut Outline)>>,
+}
+
+impl<T: Traceable> Tracer<T> {
+    /// The program that leads from the feeds that `f` makes to the outputs that it names.
+    ///
+    /// # Errors
+    ///
+    /// If a replay could be stale: `f` reads data on the host, uses a parameter that is no feed, or keeps a tensor
+    /// beyond its end, as a module with running statistics does unless it is passed through
+    /// [`module`](Self::module). Also if a name is given twice, or a tensor is quantized.
+    pub fn capture(device: &T::Device, f: impl FnOnce(&mut Self)) -> Result<Program, Error> {
+        let mut tracer = Self { device: device.clone(), outline: Outline::default(), modules: Vec::new() };
+        let traced = session::tracing(|| f(&mut tracer));
+        let Self { mut outline, modules, .. } = tracer;
+        modules.into_iter().for_each(|finish| finish(&mut outline));
+        if let ((), Some(moment)) = traced? {
+            outline.begin_backward_after(moment);
+        }
+        let program = Program::new(outline.assemble())?;
+        outline.outputs.clear();
+        match outline.feeds.into_iter().find(|(_, feed)| feed.is_shared()) {
+            Some((name, _)) => Err(ProgramError::escaped(name).into()),
+            None => Ok(program),
+        }
+    }
+
+    /// A feed of the device's usual type. It takes no memory, whatever its shape.
+    pub fn placeholder<const D: usize, K: Kind<T>>(&mut self, name: &str, shape: [usize; D]) -> Tensor<T, D, K> {
+        let dtype = K::usual_dtype(get_device_settings::<T>(&self.device));
+        restore(self.feed(name, &shape, dtype)).expect("the type is of this kind")
+    }
+
+    /// A feed with the shape and type of `example`.
+    pub fn input<B: Backend, const D: usize, K: Kind<B> + Kind<T>>(
+        &mut self,
+        name: &str,
+        example: &Tensor<B, D, K>,
+    ) -> Tensor<T, D, K> {
+        restore(self.feed(name, &example.dims(), example.dtype())).expect("the type is of this kind")
+    }
+
+    /// `twin` with each of its parameters and running statistics as a feed, named by its path: `name.linear.weight`.
+    /// A running statistic that is updated gives the output `next.name.norm.running_mean`.
+    ///
+    /// A module cannot change its backend, so `twin` is the same model made for `T`, from its config.
+    pub fn module<M: Module<T> + 'static>(&mut self, name: &str, twin: M) -> M {
+        let (mut olds, mut feeds) = (BTreeMap::new(), Vec::new());
+        let module = named::map(twin, name, &mut |path, id, old| {
+            let mut feed = self.like(path, &old, &old.shape());
+            feeds.push(symbol(feed.clone()).id());
+            if matches!(&old.0, Value::Float(old) if T::float_is_require_grad(old)) {
+                feed = Value::float(T::float_set_require_grad(feed.float(), true));
+            }
+            olds.entry(id).or_insert(old);
+            feed
+        });
+        let (watched, root) = (module.clone(), format!("next.{name}"));
+        self.modules.push(Box::new(move |outline| {
+            named::settle(&watched);
+            named::visit(&watched, &root, &mut |path, _, new| {
+                let new = symbol(new);
+                // Ids rise, so the list is in order.
+                outline.outputs.extend(feeds.binary_search(&new.id()).is_err().then(|| (path.into(), new)));
+            });
+            named::map(watched, &root, &mut |_, id, _| olds[&id].clone());
+        }));
+        module
+    }
+
+    /// Names an output.
+    pub fn output<const D: usize, K: Kind<T>>(&mut self, name: &str, tensor: Tensor<T, D, K>) {
+        self.outline.outputs.push((name.into(), symbol(erase(tensor))));
+    }
+
+    pub(super) fn group(&mut self, name: &str, tensors: impl IntoIterator<Item = Any<T>>) {
+        let named =
+            tensors.into_iter().enumerate().map(|(number, tensor)| (format!("{name}.{number}"), symbol(tensor)));
+        self.outline.outputs.extend(named);
+    }
+
+    /// A feed with the type of `example`.
+    pub(super) fn like<B: Backend>(&mut self, name: &str, example: &Any<B>, shape: &[usize]) -> Any<T> {
+        let dtype = match &example.0 {
+            Value::Int(ints) => ints.dtype(),
+            Value::Mask(mask) => mask.dtype(),
+            Value::Quantized(_) => refuse_quantized(),
+            _ => example.clone().sample().dtype(),
+        };
+        self.feed(name, shape, dtype)
+    }
+
+    fn feed(&mut self, name: &str, shape: &[usize], dtype: DType) -> Any<T> {
+        let tensor = TracedTensor::placeholder::<T>(shape, dtype, &self.device);
+        self.outline.feeds.push((String::from(name), tensor.symbol.clone()));
+        match dtype {
+            DType::Bool(_) => Value::mask(tensor),
+            DType::QFloat(_) => refuse_quantized(),
+            _ if dtype.is_float() => Value::float(T::wrap(tensor)),
+            _ => Value::int(tensor),
+        }
+    }
+}
+
+impl<B: Backend, S: CheckpointStrategy> Tracer<Autodiff<Trace<B>, S>> {
+    /// Names the gradient of each parameter of `module` that has one: `grad.name.linear.weight`.
+    pub fn gradients(&mut self, name: &str, module: &impl Module<Autodiff<Trace<B>, S>>, gradients: &Gradients) {
+        named::visit(module, &format!("grad.{name}"), &mut |path, _, parameter| {
+            let gradient = if let Value::Float(parameter) = &parameter.0 { gradients.get(parameter) } else { None };
+            self.outline.outputs.extend(gradient.map(|gradient| (path.into(), gradient.symbol)));
+        });
+    }
+}
+
+fn symbol<T: Traceable>(value: Any<T>) -> Symbol {
+    match value.0 {
+        Value::Int(tensor) | Value::Mask(tensor) => tensor.symbol,
+        _ => T::unwrap(value.float()).symbol,
+    }
+}
+
+impl<T: Traceable> fmt::Debug for Tracer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tracer").field("device", &self.device).finish_non_exhaustive()
+    }
+}
