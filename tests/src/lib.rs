@@ -26,3 +26,7 @@ mod memory {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/migrating.md")]
 mod migrating {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/programs.md")]
+mod programs {}

@@ -11,6 +11,7 @@ mod graphs;
 mod large;
 mod memory;
 mod ops;
+mod programs;
 mod strategies;
 mod stress;
 mod support;

@@ -4,6 +4,7 @@ mod case;
 mod interpreter;
 mod judge;
 mod options;
+mod programs;
 
 use crate::support::{OnFlex, OnNdArray};
 use backburn::Autodiff;

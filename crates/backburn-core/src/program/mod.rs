@@ -9,6 +9,7 @@ mod batch;
 mod cost;
 mod error;
 mod eval;
+mod factors;
 mod gradient;
 mod infer;
 mod instruction;

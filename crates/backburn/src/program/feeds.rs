@@ -58,7 +58,10 @@ impl<B: Backend> Feeds<B> {
 
     /// Adds the parameters and running statistics of a module, as `Tracer::module` names them.
     pub fn module(mut self, name: &str, module: &impl Module<B>) -> Self {
-        named::settle(module);
+        // Only a module in training mode can have an update pending.
+        if B::ad_enabled(&self.device()) {
+            named::settle(module);
+        }
         named::visit(module, name, &mut |path, _, tensor| self.push(path, tensor));
         self
     }

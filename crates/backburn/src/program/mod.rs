@@ -11,6 +11,8 @@ mod named;
 mod outputs;
 #[cfg(feature = "std")]
 mod per_sample;
+#[cfg(feature = "std")]
+mod rows;
 #[cfg(feature = "serde")]
 mod store;
 #[cfg(feature = "std")]

@@ -142,7 +142,12 @@ impl<B: Backend> Outputs<B> {
         }))
     }
 
-    pub(crate) fn value(&self, name: &str) -> Result<&Any<B>, Error> {
+    #[cfg(feature = "std")]
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.program.0.outputs().find(name).is_some()
+    }
+
+    pub(super) fn value(&self, name: &str) -> Result<&Any<B>, Error> {
         self.at(self.program.0.outputs().place(name)?)
     }
 

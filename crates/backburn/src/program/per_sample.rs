@@ -11,7 +11,8 @@ use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::{AutodiffModule, Module, ParamId};
 use burn_tensor::Tensor;
 
-use super::groups::{Any, Group};
+use super::groups::Group;
+use super::rows::Rows;
 use super::vmap::Samples;
 use super::{Feeds, Program, Traceable, Tracer, named};
 use crate::differentiable::Inner;
@@ -81,17 +82,17 @@ impl PerSampleGrad {
             Some(last) if last.0 == purpose => &*last,
             last => {
                 let gradient = self.program.gradient(&["loss"], &borrowed(&purpose.tracked))?;
-                let program = gradient.batched(purpose.size, &borrowed(&purpose.stacked))?;
+                let program =
+                    Program::new(gradient.0.factored("grad"))?.batched(purpose.size, &borrowed(&purpose.stacked))?;
                 &*last.insert((purpose, program))
             }
         };
         let outputs = program.eval_all(batch.feed(Feeds::new().module("model", &model.valid())))?;
 
-        let mut rows: BTreeMap<ParamId, Any<Inner<A>>> = BTreeMap::new();
+        let mut rows: BTreeMap<ParamId, Rows<Inner<A>>> = BTreeMap::new();
         for (id, path) in ids.into_iter().zip(&purpose.tracked) {
-            let stack = outputs.value(&format!("grad.{path}"))?.clone();
-            let (size, elements) = stack.shape().split_counts(1);
-            let sum = rows.remove(&id).into_iter().fold(stack.reshape([size, elements]), |sum, tied| sum + tied);
+            let own = Rows::of(&outputs, &format!("grad.{path}"))?;
+            let sum = rows.remove(&id).into_iter().fold(own, |own, tied| Rows::Dense(own.dense() + tied.dense()));
             rows.insert(id, sum);
         }
         let losses = outputs.float::<2>("loss")?.reshape([batch.size]);
@@ -104,11 +105,13 @@ fn borrowed(names: &[String]) -> Vec<&str> {
 }
 
 /// The loss and the gradients of each sample of a batch.
+///
+/// Where a sample passes a linear layer as one row, the weight's gradient is kept as its two factors. Only
+/// [`get`](Self::get) writes it out.
 #[derive(Clone)]
 pub struct PerSampleGradients<A: Differentiable> {
     losses: Tensor<Inner<A>, 1>,
-    /// For each parameter, `[samples, elements]`.
-    rows: BTreeMap<ParamId, Any<Inner<A>>>,
+    rows: BTreeMap<ParamId, Rows<Inner<A>>>,
     parameters: Parameters<A>,
 }
 
@@ -120,13 +123,13 @@ impl<A: Differentiable> PerSampleGradients<A> {
 
     /// The gradients of one parameter, with a row for each sample.
     pub fn get(&self, id: ParamId) -> Option<Tensor<A::InnerBackend, 2>> {
-        self.rows.get(&id).map(|rows| tensor(rows.clone().float()))
+        self.rows.get(&id).map(|rows| tensor(rows.clone().dense().float()))
     }
 
     /// The Euclidean norm of each sample's gradient, over all parameters.
     pub fn norms(&self) -> Tensor<A::InnerBackend, 1> {
         // In the order of the module, which unlike that of the ids is the same in every run.
-        let squares = self.in_order().map(|rows| rows.widened().square().sum_dim(1)).reduce(|sum, more| sum + more);
+        let squares = self.in_order().map(Rows::squares).reduce(|sum, more| sum + more);
         let norms = squares.map(|squares| tensor::<_, 2>(squares.sqrt().float()).reshape(self.losses.shape()));
         norms.unwrap_or_else(|| self.losses.zeros_like())
     }
@@ -139,15 +142,15 @@ impl<A: Differentiable> PerSampleGradients<A> {
     pub fn weighted_sum(&self, weights: Tensor<A::InnerBackend, 1>) -> Parameters<A> {
         let ([given], [size]) = (weights.dims(), self.losses.dims());
         assert!(given == size, "weighted_sum: there are {given} weights for {size} samples. Give one for each sample");
-        let weights = Value::<Inner<A>>::float(primitive(weights)).reshape([1, size]);
+        let weights = Value::<Inner<A>>::float(primitive(weights)).reshape([size, 1]);
         let sums = self.in_order().zip(flatten(&self.parameters)).map(|(rows, parameter)| {
-            let sum = weights.clone().cast(rows.dtype()).matmul(rows);
+            let sum = rows.weighted_sum(weights.clone());
             AutodiffTensor::new(sum.reshape(parameter.shape().as_slice()).float())
         });
         rebuild(&self.parameters, sums)
     }
 
-    fn in_order(&self) -> impl Iterator<Item = Any<Inner<A>>> {
+    fn in_order(&self) -> impl Iterator<Item = Rows<Inner<A>>> {
         self.parameters.iter().map(|(id, _)| self.rows[&id].clone())
     }
 }

@@ -84,6 +84,8 @@ impl Batch {
                 let result = left.shape().with(shape.last_dim(), shape[shape.last_dim()]);
                 Stacked(left.symbol().rows().matmul(right.symbol().rows()).reshape(self.shape(&result)))
             }
+            // The gradient of a weight for one row. A product kernel would be called for each sample.
+            _ if shape[shape.len() - 2] == 1 => Stacked(right.raised() * left.raised()),
             _ => Stacked(left.raised().matmul(right.raised())),
         }
     }

@@ -1,0 +1,33 @@
+//! Leaving an outer product to the caller, who may never need it written out.
+
+use alloc::format;
+
+use super::{Instruction, Program, ProgramError, Symbol};
+use crate::ops::Op;
+
+impl Program {
+    /// This program with each output `y` that is a column times a row, however reshaped, replaced by those two, as
+    /// `column.y` and `row.y`. For one sample, the gradient of a linear layer's weight is such a product.
+    pub fn factored(&self, group: &str) -> Result<Self, ProgramError> {
+        let mut outline = self.outline(|step, values| self.steps[step].write(values));
+        for place in self.outputs.select(&[group])?.into_iter().rev() {
+            if let Some([column, row]) = factors(&outline.outputs[place].1) {
+                let (name, _) = outline.outputs.swap_remove(place);
+                outline.outputs.extend([(format!("column.{name}"), column), (format!("row.{name}"), row)]);
+            }
+        }
+        outline.assemble()
+    }
+}
+
+fn factors(mut value: &Symbol) -> Option<[Symbol; 2]> {
+    loop {
+        match (value.0.term.instruction.as_ref()?, &value.0.term.args[..]) {
+            (Instruction::Op(Op::Reshape(_)), [whole]) => value = whole,
+            (Instruction::Op(Op::Matmul(_)), [column, row]) if matches!(row.shape()[..], [1, _]) => {
+                return Some([column.clone(), row.clone()]);
+            }
+            _ => return None,
+        }
+    }
+}
