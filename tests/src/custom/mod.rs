@@ -1,7 +1,9 @@
 //! Custom ops.
 
+mod compat;
 mod first_order;
 mod higher_order;
+mod kernels;
 mod mistakes;
 mod ops;
 mod recomputation;

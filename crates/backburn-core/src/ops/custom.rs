@@ -21,6 +21,16 @@ pub trait Outline: Send + Sync {
 
     /// The metas of the results, if the op can tell.
     fn infer(&self, args: &[Meta]) -> Option<Metas>;
+
+    /// Whether the operands only stand in for values of other shapes, so that the op checks its gradients itself.
+    fn has_stand_ins(&self) -> bool {
+        false
+    }
+
+    /// Whether the backward step consumes the op, even in a pass that retains the graph.
+    fn runs_once(&self) -> bool {
+        false
+    }
 }
 
 /// The saved values of a custom op, each in the place of its operand or result.
@@ -62,6 +72,11 @@ impl Custom {
         Self(definition, Arc::default())
     }
 
+    /// The metas of the results.
+    pub(crate) fn results(&self) -> Metas {
+        self.1.lock().clone()
+    }
+
     /// Runs the op's own forward code. A budget stays out of it, since this may be a replay for that very budget.
     pub fn forward<M: Values>(&self, args: Vec<Val<M>>) -> Vec<Val<M>> {
         let told = self.0.outline.infer(&args.iter().map(Val::meta).collect::<Metas>());
@@ -94,8 +109,11 @@ impl Custom {
     }
 
     fn body<M: Values>(&self) -> &dyn Body<M::Repr> {
-        let body = self.0.bodies.iter().find_map(|body| body.downcast_ref::<Box<dyn Body<M::Repr>>>());
-        &**body.expect("a custom op has a body for each machine that it can reach")
+        self.try_body::<M>().expect("a custom op has a body for each machine that it can reach")
+    }
+
+    fn try_body<M: Values>(&self) -> Option<&dyn Body<M::Repr>> {
+        Some(&**self.0.bodies.iter().find_map(|body| body.downcast_ref::<Box<dyn Body<M::Repr>>>())?)
     }
 }
 
@@ -130,6 +148,10 @@ impl Rule for Custom {
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         let beside = grads.iter().flatten().next().cloned().expect("a gradient has reached the step");
         let gradients = self.body::<M>().vjp(point(at), reprs(grads));
+        if self.0.outline.has_stand_ins() {
+            let given = gradients.into_iter().enumerate().filter_map(|(arg, gradient)| Some((arg, gradient?)));
+            return given.for_each(|(arg, gradient)| at.give(arg, |_| Val::<M>(gradient)));
+        }
         let given =
             gradients.iter().enumerate().map(|(arg, grad)| grad.as_ref().filter(|_| at.wants(arg)).map(M::meta));
         self.expect("gradient", given, at.metas(), "Give one for each input, summed and cast to match, or `None`");
@@ -140,8 +162,8 @@ impl Rule for Custom {
     }
 
     fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
-        let tangents = self.body::<M>().jvp(point(at), reprs(tangents))?;
-        let (given, results) = (tangents.iter().map(|tangent| tangent.as_ref().map(M::meta)), self.1.lock().clone());
+        let tangents = self.try_body::<M>()?.jvp(point(at), reprs(tangents))?;
+        let (given, results) = (tangents.iter().map(|tangent| tangent.as_ref().map(M::meta)), self.results());
         self.expect("tangent", given, &results, "Give one like each result, or `None`");
         Some(tangents.into_iter().map(|tangent| tangent.map(Val)).collect())
     }
