@@ -3,8 +3,10 @@
 mod errors;
 mod forwarding;
 mod identity;
+mod layers;
 mod memory;
 mod modules;
 mod optimizers;
 mod spellings;
+mod steps;
 mod types;
