@@ -32,6 +32,7 @@ pub struct Split {
 }
 
 /// The tensors of one step.
+#[derive(Clone, Debug)]
 pub struct Batch<B: Backend> {
     /// `[batch, 1, SIDE, SIDE]`, standardised.
     pub images: Tensor<B, 4>,
