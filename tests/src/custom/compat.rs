@@ -103,6 +103,20 @@ fn regions_and_budgets_drop_checkpoints_and_memory_bound_results() {
 }
 
 #[test]
+fn regions_and_budgets_drop_the_checkpoints_of_a_compute_bound_op() {
+    let weight = filled::<A, 2>([LEN, 1], 1.0);
+    let heads = |x: Matrix| {
+        let summed = |_| wrap(A::dense(raw(x.clone() * 2.0), raw(weight.clone()), raw(filled([1, 1], 0.0))));
+        (0..LINKS).map(summed).reduce(Matrix::add).unwrap()
+    };
+    let (want, everything) = step(heads);
+    assert!(want == 2.0 * LINKS as f64 && everything >= LINKS * 4 * LEN, "{want}, from {everything} bytes");
+    for (got, kept) in [step(|x| checkpoint(|| heads(x))), with_budget(everything / 4, || step(heads)).0] {
+        assert!(got == want && kept < everything / 2, "{got}, from {kept} bytes");
+    }
+}
+
+#[test]
 fn a_second_pass_is_refused_even_after_one_that_retains() {
     in_every_mode(|| {
         for op in [sine, negate] {
