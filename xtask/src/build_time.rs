@@ -130,7 +130,7 @@ fn with_import(mut sources: Vec<Source>, import: &str) -> Result<Vec<Source>> {
 
 fn manifest(workspace: &Workspace) -> Result<String> {
     let examples = workspace.package("backburn-examples")?;
-    let needed = examples.dependencies.iter().filter(|dependency| dependency.is_normal() && !dependency.optional);
+    let needed = examples.dependencies.iter().filter(|dependency| !dependency.optional);
     let root_manifest = Source::read(workspace.root.join("Cargo.toml"))?.text;
     Ok(format!(
         r#"[workspace]
@@ -143,10 +143,12 @@ edition = "{edition}"
 unexpected_cfgs = "allow"
 
 [dependencies]
+backburn-examples.path = {library}
 burn-autodiff = "={peer_version}"
 {dependencies}
 {profiles}"#,
         edition = examples.edition,
+        library = json!(examples.dir()),
         peer_version = workspace.package(PEER.decorator)?.version,
         dependencies = needed.map(manifest_line).collect::<String>(),
         profiles = profile_tables(&root_manifest),

@@ -6,9 +6,10 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Path, Token};
 
 use crate::source::Source;
-use crate::workspace::{Dependency, Workspace};
+use crate::workspace::{Dependency, Package, Workspace};
 
-const PUBLISHED: [&str; 2] = ["backburn", "backburn-core"];
+/// A package holds only what lies in its own directory, so each links to these.
+const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 const STUBS: [&str; 2] = ["todo", "unimplemented"];
 
@@ -40,15 +41,16 @@ pub fn run(workspace: &Workspace) -> Result<()> {
             report(&source.path, stubs(source)?);
         }
     }
-    for name in PUBLISHED {
-        let package = workspace.package(name)?;
+    for package in workspace.published() {
         let crate_root = Source::read(package.dir().join("src/lib.rs"))?;
-        report(&crate_root.path, missing_attributes(&crate_root)?);
+        report(&crate_root.path, missing_attributes(&crate_root, package.features.contains_key("std"))?);
         report(&package.dir().join("Cargo.toml"), forbidden_dependencies(&package.dependencies));
+        report(&package.dir().join("Cargo.toml"), missing_metadata(package));
+        report(package.dir(), missing_licences(package.dir()));
     }
 
     crate::refuse_any(&problems)?;
-    println!("tidy: {} files and {} published crates are in order", sources.len(), PUBLISHED.len());
+    println!("tidy: {} files and {} published crates are in order", sources.len(), workspace.published().count());
     Ok(())
 }
 
@@ -73,10 +75,11 @@ fn stubs(source: &Source) -> Result<Vec<String>> {
     Ok(faults)
 }
 
-fn missing_attributes(crate_root: &Source) -> Result<Vec<String>> {
+/// A crate with the feature `std` promises to work without it.
+fn missing_attributes(crate_root: &Source, has_std_feature: bool) -> Result<Vec<String>> {
     let attributes = crate_root.syntax()?.attrs;
     let required = [
-        ("#![no_std]", attributes.iter().any(|attribute| attribute.path().is_ident("no_std"))),
+        ("#![no_std]", !has_std_feature || attributes.iter().any(|attribute| attribute.path().is_ident("no_std"))),
         ("#![forbid(unsafe_code)]", attributes.iter().any(forbids_unsafe_code)),
     ];
     Ok(required.iter().filter(|(_, present)| !present).map(|(attribute, _)| format!("add `{attribute}`")).collect())
@@ -87,6 +90,27 @@ fn forbids_unsafe_code(attribute: &Attribute) -> bool {
         && attribute
             .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
             .is_ok_and(|lints| lints.iter().any(|lint| lint.is_ident("unsafe_code")))
+}
+
+fn missing_metadata(package: &Package) -> Vec<String> {
+    let fields = [
+        ("description", package.description.is_some()),
+        ("license", package.license.is_some()),
+        ("readme", package.readme.is_some()),
+        ("rust-version", package.rust_version.is_some()),
+        ("keywords", !package.keywords.is_empty()),
+        ("categories", !package.categories.is_empty()),
+    ];
+    fields
+        .iter()
+        .filter(|(_, present)| !present)
+        .map(|(field, _)| format!("set `{field}`, or `publish = false`"))
+        .collect()
+}
+
+fn missing_licences(dir: &std::path::Path) -> Vec<String> {
+    let missing = LICENCES.iter().filter(|licence| !dir.join(licence).is_file());
+    missing.map(|licence| format!("link the repository's {licence} here")).collect()
 }
 
 fn forbidden_dependencies(dependencies: &[Dependency]) -> Vec<String> {
@@ -123,10 +147,27 @@ mod tests {
 
     #[test]
     fn a_crate_root_must_be_no_std_and_forbid_unsafe_code() {
-        let missing = |text| missing_attributes(&Source::sample(text)).unwrap();
+        let missing = |text| missing_attributes(&Source::sample(text), true).unwrap();
         assert!(missing("#![no_std] #![forbid(missing_docs, unsafe_code)]").is_empty());
         assert_eq!(missing("// #![no_std]\n#![forbid(unsafe_code)]"), ["add `#![no_std]`"]);
         assert_eq!(missing("#![no_std] #![deny(unsafe_code)]"), ["add `#![forbid(unsafe_code)]`"]);
+    }
+
+    #[test]
+    fn a_crate_without_the_feature_std_may_need_std() {
+        assert!(missing_attributes(&Source::sample("#![forbid(unsafe_code)]"), false).unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_package_must_describe_itself_and_carry_both_licences() {
+        let mut package = Package::default();
+        package.description = Some("Adds.".into());
+        let faults = missing_metadata(&package).concat();
+        assert!(faults.contains("rust-version") && !faults.contains("description"), "{faults}");
+
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("LICENSE-MIT"), "").unwrap();
+        assert_eq!(missing_licences(dir.path()), ["link the repository's LICENSE-APACHE here"]);
     }
 
     #[test]

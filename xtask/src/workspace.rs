@@ -1,5 +1,6 @@
 //! The part of `cargo metadata` that the tasks need.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -13,16 +14,28 @@ pub struct Workspace {
     pub root: PathBuf,
     #[serde(rename = "target_directory")]
     pub target: PathBuf,
+    #[serde(rename = "workspace_members")]
+    members: Vec<String>,
     /// The members and everything they depend on.
     packages: Vec<Package>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Package {
     pub name: String,
     pub version: String,
     pub edition: String,
     pub dependencies: Vec<Dependency>,
+    pub features: BTreeMap<String, Vec<String>>,
+    pub description: Option<String>,
+    pub license: Option<String>,
+    pub readme: Option<PathBuf>,
+    pub rust_version: Option<String>,
+    pub keywords: Vec<String>,
+    pub categories: Vec<String>,
+    id: String,
+    /// The registries that it may go to; absent for any.
+    publish: Option<Vec<String>>,
     manifest_path: PathBuf,
 }
 
@@ -46,6 +59,12 @@ impl Workspace {
         let arguments = ["metadata", "--format-version", "1", "--filter-platform", "host-tuple"];
         let json = process::stdout(process::cargo(Path::new(env!("CARGO_MANIFEST_DIR"))).args(arguments))?;
         serde_json::from_str(&json).context("cannot parse the output of `cargo metadata`")
+    }
+
+    /// The members that go to a registry.
+    pub fn published(&self) -> impl Iterator<Item = &Package> {
+        let may_go = |package: &Package| package.publish.as_ref().is_none_or(|registries| !registries.is_empty());
+        self.packages.iter().filter(move |package| self.members.contains(&package.id) && may_go(package))
     }
 
     pub fn package(&self, name: &str) -> Result<&Package> {
