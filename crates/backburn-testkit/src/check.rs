@@ -26,11 +26,13 @@ pub enum Inner {
     NdArray,
     /// The backend given to [`check_op_on!`](crate::check_op_on).
     Gpu,
+    /// That backend, unless it fuses kernels.
+    UnfusedGpu,
 }
 
 enum Target<'a> {
     Cpu { ndarray: Instances<'a, NdArray>, nested: Op<'a, Tracked<Tracked<Flex>>> },
-    Gpu(Box<dyn Subject + 'a>),
+    Gpu { gpu: Box<dyn Subject + 'a>, has_f16: bool, fuses: bool },
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +76,9 @@ impl<'a> Check<'a> {
         flex: Instances<'a, Flex>,
         gpu: Instances<'a, B>,
     ) -> Self {
-        Self::new(inputs, flex, Target::Gpu(Box::new(gpu)))
+        let device = Default::default();
+        let (has_f16, fuses) = (B::supports_dtype(&device, DType::F16), B::name(&device).starts_with("fusion"));
+        Self::new(inputs, flex, Target::Gpu { gpu: Box::new(gpu), has_f16, fuses })
     }
 
     #[track_caller]
@@ -151,6 +155,14 @@ impl<'a> Check<'a> {
         self
     }
 
+    /// Does not try `f16` on a GPU. A fusing backend cannot go on after a kernel has refused its type.
+    pub fn without_f16_on_gpu(mut self) -> Self {
+        if let Target::Gpu { has_f16, .. } = &mut self.target {
+            *has_f16 = false;
+        }
+        self
+    }
+
     fn run(&self) {
         assert!(self.smooth || self.stated.is_some(), "`not_smooth` leaves no reference: add `gradient_of_sum_is`");
         match &self.target {
@@ -170,10 +182,16 @@ impl<'a> Check<'a> {
                     self.check_narrow(trial, &[DType::F32]);
                 });
             }
-            Target::Gpu(gpu) => self.on(Inner::Gpu, gpu.as_ref(), &|trial| {
+            Target::Gpu { gpu, has_f16, .. } => self.on(Inner::Gpu, gpu.as_ref(), &|trial| {
                 let narrowed = Narrowed::new(trial, &self.flex, DType::F32);
                 narrowed.assert_forward_works();
                 narrowed.check();
+                let halved = Narrowed::new(trial, &self.flex, DType::F16);
+                match has_f16.then(|| halved.forward_works()) {
+                    Some(true) => halved.check(),
+                    Some(false) => eprintln!("not checked in f16: the plain backend's forward op is off"),
+                    None => {}
+                }
             }),
         }
     }
@@ -181,7 +199,8 @@ impl<'a> Check<'a> {
     /// Runs `check` on one backend, unless the op is excused there.
     fn on(&self, inner: Inner, subject: &dyn Subject, check: &dyn Fn(&Trial)) {
         let _context = Context(format!("on {inner:?}, in the check at {}", self.origin));
-        match self.gaps.iter().find(|(backend, ..)| *backend == inner) {
+        let is_unfused = matches!(self.target, Target::Gpu { fuses: false, .. });
+        match self.gaps.iter().find(|(backend, ..)| *backend == inner || *backend == Inner::UnfusedGpu && is_unfused) {
             None => check(&Trial { subject, names: &self.names, point: &self.point, own_formula: self.own_formula }),
             Some((_, Gap::Faulty, reason)) => eprintln!("not checked on {inner:?}: {reason}"),
             Some((_, Gap::Missing, reason)) => {

@@ -40,7 +40,8 @@ macro_rules! check_op {
 }
 
 /// Checks an op on a backend that lacks `f64` and is slow to start: one pass in `f32` with every input tracked,
-/// against the gradient in `f64` on burn-flex. After the backend's type, the arguments are those of [`check_op!`].
+/// against the gradient in `f64` on burn-flex, and one in `f16` where the plain backend gets the forward op right in
+/// that type. After the backend's type, the arguments are those of [`check_op!`].
 #[macro_export]
 macro_rules! check_op_on {
     ($backend:ty, $op:expr, $($name:ident = $input:expr),+ $(,)?) => {

@@ -1,11 +1,11 @@
 //! The faults of plain burn-wgpu that backburn works around. As in `faults::inner`, each test asserts the *wrong*
 //! behaviour. The race in `scatter_nd` has no test, since nothing makes it happen for certain.
 
+use super::Unfused as Wgpu;
 use crate::faults::inner::{gelu_slope_at_two, ones, overhanging_average_gradient, stretch_backward, wrapped};
 use crate::support::{assert_close, constant, filled, ints, panic_of, values};
 use burn::tensor::IndexingUpdateOp;
 use burn::tensor::ops::{ConvOptions, InterpolateMode, ModuleOps};
-use burn_wgpu::Wgpu;
 
 #[test]
 fn wgpu_still_differentiates_the_approximation_of_gelu() {
@@ -52,4 +52,9 @@ fn wgpu_still_misreads_the_values_that_it_scatters_by_indices_of_rank_three() {
 fn wgpu_still_gives_nan_for_an_odd_negative_power_of_a_negative_base() {
     // The right answer is -0.125.
     assert!(values(constant::<Wgpu, 1>([-2.0]).powf(constant([-3.0])))[0].is_nan());
+}
+
+#[test]
+fn wgpu_still_loses_a_tensor_that_moves_to_another_device() {
+    panic_of(|| values(constant::<Wgpu, 1>([1.0]).to_device(&burn_wgpu::WgpuDevice::Cpu)));
 }

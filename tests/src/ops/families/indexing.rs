@@ -126,7 +126,7 @@ fn a_tensor_is_broadcast_to_its_mask() {
     check_op!(B::float_mask_fill(x, mask::<B>(&[2, 2], &[0, 1, 0, 0]), 0.0.into()), x = signed([1, 2]))
         .gradient_of_sum_is([2.0, 1.0])
         .missing_on(Inner::NdArray, "the result takes the tensor's shape")
-        .missing_on(Inner::Gpu, "the result takes the tensor's shape");
+        .missing_on(Inner::UnfusedGpu, "the result takes the tensor's shape");
     check_op!(B::float_mask_where(x, mask::<B>(&[2, 3], &CHECKERED), y), x = signed([1, 3]), y = signed([2, 1]))
         .faulty_on(Inner::Gpu, "it picks the wrong elements");
 }
