@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::workspace::Workspace;
-use crate::{bench, build_time, process};
+use crate::{bench, build_time, install_check, process};
 
 const LOWEST_ACCURACY: f64 = 0.80;
 
@@ -31,6 +31,9 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         process::run(process::cargo(&workspace.root).args(["run", "--release", "--example", example]))?;
     }
     finetune(workspace)?;
+    learner(workspace)?;
+    process::run(process::cargo(&workspace.root).args(["test", "--package", "backburn-records"]))?;
+    install_check::run(workspace, &install_check::Options::default())?;
     build_time::run(workspace)?;
     for (binary, arguments) in BENCHMARKS {
         let run = ["run", "--release", "--package", "backburn-benches", "--bin", binary, "--"];
@@ -52,6 +55,15 @@ fn train(workspace: &Workspace, backend: &str, strategy: &str) -> Result<()> {
 fn finetune(workspace: &Workspace) -> Result<()> {
     let tests = ["test", "--release", "--package", "finetune", "--", "--include-ignored"];
     process::run(process::cargo(&workspace.root).args(tests))
+}
+
+/// It starts in an empty directory, since it would resume an earlier run.
+fn learner(workspace: &Workspace) -> Result<()> {
+    process::run(process::cargo(&workspace.root).args(["test", "--release", "--package", "learner"]))?;
+    let (dir, run) = (tempfile::tempdir()?, ["run", "--release", "--package", "learner", "--", "--dir"]);
+    let output = process::stdout(process::cargo(&workspace.root).args(run).arg(dir.path()))?;
+    print!("{output}");
+    check_accuracy(&output)
 }
 
 fn check_accuracy(output: &str) -> Result<()> {

@@ -4,6 +4,8 @@ mod audit;
 mod bench;
 mod build_time;
 mod full;
+mod install_check;
+mod no_std;
 mod process;
 mod source;
 mod tidy;
@@ -22,8 +24,12 @@ use workspace::Workspace;
 enum Task {
     /// Check that backburn overrides every default method of Burn's backend traits
     Audit,
-    /// Check module docs, stubs, crate attributes and the libraries' dependencies
+    /// Check module docs, stubs, and the attributes, dependencies, metadata and licences of the published crates
     Tidy,
+    /// Check that the libraries compile for a bare-metal target, which is installed if need be
+    NoStd,
+    /// Train a model in a new project that gets backburn from its packages, and in one that gets it from git
+    InstallCheck(install_check::Options),
     /// Measure backburn beside burn-autodiff, candle and PyTorch, and update docs/performance.md
     Bench(bench::Options),
     /// Compare the example's build time on backburn and on burn-autodiff
@@ -47,6 +53,8 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Audit => audit::run(workspace),
         Task::Tidy => tidy::run(workspace),
+        Task::NoStd => no_std::run(workspace),
+        Task::InstallCheck(options) => install_check::run(workspace, &options),
         Task::Bench(options) => bench::run(workspace, &options),
         Task::BuildTime => build_time::run(workspace),
         Task::Full => full::run(workspace),

@@ -139,6 +139,12 @@ impl fmt::Display for Error {
                 "backward: a gradient was asked for with respect to a tensor of shape {shape:?} that is not tracked. \
                  Call `require_grad` on it before computing with it",
             ),
+            Self::Consumed { op: OpKind::Custom(op), .. } => write!(
+                f,
+                "backward: an earlier backward pass already consumed the custom op `{op}`. Add the losses and call \
+                 `backward` once, or `detach` what is carried over from the earlier step. `pass().retain()` keeps a \
+                 `CustomOp`, but an op written on `ops::Backward` runs backward only once",
+            ),
             Self::Consumed { op, shapes } => write!(
                 f,
                 "backward: an earlier backward pass already consumed the values saved by `{op}` (operand shapes \

@@ -19,6 +19,7 @@ mod lock;
 pub mod machine;
 pub mod memory;
 pub mod meta;
+pub mod once;
 pub mod ops;
 pub mod program;
 pub mod rule;

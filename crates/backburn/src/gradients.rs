@@ -13,7 +13,7 @@ use crate::kernels::{Eager, Unwrap, Value};
 ///
 /// Read it with `Tensor::grad`, or hand it to `GradientsParams::from_grads`.
 #[derive(Default)]
-pub struct Gradients(GradientMaps);
+pub struct Gradients(pub(crate) GradientMaps);
 
 impl Gradients {
     pub(crate) fn new(maps: GradientMaps) -> Self {

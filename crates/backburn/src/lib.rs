@@ -11,6 +11,7 @@ extern crate alloc;
 extern crate std;
 
 mod backend;
+mod compat;
 mod control;
 pub mod custom;
 mod derivatives;
@@ -33,6 +34,7 @@ pub use backburn_core::scope::no_grad;
 pub use backburn_core::scope::watch_anomalies;
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
+pub use compat::{grads, ops};
 pub use control::{HookHandle, ParamHooks, Pass, TrackedGradients};
 pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
 pub use differentiable::{Differentiable, DifferentiableTensor};
@@ -47,6 +49,21 @@ pub use tensors::Tensors;
 
 /// Trading time for memory.
 pub mod checkpoint {
+    /// The saved values of a [custom kernel](crate::ops), in its backward step.
+    pub mod base {
+        pub use crate::compat::Checkpointer;
+    }
+
+    /// Computing the result of a [custom kernel](crate::ops) again.
+    pub mod retro_forward {
+        pub use crate::compat::RetroForward;
+    }
+
+    /// What a [custom kernel](crate::ops) computes its result again from.
+    pub mod state {
+        pub use crate::compat::BackwardStates;
+    }
+
     /// Which forward values are kept for the backward pass, and which are computed again.
     pub mod strategy {
         pub use backburn_core::ops::OpKind;

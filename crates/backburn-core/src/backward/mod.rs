@@ -60,6 +60,9 @@ pub fn backward<M: Machine>(request: Request<M>) -> Result<GradientMaps, Error> 
     let gradients = pass.finish::<M>(ends)?;
     if consumes_late {
         drop(plan::claim(&steps, false));
+    } else if request.retain {
+        let spent = steps.iter().filter(|step| crate::once::is_spent(step.node));
+        drop(plan::claim(&spent.copied().collect::<Vec<_>>(), false));
     }
     Ok(gradients)
 }

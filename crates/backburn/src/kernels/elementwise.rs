@@ -62,7 +62,7 @@ kernels! {
         true => graft::<B>(value, carrier),
         false => value,
     };
-    ToDevice => |op, x| B::float_to_device(x, op.to.downcast_ref().expect("a device of this backend"));
+    ToDevice => |op, x| super::transfer::to_device::<B>(x, op.to.downcast_ref().expect("a device of this backend"));
 
     Relu => |_, x| B::relu(x);
     ReluGrad => |_, y, delta| B::relu_backward(y, delta);
