@@ -1,5 +1,6 @@
 //! `cargo xtask full`: CI's checks, and then those that need release builds or a quiet machine.
 
+use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +11,8 @@ use crate::{bench, build_time, install_check, process};
 
 const LOWEST_ACCURACY: f64 = 0.80;
 
-const BENCHMARKS: [(&str, &[&str]); 5] = [
+const BENCHMARKS: [(&str, &[&str]); 6] = [
+    ("programs", &[]),
     ("stress", &["--alone"]),
     ("stress", &["--alone", "--balanced"]),
     ("budget", &["chain"]),
@@ -30,6 +32,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     for example in ["pinn", "penalty", "maml"] {
         process::run(process::cargo(&workspace.root).args(["run", "--release", "--example", example]))?;
     }
+    programs(workspace)?;
     finetune(workspace)?;
     learner(workspace)?;
     process::run(process::cargo(&workspace.root).args(["test", "--package", "backburn-records"]))?;
@@ -49,6 +52,19 @@ fn train(workspace: &Workspace, backend: &str, strategy: &str) -> Result<()> {
     let output = process::stdout(process::cargo(&workspace.root).args(arguments))?;
     print!("{output}");
     check_accuracy(&output)
+}
+
+fn programs(workspace: &Workspace) -> Result<()> {
+    let example = |name| {
+        let mut command = process::cargo(&workspace.root);
+        command.args(["run", "--release", "--example", name, "--"]);
+        command
+    };
+    let dir = tempfile::tempdir()?;
+    process::run(example("inspect").arg("--out").arg(dir.path()))?;
+    let listing = process::stdout(example("inspect").arg("--load").arg(dir.path().join("program.json")))?;
+    ensure!(listing == fs::read_to_string(dir.path().join("program.txt"))?, "the stored program has another listing");
+    process::run(&mut example("dp_sgd"))
 }
 
 /// The package is outside the default build, so its tests run only here. Those marked as ignored download distilgpt2.

@@ -178,7 +178,7 @@ fn no_mutation_of_a_file_panics_the_loader_or_what_describes_a_program() {
     let of_corpus = CORPUS.lines().map(|line| &line[line.find('{').unwrap()..line.len() - 1]);
     let (mut rng, mut loaded, mut refused) = (fastrand::Rng::with_seed(6), 0, 0);
     for json in of_corpus.chain([FIRST]) {
-        for _ in 0..std::env::var("ROUNDS").map_or(150, |rounds| rounds.parse().unwrap()) {
+        for _ in 0..150 {
             let Ok(program) = Program::from_json(mutated(json, &mut rng)).inspect_err(|_| refused += 1) else {
                 continue;
             };
