@@ -30,7 +30,8 @@ fn a_new_batch_size_goes_through_a_network() {
 
 #[test]
 fn the_op_that_fixed_a_shape_is_named() {
-    let fixers: [(&str, fn(Vector) -> Vector); 5] = [
+    type Function = fn(Vector) -> Vector;
+    let fixers: [(&str, Function); 5] = [
         ("reshape", |x| x.exp().reshape([1, -1]).sum()),
         ("slice", |x| x.slice(s![..1])),
         ("full", |x| x.ones_like().exp() + x),

@@ -65,7 +65,8 @@ fn saving_replaces_a_file_whole_or_not_at_all() {
 
 #[test]
 fn every_bit_of_a_number_comes_back() {
-    let numbers = [0.1 + 0.2, 1.0 / 3.0, 5e-324, -0.0, f64::MAX, f64::INFINITY, f64::NAN, 2.2250738585072011e-308];
+    let numbers =
+        [0.1 + 0.2, 1.0 / 3.0, 5e-324, -0.0, f64::MAX, f64::INFINITY, f64::NAN, f64::MIN_POSITIVE.next_down()];
     let wide = |data: [f64; 8]| Tensor::<T, 1>::from_data(data, (&Default::default(), burn::tensor::DType::F64));
     let loaded = Program::from_json(capture(|tracer| tracer.output("y", wide(numbers))).to_json().unwrap()).unwrap();
     assert!(values(vector(&loaded, Feeds::new(), "y")).into_iter().map(f64::to_bits).eq(numbers.map(f64::to_bits)));

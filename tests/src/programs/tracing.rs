@@ -51,7 +51,7 @@ fn dropout_draws_again_and_its_gradient_uses_the_same_draw() {
 #[test]
 fn a_host_read_is_an_error() {
     let reads: [fn(Vector); 4] = [
-        |x| drop(x.sum().into_scalar().to_string()),
+        |x| assert!(x.sum().into_scalar() > 0.0),
         |x| drop(x.greater_elem(0.0).argwhere()),
         |x| drop(x.argmax(0).into_data()),
         |x| drop(x.random_like(Distribution::Default).into_data()),
@@ -165,7 +165,8 @@ fn a_tied_parameter_gets_the_sum_and_a_frozen_one_nothing() {
 #[test]
 fn every_way_to_stop_a_gradient_is_kept_in_the_program() {
     type A = Autodiff<T>;
-    let stops: [fn(Vector<A>) -> Vector<A>; 4] =
+    type Stop = fn(Vector<A>) -> Vector<A>;
+    let stops: [Stop; 4] =
         [Tensor::detach, Tensor::stop_gradient, |x| x.set_require_grad(false), |x| no_grad(|| x + 0.0)];
     for stop in stops {
         let program = Tracer::<A>::capture(&Default::default(), |tracer| {

@@ -3,6 +3,7 @@
 mod devices;
 mod fused;
 mod inner;
+mod programs;
 mod unfused;
 
 type Fused = burn_wgpu::Wgpu;

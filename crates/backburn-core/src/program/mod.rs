@@ -66,7 +66,15 @@ struct Step {
 
 impl Program {
     fn with_feeds(feeds: impl IntoIterator<Item = (String, Meta)>) -> Result<Self, ProgramError> {
-        let (names, metas): (Vec<_>, _) = feeds.into_iter().unzip();
+        let (names, metas): (Vec<String>, Vec<Meta>) = feeds.into_iter().unzip();
+        if let Some(feed) = metas.iter().position(|meta| typing::within_limits(&meta.shape).is_err()) {
+            return Err(ProgramError::unfit(
+                "feed",
+                &names[feed],
+                "of 1 to 16 axes and 2^40 elements at most",
+                &metas[feed],
+            ));
+        }
         let (feeds, outputs) = (Names::new("feed", names)?, Names::new("output", Vec::new())?);
         Ok(Self { feeds, steps: Vec::new(), outputs, results: Vec::new(), metas, backward_from: None })
     }

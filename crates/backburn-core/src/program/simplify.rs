@@ -3,7 +3,9 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Instruction, Outline, Program, ProgramError, Step, Symbol, ValueId};
+use hashbrown::HashMap;
+
+use super::{Instruction, Outline, Program, ProgramError, Step, Symbol, ToInts, ValueId};
 use crate::machine::{Val, Values};
 
 /// A constant of more elements is written into a program only in place of one that is no smaller.
@@ -53,8 +55,7 @@ impl Program {
         let values = self.run(self.reads(&targets), Vec::new(), &targets, |step, values| {
             execute(&self.steps[step].instruction, values);
         });
-        let mut literals =
-            targets.into_iter().zip(values.into_iter().map(literal)).collect::<hashbrown::HashMap<_, _>>();
+        let mut literals = targets.into_iter().zip(values.into_iter().map(literal)).collect::<HashMap<_, _>>();
         let outline = self.outline(|step, values| {
             self.steps[step].write(values);
             for (result, value) in self.steps[step].results.clone().zip(values) {
@@ -74,7 +75,7 @@ impl Program {
             let room = args.iter().map(|&arg| elements(arg)).fold(SMALL, usize::max);
             let is_constant = match instruction {
                 // A literal has the integer type of the device.
-                Instruction::Random(_) | Instruction::ToInts(super::ToInts(Some(_))) => false,
+                Instruction::Random(_) | Instruction::ToInts(ToInts(Some(_))) => false,
                 Instruction::Floats(_) | Instruction::Integers(_) => true,
                 _ => args.iter().all(|&arg| constant[arg]) && elements(results.start) <= room,
             };

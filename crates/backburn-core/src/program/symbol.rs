@@ -106,7 +106,7 @@ impl Val<Symbolic> {
         Arc::strong_count(&self.0.term) > 1
     }
 
-    /// The term's other results.
+    /// One of the results of `term`.
     pub(super) fn sibling(term: &Arc<Term>, index: usize) -> Self {
         Val(Handle { term: term.clone(), index })
     }

@@ -5,14 +5,15 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use backburn_core::program::ProgramError;
-use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
+use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
 use super::groups::{Any, Kind, restore};
 use super::{Program, named};
 use crate::kernels::{Unwrap, Value};
+use crate::tensors::meta;
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Differentiable, Error, Gradients};
 
 /// The targets of one evaluation, by name.
@@ -132,8 +133,8 @@ impl<B: Backend> Outputs<B> {
     }
 
     /// The float output `name`, if the program has one of that name. It must be like `expected`.
-    fn like(&self, name: &str, expected: &impl burn_backend::TensorMetadata) -> Option<Result<FloatTensor<B>, Error>> {
-        let expected = crate::tensors::meta(expected);
+    fn like(&self, name: &str, expected: &impl TensorMetadata) -> Option<Result<FloatTensor<B>, Error>> {
+        let expected = meta(expected);
         Some(self.at(self.program.0.outputs().find(name)?).and_then(|value| match value.meta() {
             given if given == expected => Ok(value.clone().float()),
             given => {

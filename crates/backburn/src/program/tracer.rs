@@ -85,9 +85,11 @@ pub fn trace<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
 pub struct Tracer<T: Traceable> {
     device: T::Device,
     outline: Outline,
-    /// Each takes the new running statistics from a module, and gives it its old ones back.
-    modules: Vec<Box<dyn FnOnce(&mut Outline)>>,
+    modules: Vec<Release>,
 }
+
+/// Takes the new running statistics from a module, and gives it its old ones back.
+type Release = Box<dyn FnOnce(&mut Outline)>;
 
 impl<T: Traceable> Tracer<T> {
     /// The program that leads from the feeds that `f` makes to the outputs that it names.
@@ -101,7 +103,7 @@ impl<T: Traceable> Tracer<T> {
         let mut tracer = Self { device: device.clone(), outline: Outline::default(), modules: Vec::new() };
         let traced = session::tracing(|| f(&mut tracer));
         let Self { mut outline, modules, .. } = tracer;
-        modules.into_iter().for_each(|finish| finish(&mut outline));
+        modules.into_iter().for_each(|release| release(&mut outline));
         if let ((), Some(moment)) = traced? {
             outline.begin_backward_after(moment);
         }

@@ -9,6 +9,7 @@ mod timeline;
 use alloc::format;
 use alloc::vec::Vec;
 use core::fmt::{self, Display, Write};
+use core::ops::Range;
 
 use super::cost::Costs;
 use super::{Program, Step, ValueId};
@@ -54,7 +55,7 @@ impl<'a> Survey<'a> {
     }
 
     /// The name of each pass that has steps, with their numbers.
-    fn passes(&self) -> impl Iterator<Item = (&'static str, core::ops::Range<usize>)> {
+    fn passes(&self) -> impl Iterator<Item = (&'static str, Range<usize>)> {
         let all = self.program.steps.len();
         let turn = self.program.backward_from.unwrap_or(all);
         [("forward", 0..turn), ("backward", turn..all)].into_iter().filter(|(_, steps)| !steps.is_empty())

@@ -3,6 +3,7 @@
 use alloc::borrow::Cow;
 use alloc::format;
 use alloc::string::{String, ToString};
+use alloc::vec::Vec;
 use core::fmt::Display;
 
 use super::json::{Document, Feed, Header, Step};
@@ -30,7 +31,7 @@ impl Program {
             feeds.0.into_iter().enumerate().map(|(number, feed)| {
                 read_feed(feed).map_err(|reason| invalid(format_args!("feed {number}: {reason}")))
             });
-        let mut program = Self::with_feeds(feeds.collect::<Result<alloc::vec::Vec<_>, _>>()?)?;
+        let mut program = Self::with_feeds(feeds.collect::<Result<Vec<_>, _>>()?)?;
         for (number, step) in steps.0.into_iter().enumerate() {
             program.read_step(step).map_err(|reason| invalid(format_args!("step {number}: {reason}")))?;
         }
@@ -65,7 +66,6 @@ impl Program {
 fn read_feed(Feed { name, dtype, shape }: Feed) -> Read<(String, Meta)> {
     let dtype = DType::parse(dtype).ok_or_else(|| format!("`dtype` must be {}", DType::EXPECTED))?;
     let shape = Shape::parse(shape).ok_or_else(|| format!("`shape` must be {}", Shape::EXPECTED))?;
-    typing::within_limits(&shape).map_err(|error| error.to_string())?;
     Ok((name, Meta { shape, dtype }))
 }
 
