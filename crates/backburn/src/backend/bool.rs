@@ -17,7 +17,6 @@ decorate! { BoolTensorOps {
         fn bool_from_data(data: TensorData, device: Device) -> Bool;
         fn bool_into_int(x: Bool, dtype: IntDType) -> Int;
         fn bool_into_float(x: Bool, dtype: FloatDType) -> Float;
-        fn bool_device(x: {&BoolTensor<B>}) -> {B::Device};
         fn bool_to_device(x: Bool, device: Device) -> Bool;
         fn bool_reshape(x: Bool, shape: Shape) -> Bool;
         fn bool_slice(x: Bool, slices: {&[Slice]}) -> Bool;
@@ -49,5 +48,11 @@ decorate! { BoolTensorOps {
         fn bool_argwhere(x: Bool, dtype: IntDType) -> {impl Future<Output = IntTensor<B>> + 'static + Send};
         fn bool_expand(x: Bool, shape: Shape) -> Bool;
         fn bool_unfold(x: Bool, dim: usize, size: usize, step: usize) -> Bool;
+    }
+
+    only_in_0_21! {
+        forwarded! {
+            fn bool_device(x: {&BoolTensor<B>}) -> {B::Device};
+        }
     }
 }}

@@ -1,6 +1,5 @@
 //! What the method tables need of a decorator, so that one table serves them all.
 
-use backburn_core::dual::{Dual, Tangents};
 use backburn_core::graph::{Mark, Recording, Tracked};
 use backburn_core::machine::{Machine, Signature, Val};
 use backburn_core::ops::Silu;
@@ -10,7 +9,7 @@ use burn_backend::tensor::{FloatTensor, IntTensor};
 use burn_backend::{Backend, BackendTypes, IntDType, TensorMetadata};
 
 use crate::kernels::{Eager, Unwrap, Value, is_traced};
-use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, DualTensor, Forward};
+use crate::{Autodiff, AutodiffTensor, CheckpointStrategy};
 
 /// A decorator's float tensor.
 pub(super) type Own<D> = <D as BackendTypes>::FloatTensorPrimitive;
@@ -125,50 +124,5 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
 
     fn is_require_grad(tensor: &AutodiffTensor<B>) -> bool {
         tensor.node.is_leaf()
-    }
-}
-
-/// Tracking is the inner backend's matter. What ends a gradient there ends the tangent here.
-impl<B: Backend> Decorator for Forward<B> {
-    type Inner = B;
-    type Machine = Tangents<Eager<B>>;
-
-    fn live(tensor: DualTensor<B>) -> Live<Self> {
-        Val(tensor.into_dual())
-    }
-
-    fn tensor(value: Live<Self>) -> DualTensor<B> {
-        DualTensor::from_dual(value.0)
-    }
-
-    fn fixed(value: Val<Eager<B>>) -> Live<Self> {
-        Val(Dual { value, tangent: None })
-    }
-
-    fn bare(value: Live<Self>) -> Val<Eager<B>> {
-        value.0.value
-    }
-
-    fn marked(primitive: FloatTensor<B>, _: Mark) -> DualTensor<B> {
-        DualTensor { primitive, tangent: None }
-    }
-
-    fn unmarked(tensor: DualTensor<B>) -> (FloatTensor<B>, Mark) {
-        (tensor.primitive, Mark::Plain)
-    }
-
-    fn detach(tensor: DualTensor<B>) -> DualTensor<B> {
-        Self::lift(B::float_detach(tensor.primitive))
-    }
-
-    fn set_require_grad(DualTensor { primitive, tangent }: DualTensor<B>, require_grad: bool) -> DualTensor<B> {
-        DualTensor {
-            primitive: B::float_set_require_grad(primitive, require_grad),
-            tangent: tangent.filter(|_| require_grad),
-        }
-    }
-
-    fn is_require_grad(tensor: &DualTensor<B>) -> bool {
-        B::float_is_require_grad(&tensor.primitive)
     }
 }

@@ -11,7 +11,7 @@ use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scalar, Shape, TensorData};
 
 use super::decorator::{Decorator, Own};
-use crate::kernels::convert;
+use crate::kernels::{convert, device_of};
 
 pub(crate) type Slices<'a> = &'a [burn_backend::Slice];
 
@@ -102,9 +102,6 @@ macro_rules! float_formulas { () => {
         fn float_gather(dim: usize, x: Float, indices: Int) => x.gather(dim, indices);
         fn float_select(x: Float, dim: usize, indices: Int) => Select { dim }.of([x, indices]);
         fn float_gather_nd(x: Float, indices: Int) => GatherNd.of([x, indices]);
-        fn float_scatter_add(dim: usize, x: Float, indices: Int, values: Float) => x.scatter_add(dim, indices, values);
-        fn float_select_add(x: Float, dim: usize, indices: Int, values: Float) =>
-            SelectAdd { dim }.of([x, indices, values]);
         fn float_scatter_nd(x: Float, indices: Int, values: Float, update: IndexingUpdateOp) =>
             scatter_nd(update).of([x, indices, values]);
         fn float_grid_sample_2d(image: Float, grid: Float, options: GridSampleOptions) =>
@@ -142,6 +139,15 @@ macro_rules! float_formulas { () => {
     ) -> (Own<Self>, IntTensor<Self>) {
         Self::picked(Sort { dim, descending }.all_of([Self::live(x)]), dtype)
     }
+
+    only_in_0_21! {
+        recorded! {
+            fn float_scatter_add(dim: usize, x: Float, indices: Int, values: Float) =>
+                x.scatter_add(dim, indices, values);
+            fn float_select_add(x: Float, dim: usize, indices: Int, values: Float) =>
+                SelectAdd { dim }.of([x, indices, values]);
+        }
+    }
 }}
 pub(crate) use float_formulas;
 
@@ -154,7 +160,6 @@ decorate! { FloatTensorOps {
         fn float_zeros(shape: Shape, device: Device, dtype: FloatDType) -> Float;
         fn float_ones(shape: Shape, device: Device, dtype: FloatDType) -> Float;
         fn float_full(shape: Shape, value: Scalar, device: Device, dtype: FloatDType) -> Float;
-        fn float_device(x: FloatRef) -> {B::Device};
         fn float_into_data(x: Float) -> Data;
         fn float_into_int(x: Float, dtype: IntDType) -> Int;
         fn float_argmax(x: Float, dim: usize, dtype: IntDType) -> Int;
@@ -202,7 +207,7 @@ decorate! { FloatTensorOps {
         if !x.is_tracked() {
             return Self::lift(B::float_to_device(x.primitive, device));
         }
-        let transfer = ToDevice { from: Arc::new(B::float_device(&x.primitive)), to: Arc::new(device.clone()) };
+        let transfer = ToDevice { from: Arc::new(device_of::<B>(&x.primitive)), to: Arc::new(device.clone()) };
         Self::tensor(transfer.of([Self::live(x)]))
     }
 
@@ -216,6 +221,12 @@ decorate! { FloatTensorOps {
 
     fn float_is_require_grad(x: &Own<Self>) -> bool {
         Self::is_require_grad(x)
+    }
+
+    only_in_0_21! {
+        forwarded! {
+            fn float_device(x: FloatRef) -> {B::Device};
+        }
     }
 }}
 

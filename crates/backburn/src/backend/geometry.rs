@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use backburn_core::ops::*;
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions, DeformConvOptions, InterpolateOptions, UnfoldOptions};
 
-use crate::kernels::convert;
+use crate::release;
 
 type Axes<const N: usize> = [usize; N];
 
@@ -13,7 +13,13 @@ fn sliding<const N: usize>(stride: Axes<N>, padding: Axes<N>, dilation: Axes<N>)
     Sliding { stride: stride.into(), padding: padding.into(), dilation: dilation.into() }
 }
 
-pub fn conv<const N: usize>(ConvOptions { stride, padding, dilation, groups }: ConvOptions<N>) -> Conv {
+only_in_0_21! {
+    pub fn conv<const N: usize>(ConvOptions { stride, padding, dilation, groups }: ConvOptions<N>) -> Conv {
+        symmetric(stride, padding, dilation, groups)
+    }
+}
+
+pub fn symmetric<const N: usize>(stride: Axes<N>, padding: Axes<N>, dilation: Axes<N>, groups: usize) -> Conv {
     Conv(Arc::new(ConvGeometry { sliding: sliding(stride, padding, dilation), groups, padding_out: None }))
 }
 
@@ -45,5 +51,5 @@ pub fn avg_pool<const N: usize>(
 }
 
 pub fn resize(size: Axes<2>, options: InterpolateOptions) -> Interpolate {
-    Interpolate { size, filter: convert::filter(&options.mode), align_corners: options.align_corners }
+    Interpolate { size, filter: release::filter(&options.mode), align_corners: options.align_corners }
 }

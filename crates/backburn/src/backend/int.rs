@@ -14,7 +14,6 @@ decorate! { IntTensorOps {
         fn int_empty(shape: Shape, device: Device, dtype: IntDType) -> Int;
         fn int_into_data(x: Int) -> Data;
         fn int_from_data(data: TensorData, device: Device) -> Int;
-        fn int_device(x: {&IntTensor<B>}) -> {B::Device};
         fn int_to_device(x: Int, device: Device) -> Int;
         fn int_reshape(x: Int, shape: Shape) -> Int;
         fn int_slice(x: Int, slices: {&[Slice]}) -> Int;
@@ -23,11 +22,9 @@ decorate! { IntTensorOps {
         fn int_mask_where(x: Int, mask: Bool, value: Int) -> Int;
         fn int_mask_fill(x: Int, mask: Bool, value: Scalar) -> Int;
         fn int_gather(dim: usize, x: Int, indices: Int) -> Int;
-        fn int_scatter_add(dim: usize, x: Int, indices: Int, value: Int) -> Int;
         fn int_scatter_nd(data: Int, indices: Int, values: Int, reduction: IndexingUpdateOp) -> Int;
         fn int_gather_nd(data: Int, indices: Int) -> Int;
         fn int_select(x: Int, dim: usize, indices: Int) -> Int;
-        fn int_select_add(x: Int, dim: usize, indices: Int, value: Int) -> Int;
         fn int_repeat_dim(x: Int, dim: usize, times: usize) -> Int;
         fn int_cat(parts: {Vec<IntTensor<B>>}, dim: usize) -> Int;
         fn int_equal(a: Int, b: Int, dtype: BoolDType) -> Bool;
@@ -115,5 +112,13 @@ decorate! { IntTensorOps {
         fn bitwise_right_shift_scalar(a: Int, b: Scalar) -> Int;
         fn int_cast(x: Int, dtype: IntDType) -> Int;
         fn int_unfold(x: Int, dim: usize, size: usize, step: usize) -> Int;
+    }
+
+    only_in_0_21! {
+        forwarded! {
+            fn int_device(x: {&IntTensor<B>}) -> {B::Device};
+            fn int_scatter_add(dim: usize, x: Int, indices: Int, value: Int) -> Int;
+            fn int_select_add(x: Int, dim: usize, indices: Int, value: Int) -> Int;
+        }
     }
 }}

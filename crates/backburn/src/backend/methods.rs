@@ -3,12 +3,14 @@
 //! A parameter's type is one token. `Float`, `Int`, `Bool` and `Quantized` stand for tensors, and `Like` for a float
 //! tensor of which only the shape counts. Any other type that is longer than a token goes in braces.
 
-/// Implements one of Burn's traits for every decorator, from one list of methods.
-macro_rules! decorate {
-    ($trait:ident { $($methods:tt)+ }) => {
-        impl<B: Backend, S: $crate::CheckpointStrategy> $trait<Self> for $crate::Autodiff<B, S> { $($methods)+ }
-        impl<B: Backend> $trait<Self> for $crate::Forward<B> { $($methods)+ }
-    };
+only_in_0_21! {
+    /// Implements one of Burn's traits for every decorator, from one list of methods.
+    macro_rules! decorate {
+        ($trait:ident { $($methods:tt)+ }) => {
+            impl<B: Backend, S: $crate::CheckpointStrategy> $trait<Self> for $crate::Autodiff<B, S> { $($methods)+ }
+            impl<B: Backend> $trait<Self> for $crate::Forward<B> { $($methods)+ }
+        };
+    }
 }
 
 /// The Rust type for a type token.

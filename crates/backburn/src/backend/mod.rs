@@ -11,6 +11,7 @@ mod methods;
 pub(crate) mod activation;
 mod bool;
 mod decorator;
+mod dual;
 pub(crate) mod float;
 pub(crate) mod geometry;
 mod int;
@@ -24,6 +25,7 @@ use core::marker::PhantomData;
 
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{AutodiffBackend, Backend, BackendTypes, DType, DTypeUsageSet, ExecutionError, TensorData};
+use geometry::conv;
 
 use crate::{AutodiffTensor, CheckpointStrategy, DualTensor, Forward, Gradients, NoCheckpointing, Pass};
 

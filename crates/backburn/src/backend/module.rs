@@ -10,8 +10,9 @@ use burn_backend::ops::*;
 use burn_backend::tensor::IntTensor;
 use burn_backend::{Backend, TensorMetadata};
 
+use super::conv;
 use super::decorator::{Decorator, Own};
-use super::geometry::{avg_pool, conv, deformable, max_pool, patches, resize, transposed};
+use super::geometry::{avg_pool, deformable, max_pool, patches, resize, transposed};
 
 pub(crate) type Pair = [usize; 2];
 
@@ -42,8 +43,6 @@ macro_rules! module_formulas { () => {
         };
         fn ctc_loss(log_probs: Float, targets: Int, frames: Int, labels: Int, blank: usize) =>
             CtcLoss { blank }.of([log_probs, targets, frames, labels]);
-        fn irfft(re: Float, im: Float, dim: usize, len: {Option<usize>}) =>
-            Irfft { dim, len: len.unwrap_or_else(|| 2 * (re.shape()[dim] - 1)) }.of([re, im]);
 
         fn conv1d(x: Float, weight: Float, bias: MaybeFloat, options: {ConvOptions<1>}) =>
             conv(options).of(operands([x, weight], [bias]));
@@ -100,7 +99,6 @@ macro_rules! module_formulas { () => {
         fn adaptive_avg_pool2d(x: Float, size: Pair) => AdaptiveAvgPool(size.into()).of([x]);
         fn adaptive_avg_pool1d_backward(input: Like, grad: Float) => AdaptiveAvgPoolGrad { input }.of([grad]);
         fn adaptive_avg_pool2d_backward(input: Like, grad: Float) => AdaptiveAvgPoolGrad { input }.of([grad]);
-        fn interpolate(x: Float, size: Pair, options: InterpolateOptions) => resize(size, options).of([x]);
     }
 
     mended! {
@@ -122,8 +120,6 @@ macro_rules! module_formulas { () => {
             let pool = avg_pool([kernel, stride, padding], count_padding, ceil_mode);
             AvgPoolGrad { pool, input: Arc::new(x) }.of([grad])
         };
-        fn interpolate_backward(x: Like, grad: Float, size: Pair, options: InterpolateOptions) =>
-            InterpolateGrad { resize: resize(size, options), input: Arc::new(x) }.of([grad]);
         // Burn defines this method with the share of a log-softmax upstream, which is added here.
         fn ctc_loss_backward(log_probs: Float, targets: Int, frames: Int, labels: Int, grad: Float, blank: usize) => {
             let exact = CtcLossGrad(CtcLoss { blank }).of([log_probs.clone(), targets, frames, labels, grad]);
@@ -133,11 +129,6 @@ macro_rules! module_formulas { () => {
 
     fn has_ctc_loss_backward() -> bool {
         true
-    }
-
-    fn rfft(x: Own<Self>, dim: usize, len: Option<usize>) -> (Own<Self>, Own<Self>) {
-        let len = len.unwrap_or_else(|| x.shape()[dim]);
-        Rfft { dim, len }.all_of([Self::live(x)]).map(Self::tensor).into()
     }
 
     fn deform_conv2d_backward(
@@ -155,31 +146,6 @@ macro_rules! module_formulas { () => {
         let mut grads = op.all_of(args).into_iter().map(Self::tensor);
         let [x_grad, offset_grad, weight_grad] = core::array::from_fn(|_| grads.next().expect("three gradients"));
         DeformConv2dBackward { x_grad, offset_grad, weight_grad, mask_grad: grads.next(), bias_grad }
-    }
-
-    fn max_pool1d_with_indices(
-        x: Own<Self>,
-        kernel: usize,
-        stride: usize,
-        padding: usize,
-        dilation: usize,
-        ceil_mode: bool,
-    ) -> MaxPool1dWithIndices<Self> {
-        let pool = max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
-        let [output, indices] = pool.all_of([Self::live(x)]);
-        MaxPool1dWithIndices { output: Self::tensor(output), indices: Self::indices(indices) }
-    }
-
-    fn max_pool2d_with_indices(
-        x: Own<Self>,
-        kernel: Pair,
-        stride: Pair,
-        padding: Pair,
-        dilation: Pair,
-        ceil_mode: bool,
-    ) -> MaxPool2dWithIndices<Self> {
-        let [output, indices] = max_pool([kernel, stride, padding, dilation], ceil_mode).all_of([Self::live(x)]);
-        MaxPool2dWithIndices { output: Self::tensor(output), indices: Self::indices(indices) }
     }
 
     fn max_pool1d_with_indices_backward(
@@ -210,6 +176,49 @@ macro_rules! module_formulas { () => {
         let pool = max_pool([kernel, stride, padding, dilation], ceil_mode);
         let unpool = MaxPoolGrad { pool, input: Arc::new(operand!(x: Like)) };
         MaxPool2dBackward { x_grad: Self::tensor(unpool.of([Self::live(grad), operand!(indices: Int)])) }
+    }
+
+    only_in_0_21! {
+        recorded! {
+            fn irfft(re: Float, im: Float, dim: usize, len: {Option<usize>}) =>
+                Irfft { dim, len: len.unwrap_or_else(|| 2 * (re.shape()[dim] - 1)) }.of([re, im]);
+            fn interpolate(x: Float, size: Pair, options: InterpolateOptions) => resize(size, options).of([x]);
+        }
+
+        mended! {
+            fn interpolate_backward(x: Like, grad: Float, size: Pair, options: InterpolateOptions) =>
+                InterpolateGrad { resize: resize(size, options), input: Arc::new(x) }.of([grad]);
+        }
+
+        fn rfft(x: Own<Self>, dim: usize, len: Option<usize>) -> (Own<Self>, Own<Self>) {
+            let len = len.unwrap_or_else(|| x.shape()[dim]);
+            Rfft { dim, len }.all_of([Self::live(x)]).map(Self::tensor).into()
+        }
+
+        fn max_pool1d_with_indices(
+            x: Own<Self>,
+            kernel: usize,
+            stride: usize,
+            padding: usize,
+            dilation: usize,
+            ceil_mode: bool,
+        ) -> MaxPool1dWithIndices<Self> {
+            let pool = max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
+            let [output, indices] = pool.all_of([Self::live(x)]);
+            MaxPool1dWithIndices { output: Self::tensor(output), indices: Self::indices(indices) }
+        }
+
+        fn max_pool2d_with_indices(
+            x: Own<Self>,
+            kernel: Pair,
+            stride: Pair,
+            padding: Pair,
+            dilation: Pair,
+            ceil_mode: bool,
+        ) -> MaxPool2dWithIndices<Self> {
+            let [output, indices] = max_pool([kernel, stride, padding, dilation], ceil_mode).all_of([Self::live(x)]);
+            MaxPool2dWithIndices { output: Self::tensor(output), indices: Self::indices(indices) }
+        }
     }
 }}
 pub(crate) use module_formulas;

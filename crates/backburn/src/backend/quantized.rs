@@ -20,19 +20,10 @@ decorate! { QTensorOps {
         TensorPrimitive::Float(Self::tensor(QuantizedMatmul.of([a, b].map(live_primitive::<Self>))))
     }
 
-    fn quantize(
-        x: Own<Self>,
-        scheme: &QuantScheme,
-        parameters: QuantizationParametersPrimitive<Self>,
-    ) -> QuantizedTensor<B> {
-        B::quantize(x.primitive, scheme, QuantizationParametersPrimitive { scales: parameters.scales.primitive })
-    }
-
     forwarded! {
         fn q_from_data(data: TensorData, device: Device) -> Quantized;
         fn quantize_dynamic(x: Float, scheme: {&QuantScheme}) -> Quantized;
         fn dequantize(x: Quantized, dtype: FloatDType) -> Float;
-        fn q_device(x: {&QuantizedTensor<B>}) -> {B::Device};
         fn q_to_device(x: Quantized, device: Device) -> Quantized;
         fn q_reshape(x: Quantized, shape: Shape) -> Quantized;
         fn q_into_data(x: Quantized) -> Data;
@@ -108,6 +99,20 @@ decorate! { QTensorOps {
         fn q_sort_with_indices(x: Quantized, dim: usize, descending: bool, dtype: IntDType)
             -> {(QuantizedTensor<B>, IntTensor<B>)};
         fn q_argsort(x: Quantized, dim: usize, descending: bool, dtype: IntDType) -> Int;
+    }
+
+    only_in_0_21! {
+        forwarded! {
+            fn q_device(x: {&QuantizedTensor<B>}) -> {B::Device};
+        }
+
+        fn quantize(
+            x: Own<Self>,
+            scheme: &QuantScheme,
+            parameters: QuantizationParametersPrimitive<Self>,
+        ) -> QuantizedTensor<B> {
+            B::quantize(x.primitive, scheme, QuantizationParametersPrimitive { scales: parameters.scales.primitive })
+        }
     }
 }}
 

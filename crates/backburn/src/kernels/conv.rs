@@ -25,9 +25,9 @@ fn plain<const N: usize>(geometry: &ConvGeometry) -> ConvOptions<N> {
 }
 
 fn transposed<const N: usize>(geometry: &ConvGeometry) -> ConvTransposeOptions<N> {
-    let ConvOptions { stride, padding, dilation, groups } = plain(geometry);
+    let Sliding { stride, padding, dilation } = &geometry.sliding;
     let padding_out = geometry.padding_out.as_ref().map_or([0; N], Shape::dims);
-    ConvTransposeOptions::new(stride, padding, padding_out, dilation, groups)
+    ConvTransposeOptions::new(stride.dims(), padding.dims(), padding_out, dilation.dims(), geometry.groups)
 }
 
 /// A tensor for a kernel that asks for one only to learn its shape, so that the real one need not be saved.
@@ -86,7 +86,7 @@ fn weight_grad<B: Backend>(
 ) -> FloatTensor<B> {
     match geometry.padding_out {
         None if geometry.sliding.rank() == 1 && geometry.groups > 1 => {
-            conv1d_weight_backward_as_2d::<B>(x, weight, grad, plain(geometry))
+            conv1d_weight_backward_as_2d::<B>(x, weight, grad, geometry)
         }
         None => {
             by_rank!(
@@ -129,13 +129,14 @@ fn conv1d_weight_backward_as_2d<B: Backend>(
     x: FloatTensor<B>,
     weight: FloatTensor<B>,
     grad: FloatTensor<B>,
-    ConvOptions { stride: [stride], padding: [padding], dilation: [dilation], groups }: ConvOptions<1>,
+    ConvGeometry { sliding: Sliding { stride, padding, dilation }, groups, .. }: &ConvGeometry,
 ) -> FloatTensor<B> {
     let as_row = |tensor: FloatTensor<B>| {
         let [outer, channels, len] = tensor.shape().dims();
         B::float_reshape(tensor, [outer, channels, 1, len].into())
     };
-    let (shape, options) = (weight.shape(), ConvOptions::new([1, stride], [0, padding], [1, dilation], groups));
+    let (shape, options) =
+        (weight.shape(), ConvOptions::new([1, stride[0]], [0, padding[0]], [1, dilation[0]], *groups));
     B::float_reshape(B::conv2d_weight_backward(as_row(x), as_row(weight), as_row(grad), options), shape)
 }
 

@@ -1,15 +1,12 @@
 //! Translates shapes, types and slices between Burn's spelling and the core's.
 
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 
 use backburn_core::meta as ours;
-use backburn_core::ops::{Filter, Span};
 use burn_backend::ops::InterpolateMode;
-use burn_backend::tensor::FloatTensor;
-use burn_backend::{
-    Backend, BoolDType, DType, FloatDType, IntDType, Shape, Slice, TensorMetadata, get_device_settings,
-};
+use burn_backend::{BoolDType, DType, FloatDType, IntDType, Shape, Slice, get_device_settings};
+
+use super::prelude::*;
 
 #[inline]
 pub fn our_dtype(dtype: DType) -> ours::DType {
@@ -77,15 +74,6 @@ pub fn slices(spans: &[Span]) -> Vec<Slice> {
         Slice::new(first.min(last), Some(first.max(last) + isize::from(span.len > 0)), span.step)
     };
     spans.iter().map(slice).collect()
-}
-
-pub fn filter(mode: &InterpolateMode) -> Filter {
-    match mode {
-        InterpolateMode::Nearest => Filter::Nearest,
-        InterpolateMode::Bilinear => Filter::Bilinear,
-        InterpolateMode::Bicubic => Filter::Bicubic,
-        InterpolateMode::Lanczos3 => Filter::Lanczos3,
-    }
 }
 
 pub fn interpolate_mode(filter: Filter) -> InterpolateMode {

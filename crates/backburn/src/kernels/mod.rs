@@ -40,7 +40,7 @@ mod value;
 
 pub(crate) use profile::is_traced;
 pub use value::Eager;
-pub(crate) use value::{Unwrap, Value};
+pub(crate) use value::{Unwrap, Value, device_of};
 
 /// What every file of kernels needs.
 mod prelude {
@@ -53,4 +53,5 @@ mod prelude {
 
     pub(super) use super::profile::Profile;
     pub(super) use super::{Eager, Unwrap, Value, convert};
+    pub(super) use crate::release::*;
 }

@@ -17,12 +17,10 @@ fn windows<const N: usize>(geometry: &PoolGeometry) -> [[usize; N]; 4] {
 impl<B: Backend> Runs<MaxPool> for Eager<B> {
     fn run(MaxPool(geometry): &MaxPool, [x]: [Val<Self>; 1]) -> [Val<Self>; 2] {
         let (values, indices) = if geometry.kernel.len() == 1 {
-            let [[kernel], [stride], [padding], [dilation]] = windows(geometry);
-            let pooled = B::max_pool1d_with_indices(x.float(), kernel, stride, padding, dilation, geometry.ceil_mode);
+            let pooled = max_pool1d::<B>(x.float(), windows(geometry), geometry.ceil_mode);
             (pooled.output, pooled.indices)
         } else {
-            let [kernel, stride, padding, dilation] = windows(geometry);
-            let pooled = B::max_pool2d_with_indices(x.float(), kernel, stride, padding, dilation, geometry.ceil_mode);
+            let pooled = max_pool2d::<B>(x.float(), windows(geometry), geometry.ceil_mode);
             (pooled.output, pooled.indices)
         };
         [Value::float(values), Value::int(indices)]
@@ -96,7 +94,7 @@ kernels! {
 }
 
 fn interpolation(op: &Interpolate) -> InterpolateOptions {
-    InterpolateOptions { mode: convert::interpolate_mode(op.filter), align_corners: op.align_corners }
+    InterpolateOptions::new(convert::interpolate_mode(op.filter)).with_align_corners(op.align_corners)
 }
 
 /// The one-dimensional pool that `pool` applies along a spatial axis.

@@ -3,15 +3,14 @@
 use alloc::boxed::Box;
 use core::marker::PhantomData;
 
-use backburn_core::machine::{Machine, Severity, Val, Values};
+use backburn_core::machine::{Machine, Severity, Values};
 use backburn_core::meta::{self as ours, Meta};
-use backburn_core::ops::Op;
-use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
-use burn_backend::{Backend, DType, DeviceId, DeviceOps, Shape, TensorMetadata, read_sync};
+use burn_backend::tensor::{BoolTensor, IntTensor, QuantizedTensor};
+use burn_backend::{DType, DeviceId, DeviceOps, Shape, read_sync};
 
-use super::profile::Profile;
+use super::prelude::*;
 use super::spread::Compact;
-use super::{convert, strided};
+use super::strided;
 
 /// Runs each op at once, on the backend `B`.
 pub struct Eager<B>(PhantomData<B>);
@@ -187,4 +186,9 @@ impl<B: Backend> Unwrap<B> for Val<Eager<B>> {
         let Value::Quantized(tensor) = self.0 else { unreachable!("this operand is quantized") };
         *tensor
     }
+}
+
+/// The device of `x`, however Burn's release spells that.
+pub fn device_of<B: Backend>(x: &FloatTensor<B>) -> B::Device {
+    B::float_device(x)
 }

@@ -1,0 +1,56 @@
+//! [`Forward`] as a decorator.
+
+use backburn_core::dual::{Dual, Tangents};
+use backburn_core::graph::Mark;
+use backburn_core::machine::Val;
+use burn_backend::Backend;
+use burn_backend::tensor::FloatTensor;
+
+use super::decorator::{Decorator, Live};
+use crate::kernels::Eager;
+use crate::{DualTensor, Forward};
+
+/// Tracking is the inner backend's matter. What ends a gradient there ends the tangent here.
+impl<B: Backend> Decorator for Forward<B> {
+    type Inner = B;
+    type Machine = Tangents<Eager<B>>;
+
+    fn live(tensor: DualTensor<B>) -> Live<Self> {
+        Val(tensor.into_dual())
+    }
+
+    fn tensor(value: Live<Self>) -> DualTensor<B> {
+        DualTensor::from_dual(value.0)
+    }
+
+    fn fixed(value: Val<Eager<B>>) -> Live<Self> {
+        Val(Dual { value, tangent: None })
+    }
+
+    fn bare(value: Live<Self>) -> Val<Eager<B>> {
+        value.0.value
+    }
+
+    fn marked(primitive: FloatTensor<B>, _: Mark) -> DualTensor<B> {
+        DualTensor { primitive, tangent: None }
+    }
+
+    fn unmarked(tensor: DualTensor<B>) -> (FloatTensor<B>, Mark) {
+        (tensor.primitive, Mark::Plain)
+    }
+
+    fn detach(tensor: DualTensor<B>) -> DualTensor<B> {
+        Self::lift(B::float_detach(tensor.primitive))
+    }
+
+    fn set_require_grad(DualTensor { primitive, tangent }: DualTensor<B>, require_grad: bool) -> DualTensor<B> {
+        DualTensor {
+            primitive: B::float_set_require_grad(primitive, require_grad),
+            tangent: tangent.filter(|_| require_grad),
+        }
+    }
+
+    fn is_require_grad(tensor: &DualTensor<B>) -> bool {
+        B::float_is_require_grad(&tensor.primitive)
+    }
+}
