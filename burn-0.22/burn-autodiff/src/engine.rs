@@ -1,0 +1,24 @@
+//! What `backburn-tensor` builds on. It is no stable interface.
+
+use backburn_core::backward::GradientMaps;
+use backburn_core::graph::Tracked;
+pub use backburn_core::*;
+use burn_backend::Backend;
+
+pub use crate::kernels::Eager;
+use crate::{AutodiffTensor, Gradients};
+
+/// A tensor as the core knows it.
+pub fn tracked<B: Backend>(tensor: AutodiffTensor<B>) -> Tracked<Eager<B>> {
+    tensor.into_tracked()
+}
+
+/// The inverse of [`tracked`].
+pub fn tensor<B: Backend>(tracked: Tracked<Eager<B>>) -> AutodiffTensor<B> {
+    AutodiffTensor::from_tracked(tracked)
+}
+
+/// The result of a pass as Burn knows it.
+pub fn gradients(maps: GradientMaps) -> Gradients {
+    Gradients::new(maps)
+}
