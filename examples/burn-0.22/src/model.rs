@@ -1,0 +1,74 @@
+//! The network, and its steps for burn-train.
+
+use burn::nn::conv::{Conv2d, Conv2dConfig};
+use burn::nn::loss::CrossEntropyLossConfig;
+use burn::nn::pool::{MaxPool2d, MaxPool2dConfig};
+use burn::nn::{BatchNorm, BatchNormConfig, Linear, LinearConfig};
+use burn::prelude::{Device, Module, Tensor};
+use burn::tensor::activation::relu;
+use burn::train::{ClassificationOutput, InferenceStep, TrainOutput, TrainStep};
+
+use crate::data::{Batch, CLASSES, SIDE};
+
+const CHANNELS: [usize; 2] = [8, 16];
+const KERNEL: usize = 3;
+const POOL: usize = 2;
+const HIDDEN: usize = 128;
+
+#[derive(Debug, Module)]
+pub struct Classifier {
+    first: Conv2d,
+    second: Conv2d,
+    norm: BatchNorm,
+    pool: MaxPool2d,
+    hidden: Linear,
+    output: Linear,
+}
+
+impl Classifier {
+    pub fn new(device: &Device) -> Self {
+        let after_block = |side: usize| (side - KERNEL + 1) / POOL;
+        let features = CHANNELS[1] * after_block(after_block(SIDE)).pow(2);
+        Self {
+            first: Conv2dConfig::new([1, CHANNELS[0]], [KERNEL; 2]).init(device),
+            second: Conv2dConfig::new(CHANNELS, [KERNEL; 2]).init(device),
+            norm: BatchNormConfig::new(CHANNELS[1]).init(device),
+            pool: MaxPool2dConfig::new([POOL; 2]).init(),
+            hidden: LinearConfig::new(features, HIDDEN).init(device),
+            output: LinearConfig::new(HIDDEN, CLASSES).init(device),
+        }
+    }
+
+    /// Maps images `[batch, 1, SIDE, SIDE]` to logits `[batch, CLASSES]`.
+    pub fn forward(&self, images: Tensor<4>) -> Tensor<2> {
+        let x = relu(self.pool.forward(self.first.forward(images)));
+        let x = relu(self.norm.forward(self.pool.forward(self.second.forward(x))));
+        let x = relu(self.hidden.forward(x.flatten(1, 3)));
+        self.output.forward(x)
+    }
+
+    fn classify(&self, Batch { images, labels }: Batch) -> ClassificationOutput {
+        let logits = self.forward(images);
+        let loss = CrossEntropyLossConfig::new().init(&logits.device()).forward(logits.clone(), labels.clone());
+        ClassificationOutput::new(loss, logits, labels)
+    }
+}
+
+impl TrainStep for Classifier {
+    type Input = Batch;
+    type Output = ClassificationOutput;
+
+    fn step(&self, batch: Batch) -> TrainOutput<ClassificationOutput> {
+        let output = self.classify(batch);
+        TrainOutput::new(self, output.loss.backward(), output)
+    }
+}
+
+impl InferenceStep for Classifier {
+    type Input = Batch;
+    type Output = ClassificationOutput;
+
+    fn step(&self, batch: Batch) -> ClassificationOutput {
+        self.classify(batch)
+    }
+}

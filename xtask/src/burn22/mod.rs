@@ -1,0 +1,93 @@
+//! `cargo xtask burn22`: checks and measures the packages for Burn 0.22, which have a workspace of their own.
+
+mod bench;
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::audit::{self, Exemption};
+use crate::source::Source;
+use crate::workspace::Workspace;
+use crate::{full, process};
+
+const PACKAGES: &str = "burn-0.22";
+const EXAMPLE: &str = "examples/burn-0.22";
+
+const OWN_METHODS: &str = "burn-0.22/burn-autodiff/src/backend";
+const SHARED_TABLES: &str = "crates/backburn/src/backend";
+
+const COMPOSED: &str = "it is made of methods that are recorded, and no backend but tch has a kernel for it";
+const NO_CAPTURE: &str = "a replayed capture would record nothing, so the default's refusal is right";
+const NO_SHARDS: &str = "`set_distributed_params` refuses, so no tensor is distributed";
+
+const EXEMPTIONS: [Exemption; 9] = [
+    Exemption { method: "batch_norm_train_backward", reason: "`batch_norm_train` is recorded without it" },
+    Exemption { method: "float_mask_select", reason: COMPOSED },
+    Exemption { method: "fold4d", reason: COMPOSED },
+    Exemption { method: "graph_prepare", reason: NO_CAPTURE },
+    Exemption { method: "graph_start_capture", reason: NO_CAPTURE },
+    Exemption { method: "graph_stop_capture", reason: NO_CAPTURE },
+    Exemption { method: "graph_replay", reason: NO_CAPTURE },
+    Exemption { method: "distributed_params", reason: NO_SHARDS },
+    Exemption { method: "is_distributed", reason: NO_SHARDS },
+];
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Part {
+    /// rustfmt, the audit of default methods, clippy and rustdoc. It builds no machine code for Burn
+    Lint,
+    /// The tests, the PyTorch corpus among them
+    Test,
+    /// Train the application in examples/burn-0.22, and check its accuracy
+    Example,
+    /// Time the transformer, the LSTM and the chain with and without the patch, and fail unless it is faster
+    Bench,
+}
+
+/// Runs the given parts, or all if none is given.
+pub fn run(workspace: &Workspace, parts: &[Part]) -> Result<()> {
+    let parts = if parts.is_empty() { Part::value_variants() } else { parts };
+    parts.iter().try_for_each(|part| match part {
+        Part::Lint => lint(workspace),
+        // A debug build would be a second one of Burn.
+        Part::Test => process::run(cargo(workspace, PACKAGES).args(["test", "--locked", "--release"])),
+        Part::Example => example(workspace),
+        Part::Bench => bench::run(workspace),
+    })
+}
+
+/// Cargo in one of the other workspaces. They all build in the repository's target directory, to share what they can.
+fn cargo(workspace: &Workspace, dir: &str) -> Command {
+    let mut command = process::cargo(&workspace.root.join(dir));
+    command.env("CARGO_TARGET_DIR", &workspace.target);
+    command
+}
+
+fn lint(workspace: &Workspace) -> Result<()> {
+    for dir in [PACKAGES, EXAMPLE] {
+        process::run(cargo(workspace, dir).args(["fmt", "--check"]))?;
+    }
+    let mut methods = Source::all_under(&workspace.root.join(SHARED_TABLES))?;
+    methods.retain(|source| !source.path.ends_with("mod.rs"));
+    methods.extend(Source::all_under(&workspace.root.join(OWN_METHODS))?);
+    audit::check(&Workspace::at(&workspace.root.join(PACKAGES))?, &methods, &EXEMPTIONS)?;
+    let clippy = ["clippy", "--locked", "--release", "--all-targets", "--", "-D", "warnings"];
+    process::run(cargo(workspace, PACKAGES).args(clippy))?;
+    let doc = ["doc", "--locked", "--release", "--no-deps"];
+    process::run(cargo(workspace, PACKAGES).args(doc).env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+fn example(workspace: &Workspace) -> Result<()> {
+    ensure!(is_patched(workspace, EXAMPLE)?, "{EXAMPLE} is built on Burn's own burn-autodiff: its patch is unused");
+    let output = process::stdout(cargo(workspace, EXAMPLE).args(["run", "--locked", "--release"]))?;
+    println!("{}", output.lines().last().unwrap_or_default());
+    full::check_accuracy(&output)
+}
+
+/// Whether the `burn-autodiff` that is built in `dir` is ours.
+fn is_patched(workspace: &Workspace, dir: &str) -> Result<bool> {
+    let tree = ["tree", "--package", "burn-autodiff", "--depth", "1"];
+    Ok(process::stdout(cargo(workspace, dir).args(tree))?.contains("backburn-core"))
+}
