@@ -35,9 +35,9 @@ const EXEMPTIONS: [Exemption; 3] = [
 ];
 
 /// A default that is kept on purpose.
-struct Exemption {
-    method: &'static str,
-    reason: &'static str,
+pub struct Exemption {
+    pub method: &'static str,
+    pub reason: &'static str,
 }
 
 /// A trait method that has a body.
@@ -47,14 +47,18 @@ struct DefaultMethod {
 }
 
 pub fn run(workspace: &Workspace) -> Result<()> {
+    check(workspace, &Source::all_under(&workspace.root.join(OVERRIDES_DIR))?, &EXEMPTIONS)
+}
+
+/// Holds `sources` to the release of Burn that `workspace` uses.
+pub fn check(workspace: &Workspace, sources: &[Source], exemptions: &[Exemption]) -> Result<()> {
     let burn = workspace.package("burn-backend")?;
     let defaults = default_methods(&Source::all_under(&burn.dir().join("src"))?, &TRAITS)?;
-    let defined = function_names(&Source::all_under(&workspace.root.join(OVERRIDES_DIR))?)?;
-    crate::refuse_any(&problems(&defaults, &defined, &EXEMPTIONS))?;
+    crate::refuse_any(&problems(&defaults, &function_names(sources)?, exemptions))?;
 
-    let (all, kept) = (defaults.len(), EXEMPTIONS.len());
+    let (all, kept) = (defaults.len(), exemptions.len());
     println!("audit: {} of the {all} default methods of burn-backend {} are overridden", all - kept, burn.version);
-    for Exemption { method, reason } in EXEMPTIONS {
+    for Exemption { method, reason } in exemptions {
         println!("  kept {method}: {reason}");
     }
     Ok(())

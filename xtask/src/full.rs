@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::workspace::Workspace;
-use crate::{bench, build_time, install_check, process};
+use crate::{bench, build_time, burn22, install_check, process};
 
 const LOWEST_ACCURACY: f64 = 0.80;
 
@@ -38,6 +38,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     process::run(process::cargo(&workspace.root).args(["test", "--package", "backburn-records"]))?;
     install_check::run(workspace, &install_check::Options::default())?;
     build_time::run(workspace)?;
+    burn22::run(workspace, &[])?;
     for (binary, arguments) in BENCHMARKS {
         let run = ["run", "--release", "--package", "backburn-benches", "--bin", binary, "--"];
         process::run(process::cargo(&workspace.root).args(run).args(arguments))?;
@@ -82,7 +83,7 @@ fn learner(workspace: &Workspace) -> Result<()> {
     check_accuracy(&output)
 }
 
-fn check_accuracy(output: &str) -> Result<()> {
+pub fn check_accuracy(output: &str) -> Result<()> {
     let last = output.lines().last().unwrap_or_default();
     let accuracy = last.strip_prefix("test accuracy: ").and_then(|number| number.parse::<f64>().ok());
     let accuracy = accuracy.with_context(|| format!("the last line is {last:?}, and should give the test accuracy"))?;

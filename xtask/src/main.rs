@@ -3,6 +3,7 @@
 mod audit;
 mod bench;
 mod build_time;
+mod burn22;
 mod full;
 mod install_check;
 mod no_std;
@@ -34,6 +35,11 @@ enum Task {
     Bench(bench::Options),
     /// Compare the example's build time on backburn and on burn-autodiff
     BuildTime,
+    /// Check and measure the packages for Burn 0.22
+    Burn22 {
+        /// What to run [default: all]
+        parts: Vec<burn22::Part>,
+    },
     /// Run .ci/run, then the slow checks: the examples, build-time, the stress tests and the benchmarks with limits
     Full,
 }
@@ -57,6 +63,7 @@ fn run(task: Task) -> Result<()> {
         Task::InstallCheck(options) => install_check::run(workspace, &options),
         Task::Bench(options) => bench::run(workspace, &options),
         Task::BuildTime => build_time::run(workspace),
+        Task::Burn22 { parts } => burn22::run(workspace, &parts),
         Task::Full => full::run(workspace),
     }
 }

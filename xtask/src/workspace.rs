@@ -55,9 +55,14 @@ pub struct Dependency {
 
 impl Workspace {
     pub fn load() -> Result<Self> {
+        Self::at(Path::new(env!("CARGO_MANIFEST_DIR")))
+    }
+
+    /// The workspace that `dir` belongs to.
+    pub fn at(dir: &Path) -> Result<Self> {
         // Without the filter, cargo downloads the dependencies of every platform.
         let arguments = ["metadata", "--format-version", "1", "--filter-platform", "host-tuple"];
-        let json = process::stdout(process::cargo(Path::new(env!("CARGO_MANIFEST_DIR"))).args(arguments))?;
+        let json = process::stdout(process::cargo(dir).args(arguments))?;
         serde_json::from_str(&json).context("cannot parse the output of `cargo metadata`")
     }
 

@@ -10,6 +10,9 @@ extern crate alloc;
 #[cfg(all(feature = "std", feature = "serde"))]
 extern crate std;
 
+#[macro_use]
+mod release;
+
 mod backend;
 mod compat;
 mod control;

@@ -17,9 +17,10 @@ use anyhow::Result;
 use crate::workspace::Workspace;
 use files::Files;
 use options::Measure;
-pub use options::Options;
+pub use options::{Options, Threads};
 use programs::{Builder, Program, PyTorch};
 use report::Report;
+pub use turns::fastest;
 
 /// What all measures of one run share.
 struct Run<'a> {

@@ -47,7 +47,7 @@ impl Pass {
         Self { stores, failure: None, course, charges: Charges::default(), inspects, unpacked: Unpacked::default() }
     }
 
-    pub(super) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
+    pub(crate) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
         if self.course.wants(&tensor.node) {
             let meta = tensor.value.meta();
             self.charges.expect_gradient(&tensor.node, meta.bytes());

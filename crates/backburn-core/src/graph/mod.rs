@@ -6,6 +6,7 @@
 
 mod applied;
 mod cell;
+mod crossing;
 mod draft;
 mod edge;
 mod hooks;

@@ -54,6 +54,12 @@ enum Link<M: Values> {
 }
 
 impl<M: Values> Backing<M> {
+    /// Whether it links to anything.
+    #[inline]
+    pub fn is_some(&self) -> bool {
+        !matches!(self.0, Link::None)
+    }
+
     pub(super) const NONE: Self = Self(Link::None);
 
     pub(crate) fn ledger(handle: Handle<M>) -> Self {
