@@ -1,5 +1,7 @@
 //! What the current thread has asked for. Without `std` there are no threads to tell apart, so there is one scope.
 
+pub mod autocast;
+
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
 use core::mem;

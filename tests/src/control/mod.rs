@@ -4,6 +4,7 @@ mod anomalies;
 mod hooks;
 mod param_hooks;
 mod passes;
+mod ready;
 mod recording;
 
 use std::sync::{Arc, Mutex};

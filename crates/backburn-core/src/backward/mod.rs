@@ -8,6 +8,7 @@ mod charges;
 mod gradients;
 mod pieces;
 mod plan;
+mod ready;
 mod recorded;
 mod request;
 mod stash;
@@ -22,6 +23,8 @@ use alloc::vec::Vec;
 pub use gradients::GradientMaps;
 use plan::Plan;
 pub use plan::depends_only_on;
+use ready::Schedule;
+pub use ready::{Leaf, Listener};
 pub use recorded::{differentiate, sweep_forward};
 pub use request::{Request, Root};
 use stash::Stash;
@@ -31,16 +34,28 @@ pub(crate) use sum::Sums;
 
 use crate::Error;
 use crate::machine::Machine;
+use crate::scope::autocast;
 
 /// The gradients that `request` asks for: by default, those of every leaf that its roots depend on.
 pub fn backward<M: Machine>(request: Request<M>) -> Result<GradientMaps, Error> {
+    backward_announcing(request, None)
+}
+
+/// Like [`backward`], and tells `listener` of each leaf's gradient the moment it is final.
+pub fn backward_announcing<M: Machine>(
+    request: Request<M>,
+    listener: Option<&mut dyn Listener<M>>,
+) -> Result<GradientMaps, Error> {
+    let _as_recorded = autocast::suspend();
     request.validate()?;
     if !request.roots.iter().any(|root| root.tensor.node.is_tracked()) {
         return Err(Error::Untracked);
     }
     let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
-    let Plan { steps, course, ends } = Plan::new(&roots, &request);
-    // A pass that may yet be refused consumes only once it has succeeded.
+    let plan = Plan::new(&roots, &request);
+    let mut schedule = listener.map(|listener| Schedule::new(&plan, &roots, listener)).transpose()?;
+    let Plan { steps, course, mut ends } = plan;
+    // A pass that may yet be refused consumes, and announces, only once it has succeeded.
     let consumes_late = request.audit.is_some() && !request.retain;
     if let Some(audit) = request.audit {
         audit(&steps, &request.roots)?;
@@ -49,11 +64,17 @@ pub fn backward<M: Machine>(request: Request<M>) -> Result<GradientMaps, Error> 
 
     let mut pass = Pass::new(stores, course, request.audit.is_some());
     request.roots.into_iter().for_each(|root| pass.seed(root));
-    for step in &steps {
+    for (done, step) in steps.iter().enumerate() {
+        if let (Some(schedule), None) = (&mut schedule, request.audit) {
+            schedule.announce(done, &mut pass, &mut ends)?;
+        }
         step.node.record.step(step.node, step.needs, &mut pass);
         if let Some(error) = pass.failure.take() {
             return Err(*error);
         }
+    }
+    if let Some(schedule) = &mut schedule {
+        schedule.announce(steps.len(), &mut pass, &mut ends)?;
     }
     let gradients = pass.finish::<M>(ends)?;
     if consumes_late {

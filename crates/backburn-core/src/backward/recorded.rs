@@ -16,6 +16,7 @@ use crate::machine::{Machine, Val};
 use crate::memory::Phase;
 use crate::ops::Op;
 use crate::rule::{Needs, Role, Slots, push_forward};
+use crate::scope::autocast;
 use crate::strategy::CheckpointStrategy;
 use crate::{Error, errors};
 
@@ -25,6 +26,7 @@ type Live<M, S> = Val<Recording<M, S>>;
 pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     request: Request<M>,
 ) -> Result<HashMap<NodeId, Tracked<M>>, Error> {
+    let _as_recorded = autocast::suspend();
     request.validate()?;
     let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
     let plan = Plan::new(&roots, &request);
@@ -75,6 +77,7 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     outputs: &[NodeRef],
     joined: bool,
 ) -> Result<Vec<Option<Tracked<M>>>, Error> {
+    let _as_recorded = autocast::suspend();
     let mut request = Request::<M>::new(Vec::new());
     request.target(inputs.iter().map(|(input, _)| input));
     let mut tangents: HashMap<NodeId, Live<M, S>> = HashMap::new();

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use super::charges::Charges;
 use super::plan::{Course, Ends};
-use super::stores::Stores;
+use super::stores::{Store, Stores};
 use super::sum::Sums;
 use super::unpacked::Unpacked;
 use super::{GradientMaps, Root, anomaly};
@@ -54,6 +54,10 @@ impl Pass {
             let seed = seed.map_or_else(|| tensor.value.full(&meta.shape, 1.0), |seed| seed.value);
             self.stores.of::<M>().sums.add(tensor.node.id, &meta, seed.into());
         }
+    }
+
+    pub(super) fn store<M: Machine>(&mut self) -> &mut Store<M> {
+        self.stores.of::<M>()
     }
 
     /// Runs the hooks on the values at which the pass ended.

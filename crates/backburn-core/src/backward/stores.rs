@@ -13,7 +13,7 @@ use crate::machine::{Machine, Val};
 pub(super) struct Store<M: Machine> {
     pub states: BackwardStates<M>,
     pub sums: Sums<M>,
-    /// The gradients of intermediates that were asked for.
+    /// The gradients of intermediates that were asked for, and those that a listener left.
     pub retained: Vec<(NodeId, Val<M>)>,
 }
 

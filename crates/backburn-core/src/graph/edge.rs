@@ -81,7 +81,7 @@ impl NodeRef {
 
     /// Whether the tensor is a parameter, frozen or not, or shares the memory of one.
     #[inline]
-    pub(crate) fn is_parameter(&self) -> bool {
+    pub fn is_parameter(&self) -> bool {
         match &self.origin {
             Origin::Constant(mark) => *mark == Mark::Frozen,
             Origin::Node(node) => node.nature != Nature::Activation,

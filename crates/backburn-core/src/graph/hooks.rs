@@ -20,8 +20,30 @@ pub struct Hook {
     rank: NodeId,
     removed: AtomicBool,
     replaces: bool,
-    /// A [`Callback`]. A hook without one asks for the gradient to be kept.
-    callback: Option<Box<dyn Any + Send + Sync>>,
+    effect: Effect,
+}
+
+enum Effect {
+    /// Calls a [`Callback`].
+    Call(Box<dyn Any + Send + Sync>),
+    Retain,
+    Label(Label),
+}
+
+/// What an adapter notes on a leaf, for a [`Listener`](crate::backward::Listener). It is one word, like other backings.
+#[derive(Clone)]
+pub struct Label(Arc<Box<dyn Any + Send + Sync>>);
+
+impl Label {
+    /// A label that says `content`.
+    pub fn new(content: impl Any + Send + Sync) -> Self {
+        Self(Arc::new(Box::new(content)))
+    }
+
+    /// What it says, if that is a `T`.
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.downcast_ref()
+    }
 }
 
 impl Hook {
@@ -31,22 +53,26 @@ impl Hook {
             observe(grad);
             None
         });
-        Self::new(false, Some(Box::new(callback)))
+        Self::new(false, Effect::Call(Box::new(callback)))
     }
 
     /// Gives the gradient that is used instead.
     pub fn replacing<M: Values>(replace: impl Fn(Val<M>) -> Val<M> + Send + Sync + 'static) -> Arc<Self> {
         let callback: Callback<M> = Box::new(move |grad| Some(replace(grad)));
-        Self::new(true, Some(Box::new(callback)))
+        Self::new(true, Effect::Call(Box::new(callback)))
     }
 
     /// Keeps the gradient, as all other hooks leave it, among the results of the pass.
     pub fn retaining() -> Arc<Self> {
-        Self::new(false, None)
+        Self::new(false, Effect::Retain)
     }
 
-    fn new(replaces: bool, callback: Option<Box<dyn Any + Send + Sync>>) -> Arc<Self> {
-        Arc::new(Self { rank: NodeId::reserve(1), removed: AtomicBool::new(false), replaces, callback })
+    pub(super) fn labelling(label: Label) -> Arc<Self> {
+        Self::new(false, Effect::Label(label))
+    }
+
+    fn new(replaces: bool, effect: Effect) -> Arc<Self> {
+        Arc::new(Self { rank: NodeId::reserve(1), removed: AtomicBool::new(false), replaces, effect })
     }
 
     /// Attaches the hook to `tensor` and its clones, once. An untracked tensor has no gradient to hook.
@@ -106,13 +132,22 @@ impl Chain {
     }
 
     pub fn retains(&self) -> bool {
-        self.0.iter().any(|hook| hook.callback.is_none())
+        self.0.iter().any(|hook| matches!(hook.effect, Effect::Retain))
+    }
+
+    /// The latest label.
+    pub fn label(&self) -> Option<Label> {
+        self.0
+            .iter()
+            .rev()
+            .find_map(|hook| if let Effect::Label(label) = &hook.effect { Some(label.clone()) } else { None })
     }
 
     pub fn run<M: Values>(mut self, mut grad: Val<M>) -> Result<Val<M>, Error> {
         self.0.sort_by_key(|hook| hook.rank);
         self.0.dedup_by_key(|hook| hook.rank);
-        for callback in self.0.iter().filter_map(|hook| hook.callback.as_ref()) {
+        for hook in &self.0 {
+            let Effect::Call(callback) = &hook.effect else { continue };
             let callback = callback.downcast_ref::<Callback<M>>().expect("a hook has the machine of its tensor");
             if let Some(replacement) = callback(grad.clone()) {
                 errors::expect_like("the result of a hook", &grad.meta(), &replacement.meta())?;

@@ -18,7 +18,7 @@ mod watch;
 pub(crate) use cell::{Cell, Recipe, Replay, Source};
 pub use edge::{Mark, NodeId, NodeRef};
 pub(crate) use hooks::Chain;
-pub use hooks::Hook;
+pub use hooks::{Hook, Label};
 pub use keep::Backing;
 pub(crate) use keep::Kept;
 pub(crate) use node::{Node, Operand};

@@ -3,7 +3,7 @@
 use alloc::sync::Arc;
 
 use super::edge::Origin;
-use super::{Backing, Mark, Node, NodeId, NodeRef};
+use super::{Backing, Hook, Label, Mark, Node, NodeId, NodeRef};
 use crate::machine::{Val, Values};
 use crate::ops::OpKind;
 use crate::rule::Needs;
@@ -54,7 +54,29 @@ impl<M: Values> Tracked<M> {
             _ if self.node.node().is_some() => Mark::Plain,
             _ => Mark::Frozen,
         };
-        Self::marked(self.value, mark)
+        self.renewed(mark)
+    }
+
+    /// The same leaf or constant with a label, by which a [`Listener`](crate::backward::Listener) knows its gradient.
+    /// Freezing, detaching and becoming a leaf keep the label.
+    pub fn labelled(mut self, label: Label) -> Self {
+        debug_assert!(self.node.op().is_none(), "no pass announces the gradient of an op's result");
+        self.backing = Backing::labelled(label.clone());
+        Hook::labelling(label).attach(&self);
+        self
+    }
+
+    /// What [`labelled`](Self::labelled) gave it.
+    #[inline]
+    pub fn label(&self) -> Option<&Label> {
+        self.backing.label()
+    }
+
+    /// A constant with a new identity, and the same label.
+    #[inline]
+    fn renewed(self, mark: Mark) -> Self {
+        let backing = if self.label().is_some() { self.backing } else { Backing::NONE };
+        Self { backing, ..Self::marked(self.value, mark) }
     }
 
     /// A value that needs no identity, because it can have no gradient.
@@ -78,6 +100,9 @@ impl<M: Values> Tracked<M> {
         }
         if !self.node.is_leaf() {
             self.node.origin = Origin::Node(Node::leaf(self.node.id));
+            if let Some(label) = self.label() {
+                Hook::labelling(label.clone()).attach(&self);
+            }
         }
         self
     }
@@ -103,7 +128,7 @@ impl<M: Values> Tracked<M> {
     /// The same value with a new identity and no history. A leaf stays a leaf.
     pub fn detached(self) -> Self {
         let (was_leaf, mark) = (self.node.is_leaf(), self.mark());
-        let constant = Self::marked(self.value, mark);
+        let constant = self.renewed(mark);
         if was_leaf { constant.into_leaf() } else { constant }
     }
 }

@@ -14,8 +14,8 @@ mod tuner;
 
 pub(crate) use budget::{Session, strategy_budget};
 pub use budget::{last_report, set_budget, with_budget, with_strict_budget};
-pub use region::checkpoint;
 pub(crate) use region::{Expire, Region};
+pub use region::{OpenRegion, checkpoint};
 pub use report::{MemoryReport, Phase, Sample, SavedBy};
 pub(crate) use report::{Site, Size};
 pub(crate) use tuner::Tuners;

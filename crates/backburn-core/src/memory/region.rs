@@ -4,7 +4,7 @@ use alloc::sync::{Arc, Weak};
 use core::hash::{Hash, Hasher};
 use core::mem;
 
-use crate::scope::{self, Finally};
+use crate::scope;
 
 /// Runs `forward` and keeps, for the backward pass, only the values that enter or leave it. The rest are computed
 /// again when they are needed.
@@ -12,9 +12,27 @@ use crate::scope::{self, Finally};
 /// The recorded ops are replayed, never the closure: random draws stay as they were, and side effects happen once.
 /// Regions nest, and do nothing on other backends or for work on other threads.
 pub fn checkpoint<T>(forward: impl FnOnce() -> T) -> T {
-    let outer = scope::with(|scope| scope.open.region.replace(Region::inside(scope.open.region.clone())));
-    let _leave = Finally(|| leave(outer.clone()));
+    let _region = OpenRegion::enter();
     forward()
+}
+
+/// A [`checkpoint`] region that lasts until this is dropped.
+#[must_use]
+pub struct OpenRegion {
+    outer: Option<Region>,
+}
+
+impl OpenRegion {
+    /// Opens a region inside those that are open. It must end before they do.
+    pub fn enter() -> Self {
+        Self { outer: scope::with(|scope| scope.open.region.replace(Region::inside(scope.open.region.clone()))) }
+    }
+}
+
+impl Drop for OpenRegion {
+    fn drop(&mut self) {
+        leave(self.outer.take());
+    }
 }
 
 fn leave(outer: Option<Region>) {

@@ -2,7 +2,9 @@
 
 mod hooks;
 mod pass;
+mod ready;
 
 pub use hooks::{HookHandle, ParamHooks};
 pub(crate) use hooks::{observing, replacing};
 pub use pass::{Pass, TrackedGradients};
+pub use ready::Ready;

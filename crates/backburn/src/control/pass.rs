@@ -4,13 +4,17 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::fmt;
 
-use backburn_core::backward::{Request, Root, backward, differentiate};
+#[cfg(not(feature = "distributed"))]
+use backburn_core::backward::backward_announcing;
+use backburn_core::backward::{Listener, Request, Root, differentiate};
 use backburn_core::graph::Tracked;
 use backburn_core::scope;
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
 use crate::differentiable::{Inner, Machine, tracked};
+#[cfg(feature = "distributed")]
+use crate::distributed::backward_announcing;
 use crate::kernels::Value;
 use crate::tensors::{flatten, full_like, primitive, rebuild, tensor};
 use crate::{AutodiffTensor, Differentiable, Error, Gradients, NodeId, Parameters, Tensors};
@@ -94,7 +98,11 @@ impl<A: Differentiable> Pass<A> {
     ///
     /// If no root is tracked, a target is not, a seed does not fit, the graph is consumed, or an anomaly is found.
     pub fn run(self) -> Result<Gradients, Error> {
-        backward(self.0).map(Gradients::new)
+        self.run_for_listener(None)
+    }
+
+    pub(super) fn run_for_listener(self, listener: Option<&mut dyn Listener<Machine<A>>>) -> Result<Gradients, Error> {
+        backward_announcing(self.0, listener).map(Gradients::new)
     }
 
     /// Runs the pass and adds its gradients to `gradients`, as for accumulating over micro-batches.

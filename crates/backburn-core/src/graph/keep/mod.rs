@@ -15,7 +15,7 @@ use regional::{RegionHold, Regional};
 
 use strategic::Strategic;
 
-use super::{Cell, Replay, Tracked};
+use super::{Cell, Label, Replay, Tracked};
 use crate::machine::{Machine, Val, Values};
 use crate::memory::ledger::{Account, Handle, Reader};
 use crate::memory::{Region, Session};
@@ -51,6 +51,8 @@ enum Link<M: Values> {
     Strategy(Arc<Cell<M>>),
     Region(Arc<RegionHold<M>>),
     Ledger(Arc<Handle<M>>),
+    /// The label of a leaf or a constant. Nothing stands in for those, and a constant has no node to carry it.
+    Label(Label),
 }
 
 impl<M: Values> Backing<M> {
@@ -58,6 +60,15 @@ impl<M: Values> Backing<M> {
 
     pub(crate) fn ledger(handle: Handle<M>) -> Self {
         Self(Link::Ledger(Arc::new(handle)))
+    }
+
+    pub(super) fn labelled(label: Label) -> Self {
+        Self(Link::Label(label))
+    }
+
+    #[inline]
+    pub(super) fn label(&self) -> Option<&Label> {
+        if let Link::Label(label) = &self.0 { Some(label) } else { None }
     }
 }
 
@@ -69,6 +80,7 @@ impl<M: Values> Clone for Backing<M> {
             Link::Strategy(cell) => Link::Strategy(cell.clone()),
             Link::Region(hold) => Link::Region(hold.clone()),
             Link::Ledger(handle) => Link::Ledger(handle.clone()),
+            Link::Label(label) => Link::Label(label.clone()),
         })
     }
 }
@@ -120,7 +132,7 @@ impl<M: Values> Tracked<M> {
         let cell = match &self.backing.0 {
             Link::Strategy(cell) => Some(Kept::Cell(cell.clone(), None)),
             Link::Region(hold) => hold.share(region),
-            Link::None | Link::Ledger(_) => None,
+            Link::None | Link::Ledger(_) | Link::Label(_) => None,
         };
         cell.unwrap_or_else(|| Kept::Value(self.value.clone()))
     }

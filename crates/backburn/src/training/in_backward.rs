@@ -1,0 +1,123 @@
+//! Updating each parameter as soon as its gradient is final, so that the gradients never all exist at once.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::{self, Vec};
+use core::mem;
+
+use burn_backend::tensor::FloatTensor;
+use burn_core::module::{AutodiffModule, ModuleMapper, Param, ParamId};
+use burn_optim::adaptor::OptimizerAdaptor;
+use burn_optim::{GradientsParams, LearningRate, Optimizer, SimpleOptimizer};
+use burn_tensor::Tensor;
+
+use crate::differentiable::Inner;
+use crate::tensors::{primitive, tensor};
+use crate::{Differentiable, Error, Gradients, NodeId, Pass, Ready, modules};
+
+/// A method of the optimizers that update each parameter by itself: all that burn-optim makes from a `SimpleOptimizer`.
+pub trait StepInBackward<M, A: Differentiable> {
+    /// Runs `pass`, and updates each parameter of `module` the moment its gradient is final, which frees that gradient.
+    /// Gives the gradients of all other leaves.
+    ///
+    /// The parameters and the optimizer's state end as after `backward` and `step`, and tied parameters stay tied.
+    ///
+    /// # Errors
+    ///
+    /// As [`Pass::run`]. A pass that is refused updates nothing. One that is cut short, by a hook or a strict budget,
+    /// leaves the module whole, with the updates made until then.
+    fn step_in_backward(&mut self, lr: LearningRate, module: &mut M, pass: Pass<A>) -> Result<Gradients, Error>;
+}
+
+impl<O, M, A> StepInBackward<M, A> for OptimizerAdaptor<O, M, A>
+where
+    O: SimpleOptimizer<Inner<A>>,
+    M: AutodiffModule<A>,
+    A: Differentiable,
+{
+    fn step_in_backward(&mut self, lr: LearningRate, module: &mut M, pass: Pass<A>) -> Result<Gradients, Error> {
+        let mut step = Step::begin(self, module, lr);
+        let parameters = step.places.iter().flatten().copied().collect();
+        pass.run_for(parameters, &mut |ready| (step.updates[&ready.node()])(&mut step, ready))
+    }
+}
+
+type States<O, M, A> = <OptimizerAdaptor<O, M, A> as Optimizer<M, A>>::Record;
+
+/// A step that is under way. It holds the only handles to the parameters and their states, so that each old value is
+/// freed or overwritten by its update, and it gives them back when it is dropped.
+struct Step<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> {
+    optimizer: &'a mut OptimizerAdaptor<O, M, A>,
+    module: &'a mut M,
+    lr: LearningRate,
+    states: States<O, M, A>,
+    /// For each float of the module, in the order of its visit: which parameter it is, if it is trained.
+    places: Vec<Option<(NodeId, ParamId)>>,
+    values: BTreeMap<NodeId, FloatTensor<A>>,
+    /// [`Self::update`] for the rank of each parameter.
+    updates: BTreeMap<NodeId, fn(&mut Self, &mut Ready<Inner<A>>)>,
+}
+
+impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Step<'a, O, M, A> {
+    fn begin(optimizer: &'a mut OptimizerAdaptor<O, M, A>, module: &'a mut M, lr: LearningRate) -> Self {
+        // A clone would draw lazy parameters anew, so the visit initialises them first.
+        drop(modules::floats(module));
+        let (states, whole) = (optimizer.to_record(), module.clone());
+        *optimizer = optimizer.clone().load_record(Default::default());
+        let (places, values, updates) = Default::default();
+        let mut step = Self { optimizer, module, lr, states, places, values, updates };
+        *step.module = whole.map(&mut step);
+        step
+    }
+
+    /// Burn's own step, on a module that is just this parameter.
+    fn update<const D: usize>(&mut self, ready: &mut Ready<Inner<A>>) {
+        let (id, Some(gradient)) = (ready.param(), ready.take::<D>()) else { return };
+        let mut gradients = GradientsParams::new();
+        gradients.register(id, gradient);
+        let mut optimizer = OptimizerAdaptor::<O, Param<Tensor<A, D>>, A>::from(self.optimizer.optim().clone())
+            .load_record(self.states.remove_entry(&id).into_iter().collect());
+        if let Some(clipping) = self.optimizer.grad_clipping() {
+            optimizer = optimizer.with_grad_clipping(clipping.clone());
+        }
+        let old = self.values.remove(&ready.node()).expect("a parameter is announced once");
+        let new = optimizer.step(self.lr, Param::initialized(id, tensor(old)), gradients);
+        self.values.insert(ready.node(), primitive(new.into_value()));
+        self.states.extend(optimizer.to_record());
+    }
+}
+
+/// Takes the trained parameters out of the module.
+impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> ModuleMapper<A> for Step<'_, O, M, A> {
+    fn map_float<const D: usize>(&mut self, param: Param<Tensor<A, D>>) -> Param<Tensor<A, D>> {
+        let (id, value) = (param.id, param.val());
+        if !value.dtype().is_float() || !value.is_require_grad() {
+            self.places.push(None);
+            return param;
+        }
+        let (stand_in, value) = (Tensor::empty([0; D], &value.device()), primitive(value));
+        self.places.push(Some((value.node.id, id)));
+        self.updates.insert(value.node.id, Self::update::<D>);
+        self.values.insert(value.node.id, value);
+        param.map(|_| stand_in)
+    }
+}
+
+impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Drop for Step<'_, O, M, A> {
+    fn drop(&mut self) {
+        let values = self.places.iter().map(|place| self.values.get(&(*place)?.0).cloned());
+        *self.module = self.module.clone().map(&mut Refill::<A>(values.collect::<Vec<_>>().into_iter()));
+        *self.optimizer = self.optimizer.clone().load_record(mem::take(&mut self.states));
+    }
+}
+
+/// Puts a value into each place that has one.
+struct Refill<A: Differentiable>(vec::IntoIter<Option<FloatTensor<A>>>);
+
+impl<A: Differentiable> ModuleMapper<A> for Refill<A> {
+    fn map_float<const D: usize>(&mut self, param: Param<Tensor<A, D>>) -> Param<Tensor<A, D>> {
+        match self.0.next().flatten() {
+            Some(value) => param.map(|_| tensor(value)),
+            None => param,
+        }
+    }
+}
