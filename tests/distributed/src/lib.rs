@@ -1,0 +1,6 @@
+//! Code that is written for Burn's `distributed` feature, on backburn. Run it with `cargo test` in this folder.
+
+#![cfg(test)]
+
+mod devices;
+mod training;
