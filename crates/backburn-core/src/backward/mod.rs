@@ -16,6 +16,7 @@ mod states;
 mod step;
 mod stores;
 mod sum;
+mod transposed;
 mod unpacked;
 
 use alloc::vec::Vec;

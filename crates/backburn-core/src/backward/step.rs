@@ -8,9 +8,9 @@ use super::plan::{Course, Ends};
 use super::stores::{Store, Stores};
 use super::sum::Sums;
 use super::unpacked::Unpacked;
-use super::{GradientMaps, Root, anomaly};
+use super::{GradientMaps, Root, anomaly, transposed};
 use crate::Error;
-use crate::graph::{Node, NodeId, Operand};
+use crate::graph::{Nature, Node, NodeId, Operand};
 use crate::machine::{Machine, Severity, Signature, Val};
 use crate::memory::Phase;
 use crate::meta::Meta;
@@ -150,6 +150,8 @@ impl<M: Machine> Parents<'_, M> {
         let Task { node, needs, .. } = self.task;
         match grads.iter().flatten().next() {
             Some(grad) if self.is_void(grad) => self.give_zeros(grad),
+            // All of its gradient went straight to the weight.
+            None if node.nature == Nature::ViewOfParameter => {}
             _ => {
                 vjp(&mut Saved::new(self.metas, needs, values, self), grads);
                 assert!(
@@ -216,6 +218,12 @@ impl<M: Machine> Sink<M> for Parents<'_, M> {
         if self.worst.is_some() || self.task.node.verifies() {
             self.inspect(arg, &gradient);
         }
-        self.sums.add(self.task.operands[arg].edge.id, &self.metas[arg], gradient);
+        let (edge, meta) = (&self.task.operands[arg].edge, &self.metas[arg]);
+        match gradient {
+            Gradient::Piece(piece) if edge.is_parameter() => {
+                transposed::add_piece(self.sums, self.course, edge, meta, *piece);
+            }
+            gradient => self.sums.add(edge.id, meta, gradient),
+        }
     }
 }

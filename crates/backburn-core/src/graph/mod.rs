@@ -21,7 +21,7 @@ pub(crate) use hooks::Chain;
 pub use hooks::{Hook, Label};
 pub use keep::Backing;
 pub(crate) use keep::Kept;
-pub(crate) use node::{Node, Operand};
+pub(crate) use node::{Nature, Node, Operand};
 pub use recording::Recording;
 pub use tracked::Tracked;
 pub(crate) use watch::{excuse, intended};

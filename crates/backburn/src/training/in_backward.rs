@@ -42,6 +42,7 @@ where
 }
 
 type States<O, M, A> = <OptimizerAdaptor<O, M, A> as Optimizer<M, A>>::Record;
+type Update<S, A> = fn(&mut S, &mut Ready<Inner<A>>);
 
 /// A step that is under way. It holds the only handles to the parameters and their states, so that each old value is
 /// freed or overwritten by its update, and it gives them back when it is dropped.
@@ -54,7 +55,7 @@ struct Step<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Different
     places: Vec<Option<(NodeId, ParamId)>>,
     values: BTreeMap<NodeId, FloatTensor<A>>,
     /// [`Self::update`] for the rank of each parameter.
-    updates: BTreeMap<NodeId, fn(&mut Self, &mut Ready<Inner<A>>)>,
+    updates: BTreeMap<NodeId, Update<Self, A>>,
 }
 
 impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Step<'a, O, M, A> {
