@@ -1,6 +1,6 @@
 //! Fine-tunes distilgpt2 within a memory budget: `cargo run --release -p finetune -- --budget 256MiB`.
 //!
-//! The model is plain Burn. Only the type `Training` here and one call in `training.rs` know of backburn.
+//! The model is plain Burn. Only the type `Training` here and `training.rs` know of backburn.
 
 mod budget;
 mod config;

@@ -20,13 +20,13 @@ pub struct Gpt2<B: Backend> {
     pub wte: Embedding<B>,
     /// The position embedding.
     wpe: Embedding<B>,
-    h: Vec<Block<B>>,
+    pub h: Vec<Block<B>>,
     ln_f: LayerNorm<B>,
     dropout: Dropout,
 }
 
 #[derive(Debug, Module)]
-struct Block<B: Backend> {
+pub struct Block<B: Backend> {
     ln_1: LayerNorm<B>,
     attn: Attention<B>,
     ln_2: LayerNorm<B>,

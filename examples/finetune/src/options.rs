@@ -53,6 +53,10 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = positive)]
     pub loss_chunk: usize,
 
+    /// Updates each weight as soon as its gradient is final, so that the gradients never all exist at once
+    #[arg(long)]
+    pub update_in_backward: bool,
+
     /// Adam's learning rate [default: 1e-4, or 2e-3 with --lora]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     learning_rate: Option<f64>,

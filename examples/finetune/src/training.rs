@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use backburn::MemoryReport;
+use backburn::prelude::*;
 use burn::optim::{AdamConfig, GradientsParams, Optimizer};
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
@@ -20,7 +21,7 @@ pub struct Step {
 }
 
 /// Returns the trained model and the last step's report.
-pub fn train<B: AutodiffBackend>(
+pub fn train<B: Differentiable>(
     mut model: Gpt2<B>,
     corpus: &Corpus,
     options: &Options,
@@ -32,9 +33,14 @@ pub fn train<B: AutodiffBackend>(
     for number in 1..=options.steps {
         let windows: Vec<_> = (0..options.batch_size).map(|_| corpus.random_window(&mut rng)).collect();
         let batch = Batch::new(&windows, &model.device());
-        let (loss, gradients, report) = differentiate(&model, batch, options.loss_chunk, options.budget);
+        let (loss, report) = if options.update_in_backward {
+            update_in_backward(&mut model, &mut optimizer, batch, options)?
+        } else {
+            let (loss, gradients, report) = differentiate(&model, batch, options.loss_chunk, options.budget);
+            model = optimizer.step(options.learning_rate(), model, gradients);
+            (loss, report)
+        };
         ensure!(loss.is_finite(), "the loss is {loss} at step {number}; lower --learning-rate");
-        model = optimizer.step(options.learning_rate(), model, gradients);
 
         let step = Step { number, loss, report };
         on_step(&step);
@@ -55,6 +61,20 @@ pub fn differentiate<B: AutodiffBackend>(
         (loss.backward(), loss)
     });
     (loss.into_scalar().elem(), GradientsParams::from_grads(gradients, model), report)
+}
+
+/// A whole step, in which each gradient is used and freed as soon as it is final.
+pub fn update_in_backward<B: Differentiable>(
+    model: &mut Gpt2<B>,
+    optimizer: &mut impl StepInBackward<Gpt2<B>, B>,
+    batch: Batch<B>,
+    options: &Options,
+) -> Result<(f64, MemoryReport)> {
+    let (loss, report) = backburn::with_budget(options.budget.bytes, || {
+        let loss = model.loss(batch, options.loss_chunk);
+        optimizer.step_in_backward(options.learning_rate(), model, loss.pass()).map(|_| loss)
+    });
+    Ok((loss?.into_scalar().elem(), report))
 }
 
 /// Takes one window at a time, so that scoring needs less memory than training.

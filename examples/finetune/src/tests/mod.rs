@@ -13,6 +13,10 @@ use crate::options::Options;
 use crate::storage::ModelFolder;
 use crate::{trainable_model, training};
 
+/// Lets a test count the bytes that its own thread holds.
+#[global_allocator]
+static ALLOCATOR: backburn_testkit::alloc::Counting = backburn_testkit::alloc::Counting;
+
 /// Flex has one random generator for all threads, so a test that draws from it must run alone.
 fn lock_generator() -> MutexGuard<'static, ()> {
     static GENERATOR: Mutex<()> = Mutex::new(());

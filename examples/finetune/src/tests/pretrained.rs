@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use backburn_testkit::alloc::measure;
 use burn::module::{ModuleVisitor, Param};
-use burn::optim::GradientsParams;
+use burn::optim::{GradientsParams, SgdConfig};
 use burn::prelude::*;
 use burn_flex::Flex;
 use serde::Deserialize;
@@ -100,4 +101,25 @@ fn the_first_step_agrees_with_pytorch_with_and_without_a_budget() {
 fn distilgpt2_has_the_same_losses_in_a_quarter_of_the_memory() {
     let _alone = lock_generator();
     assert_a_quarter_suffices(&distilgpt2(), &text::load(None).unwrap(), options("--steps 3"));
+}
+
+/// It measures a whole step, which bounds the gradients from above: plain SGD needs no memory of its own, and the
+/// activations of so few tokens need little.
+#[test]
+#[ignore = "downloads distilgpt2"]
+fn with_updates_in_backward_the_gradients_take_at_most_two_embeddings_and_a_block() {
+    let (source, options, device) = (distilgpt2(), options("--loss-chunk 6"), Default::default());
+    let mut model = source.load::<Training>(0.0, &device).unwrap();
+    let tokens = source.tokenize(&text::load(None).unwrap()).unwrap();
+    let batch = || Batch::new(&[&tokens[..19]], &device);
+    let (embedding, block) = (model.wte.num_params(), model.h[0].num_params());
+
+    let (_, ordinary) = measure(|| training::differentiate(&model, batch(), options.loss_chunk, Budget::NONE));
+    let step = || training::update_in_backward(&mut model, &mut SgdConfig::new().init(), batch(), &options).unwrap();
+    let (_, early) = measure(step);
+
+    let [ordinary, early, limit] = [ordinary.peak as usize, early.peak as usize, 4 * (2 * embedding + block)]
+        .map(|bytes| bytes as f64 / 1_048_576.0);
+    println!("peak {early:.1} MiB, against {ordinary:.1} MiB for the ordinary pass; the limit is {limit:.1} MiB");
+    assert!(early <= limit && limit < ordinary);
 }

@@ -9,7 +9,7 @@ use burn_flex::Flex;
 use serde_json::{Map, json};
 use tempfile::TempDir;
 
-use super::{assert_a_quarter_suffices, lock_generator, options};
+use super::{Run, assert_a_quarter_suffices, lock_generator, options};
 use crate::config::Gpt2Config;
 use crate::corpus::{Batch, Corpus};
 use crate::model::Gpt2;
@@ -126,6 +126,13 @@ fn a_quarter_of_the_memory_gives_the_same_losses() {
     for flags in ["--steps 3", "--steps 3 --lora 2"] {
         assert_a_quarter_suffices(&tiny.folder(), &tiny.text, tiny.options(&format!("--batch-size 16 {flags}")));
     }
+}
+
+#[test]
+fn updates_during_the_backward_pass_give_the_same_losses() {
+    let tiny = Tiny::new();
+    let losses = |flags| Run::of(&tiny.folder(), &tiny.text, &tiny.options(flags)).losses;
+    assert_eq!(losses("--steps 4 --budget 50KiB --update-in-backward"), losses("--steps 4"));
 }
 
 #[test]
