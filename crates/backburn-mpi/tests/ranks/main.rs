@@ -1,0 +1,8 @@
+//! Tests on several ranks. Each starts `mpirun` on this same program, where it runs again as a rank.
+
+mod disagreements;
+mod failures;
+mod gradients;
+mod launch;
+mod models;
+mod training;
