@@ -7,6 +7,7 @@ use core::fmt;
 use crate::memory::{Phase, Size};
 use crate::meta::Meta;
 use crate::ops::OpKind;
+use crate::program::ProgramError;
 
 /// Why a pass, a step or a check was refused.
 ///
@@ -95,6 +96,8 @@ pub enum Error {
         /// The shape of its largest operand.
         shape: Vec<usize>,
     },
+    /// A program cannot be made, run or read.
+    Program(ProgramError),
 }
 
 /// Makes the errors that an adapter finds. Their variants cannot be built outside this crate.
@@ -135,6 +138,12 @@ impl fmt::Display for Error {
                 f,
                 "backward: a gradient was asked for with respect to a tensor of shape {shape:?} that is not tracked. \
                  Call `require_grad` on it before computing with it",
+            ),
+            Self::Consumed { op: OpKind::Custom(op), .. } => write!(
+                f,
+                "backward: an earlier backward pass already consumed the custom op `{op}`. Add the losses and call \
+                 `backward` once, or `detach` what is carried over from the earlier step. `pass().retain()` keeps a \
+                 `CustomOp`, but an op written on `ops::Backward` runs backward only once",
             ),
             Self::Consumed { op, shapes } => write!(
                 f,
@@ -188,6 +197,7 @@ impl fmt::Display for Error {
                 Size(*needed),
                 Size(*budget),
             ),
+            Self::Program(error) => error.fmt(f),
         }
     }
 }

@@ -7,8 +7,11 @@
 #![forbid(unsafe_code)]
 
 extern crate alloc;
+#[cfg(all(feature = "std", feature = "serde"))]
+extern crate std;
 
 mod backend;
+mod compat;
 mod control;
 pub mod custom;
 mod derivatives;
@@ -17,6 +20,7 @@ mod forward;
 mod gradients;
 mod kernels;
 mod modules;
+pub mod program;
 mod tensor;
 mod tensors;
 
@@ -30,17 +34,36 @@ pub use backburn_core::scope::no_grad;
 pub use backburn_core::scope::watch_anomalies;
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
+pub use compat::{grads, ops};
 pub use control::{HookHandle, ParamHooks, Pass, TrackedGradients};
 pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
 pub use differentiable::{Differentiable, DifferentiableTensor};
 pub use forward::{DualTensor, Forward};
 pub use gradients::Gradients;
 pub use modules::Parameters;
+pub use program::{Program, capture_backward};
+#[cfg(feature = "std")]
+pub use program::{Trace, per_sample_grad, trace, vmap};
 pub use tensor::AutodiffTensor;
 pub use tensors::Tensors;
 
 /// Trading time for memory.
 pub mod checkpoint {
+    /// The saved values of a [custom kernel](crate::ops), in its backward step.
+    pub mod base {
+        pub use crate::compat::Checkpointer;
+    }
+
+    /// Computing the result of a [custom kernel](crate::ops) again.
+    pub mod retro_forward {
+        pub use crate::compat::RetroForward;
+    }
+
+    /// What a [custom kernel](crate::ops) computes its result again from.
+    pub mod state {
+        pub use crate::compat::BackwardStates;
+    }
+
     /// Which forward values are kept for the backward pass, and which are computed again.
     pub mod strategy {
         pub use backburn_core::ops::OpKind;

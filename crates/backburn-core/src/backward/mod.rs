@@ -4,6 +4,7 @@
 //! move into `BackwardStates`, and each step reads them from there.
 
 mod anomaly;
+mod captured;
 mod charges;
 mod gradients;
 mod pieces;
@@ -21,6 +22,7 @@ mod unpacked;
 
 use alloc::vec::Vec;
 
+pub use captured::{Captured, capture};
 pub use gradients::GradientMaps;
 use plan::Plan;
 pub use plan::depends_only_on;
@@ -80,6 +82,9 @@ pub fn backward_announcing<M: Machine>(
     let gradients = pass.finish::<M>(ends)?;
     if consumes_late {
         drop(plan::claim(&steps, false));
+    } else if request.retain {
+        let spent = steps.iter().filter(|step| crate::once::is_spent(step.node));
+        drop(plan::claim(&spent.copied().collect::<Vec<_>>(), false));
     }
     Ok(gradients)
 }

@@ -36,6 +36,7 @@ mod profile;
 mod reduce;
 mod spread;
 mod strided;
+pub(crate) mod transfer;
 mod value;
 
 pub(crate) use profile::is_traced;

@@ -34,6 +34,8 @@ pub struct Profile {
     pub exact_products: bool,
     /// `float_argtopk` exists.
     pub argtopk: bool,
+    /// `float_to_device` reaches another device.
+    pub transfers: bool,
 
     /// Views and most broadcasts are read element by element. See [`strided`](super::strided).
     pub scalar_loops: bool,
@@ -63,6 +65,7 @@ const WARY: Profile = Profile {
     on_host: false,
     exact_products: false,
     argtopk: false,
+    transfers: true,
     scalar_loops: false,
     copies_zeros: false,
     copies_targets: false,
@@ -144,7 +147,7 @@ impl Profile {
         } else if name.starts_with("burn_cubecl::")
             || name.starts_with("burn_fusion::tensor::FusionTensor<burn_cubecl::")
         {
-            CUBECL
+            Profile { transfers: !name.contains("cubecl_wgpu::"), ..CUBECL }
         } else if is_traced::<B>() {
             TRACE
         } else {
