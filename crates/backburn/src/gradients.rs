@@ -29,10 +29,6 @@ impl Gradients {
         self.0.accumulate::<Eager<B>>(more.0);
     }
 
-    pub(crate) fn maps(&mut self) -> &mut GradientMaps {
-        &mut self.0
-    }
-
     pub(crate) fn get<B: Backend>(&self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
         Some(self.0.of::<Eager<B>>()?.get(&tensor.node.id)?.clone().float())
     }

@@ -75,7 +75,7 @@ impl<A: Differentiable> LossScaler<A> {
     ///
     /// It waits for each device once.
     pub fn unscale(&mut self, mut gradients: Gradients) -> Option<Gradients> {
-        let by_id = gradients.maps().of_mut::<Machine<A>>();
+        let by_id = gradients.0.of_mut::<Machine<A>>();
         // In order of id, so that kernels run in a repeatable order.
         let mut scaled = Vec::from_iter(by_id.drain());
         scaled.sort_unstable_by_key(|(id, _)| *id);
