@@ -30,3 +30,7 @@ mod migrating {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/programs.md")]
 mod programs {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/mixed-precision.md")]
+mod mixed_precision {}

@@ -15,6 +15,7 @@ mod programs;
 mod strategies;
 mod stress;
 mod support;
+mod training;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 

@@ -26,13 +26,7 @@ const TRAITS: [&str; 9] = [
 
 const OVERRIDES_DIR: &str = "crates/backburn/src/backend";
 
-const NOT_SYNCHRONISED: &str = "gradients do not synchronise across devices, so the no-op default is right";
-
-const EXEMPTIONS: [Exemption; 3] = [
-    Exemption { method: "set_distributed_params", reason: NOT_SYNCHRONISED },
-    Exemption { method: "distributed_params", reason: NOT_SYNCHRONISED },
-    Exemption { method: "is_distributed", reason: NOT_SYNCHRONISED },
-];
+const EXEMPTIONS: [Exemption; 0] = [];
 
 /// A default that is kept on purpose.
 struct Exemption {

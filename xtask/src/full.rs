@@ -7,12 +7,13 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::workspace::Workspace;
-use crate::{bench, build_time, install_check, process};
+use crate::{bench, build_time, install_check, mpi, process};
 
 const LOWEST_ACCURACY: f64 = 0.80;
 
-const BENCHMARKS: [(&str, &[&str]); 6] = [
+const BENCHMARKS: [(&str, &[&str]); 7] = [
     ("programs", &[]),
+    ("autocast", &[]),
     ("stress", &["--alone"]),
     ("stress", &["--alone", "--balanced"]),
     ("budget", &["chain"]),
@@ -29,7 +30,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         }
     }
     // Each exits with an error if its own check fails.
-    for example in ["pinn", "penalty", "maml"] {
+    for example in ["pinn", "penalty", "maml", "mixed_precision"] {
         process::run(process::cargo(&workspace.root).args(["run", "--release", "--example", example]))?;
     }
     programs(workspace)?;
@@ -37,6 +38,8 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     learner(workspace)?;
     process::run(process::cargo(&workspace.root).args(["test", "--package", "backburn-records"]))?;
     install_check::run(workspace, &install_check::Options::default())?;
+    process::run(process::cargo(&workspace.root.join("tests/distributed")).args(["test", "--locked"]))?;
+    mpi::run(workspace, &mpi::Options { bench: true })?;
     build_time::run(workspace)?;
     for (binary, arguments) in BENCHMARKS {
         let run = ["run", "--release", "--package", "backburn-benches", "--bin", binary, "--"];
@@ -82,7 +85,7 @@ fn learner(workspace: &Workspace) -> Result<()> {
     check_accuracy(&output)
 }
 
-fn check_accuracy(output: &str) -> Result<()> {
+pub fn check_accuracy(output: &str) -> Result<()> {
     let last = output.lines().last().unwrap_or_default();
     let accuracy = last.strip_prefix("test accuracy: ").and_then(|number| number.parse::<f64>().ok());
     let accuracy = accuracy.with_context(|| format!("the last line is {last:?}, and should give the test accuracy"))?;

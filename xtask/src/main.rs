@@ -5,6 +5,7 @@ mod bench;
 mod build_time;
 mod full;
 mod install_check;
+mod mpi;
 mod no_std;
 mod process;
 mod source;
@@ -34,6 +35,8 @@ enum Task {
     Bench(bench::Options),
     /// Compare the example's build time on backburn and on burn-autodiff
     BuildTime,
+    /// Test backburn-mpi on several ranks of this machine; needs OpenMPI
+    Mpi(mpi::Options),
     /// Run .ci/run, then the slow checks: the examples, build-time, the stress tests and the benchmarks with limits
     Full,
 }
@@ -57,6 +60,7 @@ fn run(task: Task) -> Result<()> {
         Task::InstallCheck(options) => install_check::run(workspace, &options),
         Task::Bench(options) => bench::run(workspace, &options),
         Task::BuildTime => build_time::run(workspace),
+        Task::Mpi(options) => mpi::run(workspace, &options),
         Task::Full => full::run(workspace),
     }
 }

@@ -86,6 +86,12 @@ fn missing_attributes(crate_root: &Source, has_std_feature: bool) -> Result<Vec<
 }
 
 fn forbids_unsafe_code(attribute: &Attribute) -> bool {
+    // Burn's traits for that feature cannot be implemented without it.
+    let exception = r#"not(feature="distributed"),forbid(unsafe_code)"#;
+    let arguments = attribute.meta.require_list().map(|list| list.tokens.to_string().replace(' ', ""));
+    if attribute.path().is_ident("cfg_attr") {
+        return arguments.is_ok_and(|arguments| arguments == exception);
+    }
     attribute.path().is_ident("forbid")
         && attribute
             .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)

@@ -84,6 +84,8 @@ pub enum Error {
         /// What finite differences gave.
         expected: f64,
     },
+    /// A tensor was marked by `set_distributed`, and no server was started to reduce its gradient.
+    NoServer,
     /// A strict budget cannot be met.
     #[non_exhaustive]
     OverBudget {
@@ -189,6 +191,10 @@ impl fmt::Display for Error {
                 f,
                 "gradcheck: element {element} of input {input} has the gradient {computed:e}, and finite differences \
                  give {expected:e}. If the rule is right, check in f64, away from kinks and without dropout",
+            ),
+            Self::NoServer => f.write_str(
+                "backward: a tensor was marked by `set_distributed`, and its gradient cannot be reduced. Call \
+                 `start_communication_server` first, on the `Autodiff` backend and not on its inner one",
             ),
             Self::OverBudget { budget, needed, op, shape } => write!(
                 f,

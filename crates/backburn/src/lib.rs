@@ -4,7 +4,8 @@
 //! values to keep, and replays the steps backward. It takes the place of `burn::backend::Autodiff`.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
+#![cfg_attr(not(feature = "distributed"), forbid(unsafe_code))]
 
 extern crate alloc;
 #[cfg(all(feature = "std", feature = "serde"))]
@@ -16,6 +17,8 @@ mod control;
 pub mod custom;
 mod derivatives;
 mod differentiable;
+#[cfg(feature = "distributed")]
+mod distributed;
 mod forward;
 mod gradients;
 mod kernels;
@@ -23,6 +26,7 @@ mod modules;
 pub mod program;
 mod tensor;
 mod tensors;
+mod training;
 
 pub use backburn_core::Error;
 pub use backburn_core::graph::{NodeId, NodeRef};
@@ -35,7 +39,7 @@ pub use backburn_core::scope::watch_anomalies;
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
 pub use compat::{grads, ops};
-pub use control::{HookHandle, ParamHooks, Pass, TrackedGradients};
+pub use control::{HookHandle, ParamHooks, Pass, Ready, TrackedGradients};
 pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
 pub use differentiable::{Differentiable, DifferentiableTensor};
 pub use forward::{DualTensor, Forward};
@@ -46,6 +50,9 @@ pub use program::{Program, capture_backward};
 pub use program::{Trace, per_sample_grad, trace, vmap};
 pub use tensor::AutodiffTensor;
 pub use tensors::Tensors;
+#[cfg(feature = "std")]
+pub use training::autocast;
+pub use training::{LossScaler, StepInBackward};
 
 /// Trading time for memory.
 pub mod checkpoint {
@@ -73,7 +80,7 @@ pub mod checkpoint {
     }
 }
 
-/// The traits that add methods to Burn's `Tensor`.
+/// The traits that add methods to Burn's `Tensor` and optimizers.
 pub mod prelude {
-    pub use crate::{Differentiable, DifferentiableTensor};
+    pub use crate::{Differentiable, DifferentiableTensor, StepInBackward};
 }

@@ -191,7 +191,8 @@ decorate! { FloatTensorOps {
         Self::marked(B::float_random(shape, distribution, device, dtype), mark)
     }
 
-    fn float_cat(parts: Vec<Own<Self>>, dim: usize) -> Own<Self> {
+    fn float_cat(mut parts: Vec<Own<Self>>, dim: usize) -> Own<Self> {
+        autocast!(float_cat, Vec::from_iter(parts.iter_mut().map(Some)));
         if !parts.iter().any(|part| part.is_tracked()) {
             return Self::lift(B::float_cat(parts.into_iter().map(|part| part.primitive).collect(), dim));
         }

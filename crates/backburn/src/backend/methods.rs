@@ -89,6 +89,7 @@ macro_rules! forwarded {
     ($(fn $name:ident($($arg:ident: $type:tt),*) -> $result:tt;)+) => {$(
         #[inline]
         fn $name($($arg: rust_type!($type)),*) -> rust_type!($result) {
+            autocast_comparison!($name($($arg: $type),*));
             lift!(B::$name($(lower!($arg: $type)),*), $result)
         }
     )+};
@@ -97,7 +98,9 @@ macro_rules! forwarded {
 /// Methods that give a float: a formula of ops if an operand is tracked, and else the inner method, at no cost.
 macro_rules! recorded {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
-        fn $name($($arg: rust_type!($type)),+) -> Own<Self> {
+        #[allow(unused_mut)]
+        fn $name($(mut $arg: rust_type!($type)),+) -> Own<Self> {
+            autocast!($name($($arg: $type),+));
             if ![$(is_tracked!($arg: $type)),+].contains(&true) {
                 return Self::lift(B::$name($(lower!($arg: $type)),+));
             }

@@ -6,6 +6,8 @@
 //! The formulas are macros, so that `Trace` can expand them too, with its own meaning for the words of [`methods`].
 
 #[macro_use]
+mod autocast;
+#[macro_use]
 mod methods;
 
 pub(crate) mod activation;
@@ -145,5 +147,23 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
 
     fn q_from_inner(tensor: QuantizedTensor<B>) -> QuantizedTensor<B> {
         tensor
+    }
+
+    #[cfg(feature = "distributed")]
+    fn set_distributed_params(
+        tensor: AutodiffTensor<B>,
+        id: burn_backend::distributed::DistributedParamId,
+    ) -> AutodiffTensor<B> {
+        crate::distributed::mark(tensor, id)
+    }
+
+    #[cfg(feature = "distributed")]
+    fn distributed_params(tensor: &AutodiffTensor<B>) -> Option<burn_backend::distributed::DistributedParams> {
+        crate::distributed::mark_of(tensor)
+    }
+
+    #[cfg(feature = "distributed")]
+    fn is_distributed(tensor: &AutodiffTensor<B>) -> bool {
+        crate::distributed::mark_of(tensor).is_some()
     }
 }

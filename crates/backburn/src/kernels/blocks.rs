@@ -1,6 +1,6 @@
 //! Formulas that a CPU runs block by block, so that their temporaries are small and stay in its cache.
 
-use burn_backend::DType;
+use burn_backend::{DType, FloatDType};
 
 use super::prelude::*;
 
@@ -26,6 +26,16 @@ pub fn log_softmax<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {
     let shifted = rows - highest;
     let totals = Val::cat(split(shifted.clone()).map(|block| block.exp().sum_dim(1)).collect(), 0);
     (shifted - totals.log()).reshape(shape).float()
+}
+
+pub fn cast<B: Backend>(x: FloatTensor<B>, dtype: FloatDType) -> FloatTensor<B> {
+    if !Profile::of::<B>().wide_casts || x.shape().num_elements() <= 4 * BLOCK {
+        return B::float_cast(x, dtype);
+    }
+    let shape = convert::shape_of(&x);
+    let blocks = split(Value::<B>::float(x).reshape([shape.count(), 1]));
+    let blocks = blocks.map(|block| Value::<B>::float(B::float_cast(block.float(), dtype))).collect();
+    Val::cat(blocks, 0).reshape(shape).float()
 }
 
 pub fn suit_gelu<B: Backend>(x: &FloatTensor<B>, delta: &FloatTensor<B>) -> bool {

@@ -56,7 +56,7 @@ kernels! {
         let mask = strided::full_mask::<B>(mask, &x);
         B::float_mask_where(x, mask, other)
     };
-    Cast => |op, x| B::float_cast(x, convert::float_dtype(op.0));
+    Cast => |op, x| blocks::cast::<B>(x, convert::float_dtype(op.0));
     Alias => |_, x| x;
     StraightThrough => |_, value, carrier| match Profile::of::<B>().differentiates {
         true => graft::<B>(value, carrier),

@@ -51,6 +51,8 @@ pub struct Profile {
     pub default_log_softmax: bool,
     /// `erf` costs as much as dozens of arithmetic kernels on data in the cache.
     pub scalar_erf: bool,
+    /// `float_cast` goes through a whole copy in `f64`.
+    pub wide_casts: bool,
 }
 
 const WARY: Profile = Profile {
@@ -73,6 +75,7 @@ const WARY: Profile = Profile {
     default_conv_gradients: false,
     default_log_softmax: false,
     scalar_erf: false,
+    wide_casts: false,
 };
 
 const FLEX: Profile = Profile {
@@ -92,6 +95,7 @@ const FLEX: Profile = Profile {
     default_conv_gradients: true,
     default_log_softmax: true,
     scalar_erf: true,
+    wide_casts: true,
     ..WARY
 };
 
