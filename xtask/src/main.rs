@@ -6,6 +6,7 @@ mod build_time;
 mod burn22;
 mod full;
 mod install_check;
+mod mpi;
 mod no_std;
 mod process;
 mod source;
@@ -40,6 +41,8 @@ enum Task {
         /// What to run [default: all]
         parts: Vec<burn22::Part>,
     },
+    /// Test backburn-mpi on several ranks of this machine; needs OpenMPI
+    Mpi(mpi::Options),
     /// Run .ci/run, then the slow checks: the examples, build-time, the stress tests and the benchmarks with limits
     Full,
 }
@@ -64,6 +67,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(options) => bench::run(workspace, &options),
         Task::BuildTime => build_time::run(workspace),
         Task::Burn22 { parts } => burn22::run(workspace, &parts),
+        Task::Mpi(options) => mpi::run(workspace, &options),
         Task::Full => full::run(workspace),
     }
 }
