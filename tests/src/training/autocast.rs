@@ -4,7 +4,8 @@ use super::repeatable;
 use crate::support::{OnFlex as A, OnNdArray, assert_close, assert_grad, assert_says, constant, filled};
 use crate::support::{in_every_mode, ints, leaf, panic_of, values, varied};
 use backburn::prelude::*;
-use backburn::{Autodiff, Forward, Gradients, Parameters, Tensors, autocast, no_grad};
+use backburn::program::{Feeds, Tracer};
+use backburn::{Autodiff, Forward, Gradients, Parameters, Tensors, Trace, autocast, jacobian, no_grad, trace};
 use backburn_testkit::alloc::measure;
 use burn::module::Module;
 use burn::nn::attention::generate_autoregressive_mask;
@@ -17,7 +18,7 @@ use burn::tensor::FloatDType::{BF16, F16, F32, F64};
 use burn::tensor::activation::{gelu, log_softmax, relu, softmax};
 use burn::tensor::backend::AutodiffBackend;
 use burn::tensor::ops::FloatTensorOps;
-use burn::tensor::{DType, Tensor, TensorData, TensorMetadata, TensorPrimitive};
+use burn::tensor::{DType, Float, Tensor, TensorData, TensorMetadata, TensorPrimitive};
 use burn_flex::Flex;
 
 #[test]
@@ -106,6 +107,31 @@ fn a_recorded_pass_inside_the_scope_gives_second_derivatives_in_f32() {
         slope.backward()
     });
     assert_grad(&x, &grads, &[18.0]);
+}
+
+#[test]
+fn a_program_keeps_its_types_inside_the_scope() {
+    let x = constant::<A, 2>([[257.0]]);
+    let square = trace(|x: Tensor<Trace<A>, 2>| x.clone().matmul(x), x.clone()).unwrap();
+    let outputs = autocast(BF16, || square.eval_all(Feeds::new().with("input.0", x))).unwrap();
+    assert_eq!(values(outputs.float::<2>("output.0").unwrap()), [66_049.0]);
+}
+
+#[test]
+fn a_traced_step_holds_the_casts_of_the_scope() {
+    let step = Tracer::<Autodiff<Trace<Flex>>>::capture(&Default::default(), |tracer| {
+        let x = tracer.placeholder::<2, Float>("x", [1, 1]);
+        tracer.output("y", autocast(BF16, || x.clone().matmul(x).sum()));
+    });
+    let outputs = step.unwrap().eval_all(Feeds::new().with("x", constant::<Flex, 2>([[257.0]]))).unwrap();
+    assert_eq!(values(outputs.float::<1>("y").unwrap()), [65_536.0]);
+}
+
+#[test]
+fn a_jacobian_inside_the_scope_is_in_f32() {
+    let product = |x: Tensor<A, 2>| x.matmul(constant([[1.0, 2.0], [3.0, 257.0]]));
+    let matrix = autocast(BF16, || jacobian(product, varied([1, 2]))).unwrap();
+    assert_eq!((matrix.dtype(), values(matrix)), (DType::F32, vec![1.0, 3.0, 2.0, 256.0]));
 }
 
 #[test]

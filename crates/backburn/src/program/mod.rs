@@ -30,6 +30,7 @@ use core::fmt::{self, Display};
 pub use backburn_core::meta::DType as ElementType;
 use backburn_core::program as untyped;
 pub use backburn_core::program::{Inference, ProgramError};
+use backburn_core::scope::autocast;
 use burn_backend::Backend;
 pub use captured::capture_backward;
 pub(crate) use captured::numbered;
@@ -94,6 +95,8 @@ impl Program {
     }
 
     fn eval_at<B: Backend>(&self, feeds: Feeds<B>, targets: Vec<usize>) -> Result<Outputs<B>, Error> {
+        // The program says which type each step has.
+        let _as_captured = autocast::suspend();
         let (device, (names, values)) = (feeds.device(), feeds.into_parts());
         let execute = |instruction: &_, values: &mut _| kernels::execute::<B>(instruction, values, &device);
         let results = self.0.eval(names.iter().zip(values), &targets, &execute)?;
