@@ -76,17 +76,19 @@ fn encoder<B: Backend>() -> TransformerEncoder<B> {
 
 #[test]
 fn the_predicted_peak_of_a_transformer_step_is_close_to_the_allocators() {
-    let program = capture(|tracer| {
-        let (model, x) = (tracer.module("model", encoder()), tracer.placeholder("x", [8, 32, 32]));
-        tracer.output("loss", model.forward(TransformerEncoderInput::new(x)).square().mean());
-    });
-    let step = program.gradient(&["loss"], &["model"]).unwrap();
-    let (model, x) = (encoder::<Flex>(), filled::<Flex, 3>([8, 32, 32], 0.5));
-    let feeds = Feeds::new().module("model", &model).with("x", x.clone());
-    // The first product makes buffers that the thread keeps.
-    step.eval_all(feeds.clone()).unwrap();
+    // The peak is in the feed-forward layer if the sequences are short, and in the attention if they are long.
+    for shape in [[8, 32, 32], [1, 128, 32]] {
+        let program = capture(|tracer| {
+            let (model, x) = (tracer.module("model", encoder()), tracer.placeholder("x", shape));
+            tracer.output("loss", model.forward(TransformerEncoderInput::new(x)).square().mean());
+        });
+        let step = program.gradient(&["loss"], &["model"]).unwrap();
+        let feeds = Feeds::new().module("model", &encoder::<Flex>()).with("x", filled::<Flex, 3>(shape, 0.5));
+        // The first product makes buffers that the thread keeps.
+        step.eval_all(feeds.clone()).unwrap();
 
-    let (inferred, (_, usage)) = (step.infer(&[]).unwrap(), measure(|| step.eval_all(feeds.clone())));
-    let ratio = (inferred.peak_bytes() - inferred.feed_bytes()) as f64 / usage.peak as f64;
-    assert!((0.85..=1.15).contains(&ratio), "{ratio}");
+        let (inferred, (_, usage)) = (step.infer(&[]).unwrap(), measure(|| step.eval_all(feeds.clone())));
+        let ratio = (inferred.peak_bytes() - inferred.feed_bytes()) as f64 / usage.peak as f64;
+        assert!((0.85..=1.15).contains(&ratio), "{shape:?}: {ratio}");
+    }
 }

@@ -39,7 +39,7 @@ impl Inference<'_> {
     }
 
     /// The most bytes that are alive at once when all outputs are evaluated, while the caller holds the feeds.
-    /// Kernels' own workspace is not counted.
+    /// Of kernels' own workspace, only that of batched products and of GELU's gradient is counted.
     pub fn peak_bytes(&self) -> usize {
         self.costs.peak()
     }
