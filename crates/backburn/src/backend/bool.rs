@@ -9,6 +9,10 @@ use burn_backend::{Backend, BoolDType, FloatDType, IntDType, Scalar, Shape, Slic
 use super::decorator::{Decorator, Own};
 
 decorate! { BoolTensorOps {
+    fn bool_to_device(x: BoolTensor<B>, device: &B::Device) -> BoolTensor<B> {
+        crate::kernels::transfer::bool_to_device::<B>(x, device)
+    }
+
     forwarded! {
         fn bool_empty(shape: Shape, device: Device, dtype: BoolDType) -> Bool;
         fn bool_zeros(shape: Shape, device: Device, dtype: BoolDType) -> Bool;
@@ -17,7 +21,6 @@ decorate! { BoolTensorOps {
         fn bool_from_data(data: TensorData, device: Device) -> Bool;
         fn bool_into_int(x: Bool, dtype: IntDType) -> Int;
         fn bool_into_float(x: Bool, dtype: FloatDType) -> Float;
-        fn bool_to_device(x: Bool, device: Device) -> Bool;
         fn bool_reshape(x: Bool, shape: Shape) -> Bool;
         fn bool_slice(x: Bool, slices: {&[Slice]}) -> Bool;
         fn bool_slice_assign(x: Bool, slices: {&[Slice]}, value: Bool) -> Bool;

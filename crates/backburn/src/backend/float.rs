@@ -206,7 +206,7 @@ decorate! { FloatTensorOps {
 
     fn float_to_device(x: Own<Self>, device: &B::Device) -> Own<Self> {
         if !x.is_tracked() {
-            return Self::lift(crate::kernels::transfer::to_device::<B>(x.primitive, device));
+            return Self::lift(crate::kernels::transfer::float_to_device::<B>(x.primitive, device));
         }
         let transfer = ToDevice { from: Arc::new(device_of::<B>(&x.primitive)), to: Arc::new(device.clone()) };
         Self::tensor(transfer.of([Self::live(x)]))

@@ -10,11 +10,14 @@ use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scala
 use super::decorator::{Decorator, Own};
 
 decorate! { IntTensorOps {
+    fn int_to_device(x: IntTensor<B>, device: &B::Device) -> IntTensor<B> {
+        crate::kernels::transfer::int_to_device::<B>(x, device)
+    }
+
     forwarded! {
         fn int_empty(shape: Shape, device: Device, dtype: IntDType) -> Int;
         fn int_into_data(x: Int) -> Data;
         fn int_from_data(data: TensorData, device: Device) -> Int;
-        fn int_to_device(x: Int, device: Device) -> Int;
         fn int_reshape(x: Int, shape: Shape) -> Int;
         fn int_slice(x: Int, slices: {&[Slice]}) -> Int;
         fn int_slice_assign(x: Int, slices: {&[Slice]}, value: Int) -> Int;

@@ -13,6 +13,10 @@ use super::decorator::{Decorator, Live, Own};
 use crate::kernels::Value;
 
 decorate! { QTensorOps {
+    fn q_to_device(x: QuantizedTensor<B>, device: &B::Device) -> QuantizedTensor<B> {
+        crate::kernels::transfer::q_to_device::<B>(x, device)
+    }
+
     fn q_matmul(a: TensorPrimitive<Self>, b: TensorPrimitive<Self>) -> TensorPrimitive<Self> {
         if ![&a, &b].iter().any(|operand| matches!(operand, TensorPrimitive::Float(float) if float.is_tracked())) {
             return lift_primitive::<Self>(B::q_matmul(lower_primitive::<Self>(a), lower_primitive::<Self>(b)));
@@ -24,7 +28,6 @@ decorate! { QTensorOps {
         fn q_from_data(data: TensorData, device: Device) -> Quantized;
         fn quantize_dynamic(x: Float, scheme: {&QuantScheme}) -> Quantized;
         fn dequantize(x: Quantized, dtype: FloatDType) -> Float;
-        fn q_to_device(x: Quantized, device: Device) -> Quantized;
         fn q_reshape(x: Quantized, shape: Shape) -> Quantized;
         fn q_into_data(x: Quantized) -> Data;
         fn q_detach(x: Quantized) -> Quantized;

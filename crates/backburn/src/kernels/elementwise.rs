@@ -3,6 +3,7 @@
 use backburn_core::scope;
 
 use super::prelude::*;
+use super::transfer::float_to_device;
 use super::{blocks, strided};
 
 kernels! {
@@ -62,7 +63,7 @@ kernels! {
         true => graft::<B>(value, carrier),
         false => value,
     };
-    ToDevice => |op, x| super::transfer::to_device::<B>(x, op.to.downcast_ref().expect("a device of this backend"));
+    ToDevice => |op, x| float_to_device::<B>(x, op.to.downcast_ref().expect("a device of this backend"));
 
     Relu => |_, x| B::relu(x);
     ReluGrad => |_, y, delta| B::relu_backward(y, delta);

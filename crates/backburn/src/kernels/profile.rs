@@ -34,7 +34,7 @@ pub struct Profile {
     pub exact_products: bool,
     /// `float_argtopk` exists.
     pub argtopk: bool,
-    /// `float_to_device` reaches another device.
+    /// `to_device` reaches another device.
     pub transfers: bool,
 
     /// Views and most broadcasts are read element by element. See [`strided`](super::strided).

@@ -1,17 +1,35 @@
-//! Moving floats between devices.
+//! Moving tensors between devices.
+//!
+//! CubeCL sends tensors by collective calls that its wgpu runtime lacks. The result then has no memory, or with fusion
+//! is zeros. So on wgpu they go through the host.
 
-use burn_backend::try_read_sync;
+use burn_backend::tensor::{BoolTensor, IntTensor, QuantizedTensor};
+use burn_backend::{ExecutionError, TensorData, try_read_sync};
 
 use super::prelude::*;
 
-/// CubeCL sends tensors by collective calls that its wgpu runtime lacks. The result then has no memory, or with fusion
-/// is zeros. The way through the host waits for the device, which a browser cannot do.
-pub fn to_device<B: Backend>(x: FloatTensor<B>, device: &B::Device) -> FloatTensor<B> {
-    if Profile::of::<B>().transfers || B::float_device(&x) == *device {
-        return B::float_to_device(x, device);
-    }
-    match try_read_sync(B::float_into_data(x)) {
-        Some(Ok(data)) => B::float_from_data(data, device),
+macro_rules! transfers {
+    ($($tensor:ident: $to_device:ident $device:ident $into_data:ident $from_data:ident;)+) => {$(
+        pub fn $to_device<B: Backend>(x: $tensor<B>, device: &B::Device) -> $tensor<B> {
+            if Profile::of::<B>().transfers || B::$device(&x) == *device {
+                return B::$to_device(x, device);
+            }
+            B::$from_data(wait_for(B::$into_data(x)), device)
+        }
+    )+};
+}
+
+transfers! {
+    FloatTensor: float_to_device float_device float_into_data float_from_data;
+    IntTensor: int_to_device int_device int_into_data int_from_data;
+    BoolTensor: bool_to_device bool_device bool_into_data bool_from_data;
+    QuantizedTensor: q_to_device q_device q_into_data q_from_data;
+}
+
+/// A browser cannot wait for the device.
+fn wait_for(read: impl Future<Output = Result<TensorData, ExecutionError>>) -> TensorData {
+    match try_read_sync(read) {
+        Some(Ok(data)) => data,
         Some(Err(error)) => panic!("to_device: the tensor could not be read from its device: {error}"),
         None => panic!("to_device: wgpu cannot move a tensor here. Use `into_data_async`, and `from_data` there"),
     }
