@@ -4,7 +4,7 @@
 //! mechanism alone: a privacy guarantee also needs Poisson sampling, a secure generator and an accountant.
 
 use anyhow::{Result, ensure};
-use backburn::{Trace, per_sample_grad};
+use backburn::{Autodiff, Trace, per_sample_grad};
 use backburn_examples::Training;
 use backburn_examples::fashion::{Batch, Classifier, Dataset, subset_dir};
 use burn::module::AutodiffModule;
@@ -54,7 +54,9 @@ fn main() -> Result<()> {
 
     Flex::seed(device, seed);
     let (mut model, mut optimizer) = (Classifier::<Training>::new(device), AdamConfig::new().init());
-    let mut per_sample = per_sample_grad(Classifier::<Trace<Flex>>::new(device), loss, &samples(&[0]))?;
+    // On an autodiff backend the twin is in training mode, so that dropout would act.
+    let twin = Classifier::<Autodiff<Trace<Flex>>>::new(device);
+    let mut per_sample = per_sample_grad(twin, loss, &samples(&[0]))?;
     let (mut order, mut shuffler) = (Vec::from_iter(0..train.len()), fastrand::Rng::with_seed(seed));
     for epoch in 1..=epochs {
         shuffler.shuffle(&mut order);

@@ -8,6 +8,14 @@
 mod readme {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/backends.md")]
+mod backends {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/conventions.md")]
+mod conventions {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/control.md")]
 mod control {}
 

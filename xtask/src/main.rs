@@ -1,6 +1,7 @@
 //! The repository's own checks and measurements, run as `cargo xtask COMMAND`.
 
 mod audit;
+mod backends;
 mod bench;
 mod build_time;
 mod burn22;
@@ -24,7 +25,7 @@ use workspace::Workspace;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check that backburn overrides every default method of Burn's backend traits
+    /// Check that backburn overrides every default method of Burn's traits, and that each op has a conformance case
     Audit,
     /// Check module docs, stubs, and the attributes, dependencies, metadata and licences of the published crates
     Tidy,
@@ -43,6 +44,10 @@ enum Task {
     },
     /// Test backburn-mpi on several ranks of this machine; needs OpenMPI
     Mpi(mpi::Options),
+    /// Run the conformance suite and the benchmarks on this machine's GPU, with Burn's default features
+    Gpu(backends::GpuOptions),
+    /// Run the conformance suite on LibTorch and Dispatch; installs LibTorch with micromamba unless LIBTORCH is set
+    Libtorch,
     /// Run .ci/run, then the slow checks: the examples, build-time, the stress tests and the benchmarks with limits
     Full,
 }
@@ -68,6 +73,8 @@ fn run(task: Task) -> Result<()> {
         Task::BuildTime => build_time::run(workspace),
         Task::Burn22 { parts } => burn22::run(workspace, &parts),
         Task::Mpi(options) => mpi::run(workspace, &options),
+        Task::Gpu(options) => backends::gpu(workspace, &options),
+        Task::Libtorch => backends::libtorch(workspace),
         Task::Full => full::run(workspace),
     }
 }

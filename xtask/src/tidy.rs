@@ -13,7 +13,8 @@ const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 const STUBS: [&str; 2] = ["todo", "unimplemented"];
 
-/// The libraries replace the first, and must work on each of the others without knowing it.
+/// The libraries replace the first, and must work on each of the others without it. burn-flex may be an optional
+/// dependency, for a faster way on its tensors.
 const FORBIDDEN_DEPENDENCIES: [&str; 10] = [
     "burn-autodiff",
     "burn-candle",
@@ -123,6 +124,7 @@ fn forbidden_dependencies(dependencies: &[Dependency]) -> Vec<String> {
     dependencies
         .iter()
         .filter(|dependency| dependency.is_normal() && FORBIDDEN_DEPENDENCIES.contains(&dependency.name.as_str()))
+        .filter(|dependency| !(dependency.optional && dependency.name == "burn-flex"))
         .map(|dependency| format!("a published crate must not depend on {}; remove it", dependency.name))
         .collect()
 }

@@ -6,5 +6,6 @@
 pub mod arrays;
 pub mod meter;
 pub mod serve;
+pub mod turns;
 pub mod units;
 pub mod worker;

@@ -13,9 +13,9 @@ pub fn tracked<B: Backend>(tensor: AutodiffTensor<B>) -> Tracked<Eager<B>> {
     tensor.into_tracked()
 }
 
-/// The inverse of [`tracked`].
+/// The inverse of [`tracked`], for a tensor that goes to the user.
 pub fn tensor<B: Backend>(tracked: Tracked<Eager<B>>) -> AutodiffTensor<B> {
-    AutodiffTensor::from_tracked(tracked)
+    AutodiffTensor::for_users(tracked)
 }
 
 /// The result of a pass as Burn knows it.

@@ -50,6 +50,15 @@ pub trait Retired: Backend {
         Self::float_select_assign(x, dim, indices, values, IndexingUpdateOp::Add)
     }
 
+    fn int_select_add(
+        x: IntTensor<Self>,
+        dim: usize,
+        indices: IntTensor<Self>,
+        values: IntTensor<Self>,
+    ) -> IntTensor<Self> {
+        Self::int_select_assign(x, dim, indices, values, IndexingUpdateOp::Add)
+    }
+
     fn rfft(_: FloatTensor<Self>, _: usize, _: Option<usize>) -> (FloatTensor<Self>, FloatTensor<Self>) {
         unreachable!("{NO_FFT}")
     }
@@ -87,4 +96,9 @@ pub fn filter(mode: &InterpolateMode) -> Filter {
         InterpolateMode::Lanczos3 => Filter::Lanczos3,
         InterpolateMode::NearestExact => unreachable!("this mode is recorded as lookups"),
     }
+}
+
+/// `result` as what a custom op made. Only a trace would have to know, and this release has none.
+pub fn note_custom_rule<B: Backend>(result: FloatTensor<B>, _inputs: &[FloatTensor<B>]) -> FloatTensor<B> {
+    result
 }

@@ -9,7 +9,7 @@ use backburn_core::graph::Tracked;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, BackendTypes, DType, Shape, TensorMetadata};
 
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::kernels::{Eager, Unwrap, Value, views};
 use crate::ops::NodeGuard;
 use crate::{Gradients, NodeId, NodeRef};
 
@@ -103,6 +103,12 @@ impl<B: Backend> AutodiffTensor<B> {
     #[inline]
     pub(crate) fn from_tracked(Tracked { value, node, backing }: Tracked<Eager<B>>) -> Self {
         Self { primitive: value.float(), node, backing: backing.is_some().then(|| Arc::new(backing) as _) }
+    }
+
+    /// Like `from_tracked`, with a value that every op of the inner backend reads rightly.
+    pub(crate) fn for_users(tracked: Tracked<Eager<B>>) -> Self {
+        let tensor = Self::from_tracked(tracked);
+        Self { primitive: views::for_users::<B>(tensor.primitive), ..tensor }
     }
 
     #[inline]

@@ -27,8 +27,8 @@ impl<Src: Backend, S: CheckpointStrategy> Autodiff<Src, S> {
         device: &Dst::Device,
     ) -> AutodiffTensor<Dst> {
         let home = tensor.device();
-        let there = |value: Val<Eager<Src>>| Value::float(Way::forward(value.float(), device));
-        let back = move |grad: Val<Eager<Dst>>| Value::float(Way::backward(grad.float(), &home));
+        let there = |value: Val<Eager<Src>>| Value::float(Way::forward(value.for_users(), device));
+        let back = move |grad: Val<Eager<Dst>>| Value::float(Way::backward(grad.for_users(), &home));
         AutodiffTensor::from_tracked(tensor.into_tracked().cross("to_backend", there, back))
     }
 }

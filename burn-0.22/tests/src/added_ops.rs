@@ -65,6 +65,34 @@ fn select_assign_has_every_update() {
 }
 
 #[test]
+fn values_that_land_on_one_place_are_all_differentiated() {
+    for update in [IndexingUpdateOp::Mul, IndexingUpdateOp::Min, IndexingUpdateOp::Max] {
+        check([4, 10], |[x, new]| {
+            let indices = Tensor::<2, Int>::from_ints([[0, 0, 1, 0, 1], [1, 1, 1, 1, 1]], &x.device());
+            x.reshape([2, 2]).scatter(1, indices, new.reshape([2, 5]), update)
+        });
+        check([6, 8], |[x, new]| {
+            let indices = Tensor::<1, Int>::from_ints([2, 0, 2, 2], &x.device());
+            x.reshape([3, 2]).select_assign(0, indices, new.reshape([4, 2]), update)
+        });
+    }
+}
+
+#[test]
+fn a_scattered_maximum_shares_ties_and_a_scattered_product_sees_past_a_zero() {
+    let scatter = |new: [f32; 3], update| {
+        let (x, new) = (leaf::<1>([2.0]), leaf::<1>(new));
+        let y = x.clone().scatter(0, Tensor::from_ints([0, 0, 0], &x.device()), new.clone(), update);
+        let gradients = y.backward();
+        [values(y), values(x.grad(&gradients).unwrap()), values(new.grad(&gradients).unwrap())].concat()
+    };
+    assert_close(&scatter([5.0, 9.0, 1.0], IndexingUpdateOp::Max), &[9.0, 0.0, 0.0, 1.0, 0.0]);
+    assert_close(&scatter([9.0, 9.0, 1.0], IndexingUpdateOp::Max), &[9.0, 0.0, 0.5, 0.5, 0.0]);
+    assert_close(&scatter([5.0, 0.0, -3.0], IndexingUpdateOp::Mul), &[0.0, 0.0, 0.0, -30.0, 0.0]);
+    assert_close(&scatter([5.0, 0.0, 0.0], IndexingUpdateOp::Mul), &[0.0; 5]);
+}
+
+#[test]
 fn hypot_broadcasts() {
     check([6, 3], |[a, b]| a.reshape([2, 3]).hypot(b.reshape([1, 3])));
 }

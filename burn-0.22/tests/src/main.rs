@@ -6,6 +6,7 @@ mod corpus;
 mod large;
 mod memory;
 mod passes;
+mod patch;
 mod support;
 
 // Without the patch, every test of `Tensor` alone would pass on Burn's own burn-autodiff.

@@ -7,6 +7,7 @@ use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, V
 use crate::meta::{Meta, Metas};
 use crate::ops::Recorded;
 use crate::rule::{Composite, Needs, Rule, Slots, push_forward};
+use crate::scope;
 
 /// A value of the machine `M`, and its derivative along one direction; `None` stands for zeros.
 pub struct Dual<M: Values> {
@@ -14,11 +15,13 @@ pub struct Dual<M: Values> {
     pub value: Val<M>,
     /// Its derivative.
     pub tangent: Option<Val<M>>,
+    /// Whether an op that can turn numbers into infinities took part in it.
+    pub unbounded: bool,
 }
 
 impl<M: Values> Clone for Dual<M> {
     fn clone(&self) -> Self {
-        Self { value: self.value.clone(), tangent: self.tangent.clone() }
+        Self { value: self.value.clone(), tangent: self.tangent.clone(), unbounded: self.unbounded }
     }
 }
 
@@ -52,7 +55,9 @@ impl<M: Machine> Tangents<M> {
     where
         M: Runs<O>,
     {
-        let tangents: Slots<M> = args.as_mut().iter_mut().map(|arg| arg.0.tangent.take()).collect();
+        let (is_paused, unbounded) = (scope::is_paused(), args.as_ref().iter().any(|arg| arg.0.unbounded));
+        let tangents: Slots<M> =
+            args.as_mut().iter_mut().map(|arg| arg.0.tangent.take().filter(|_| !is_paused)).collect();
         let moving = (0..tangents.len()).filter(|&arg| tangents[arg].is_some());
         let needs = moving.fold(Needs::NOTHING, |needs, arg| needs | Rule::<O::Family>::needs(op, arg));
         let metas: Metas = args.as_ref().iter().map(Val::meta).collect();
@@ -60,11 +65,14 @@ impl<M: Machine> Tangents<M> {
 
         let mut outputs = Self::discrete(op, args);
         values.extend(Self::needed(outputs.as_ref(), needs, Needs::output));
-        let results =
-            push_forward(&metas, needs, values, tangents, |at, tangents| Rule::<O::Family>::jvp(op, at, tangents));
+        let results = push_forward(&metas, needs, values, tangents, unbounded, |at, tangents| {
+            Rule::<O::Family>::jvp(op, at, tangents)
+        });
         let results =
             results.unwrap_or_else(|| panic!("{}", Error::MissingRule { op: op.clone().into().kind(), forward: true }));
         outputs.as_mut().iter_mut().zip(results).for_each(|(output, tangent)| output.0.tangent = tangent);
+        let unbounded = Rule::<O::Family>::is_unbounded(op, unbounded);
+        outputs.as_mut().iter_mut().for_each(|output| output.0.unbounded = unbounded);
         outputs
     }
 
@@ -92,6 +100,6 @@ impl<M: Machine> Tangents<M> {
     }
 
     fn constant(value: Val<M>) -> Val<Self> {
-        Val(Dual { value, tangent: None })
+        Val(Dual { value, tangent: None, unbounded: false })
     }
 }

@@ -18,6 +18,8 @@ use crate::program::ProgramError;
 pub enum Error {
     /// The root does not depend on any tensor that requires a gradient.
     Untracked,
+    /// Inside `no_grad`, the gradient of an untracked tensor was asked for. It may well have been computed there.
+    NotRecorded,
     /// A gradient was asked for with respect to a tensor that is not tracked.
     #[non_exhaustive]
     UntrackedInput {
@@ -119,6 +121,11 @@ pub mod errors {
         if given == expected { Ok(()) } else { Err(mismatch(what, expected, given)) }
     }
 
+    /// See [`Error::ReplacingHook`].
+    pub fn replacing_hook_on_a_leaf() -> Error {
+        Error::ReplacingHook { op: None }
+    }
+
     /// See [`Error::WrongGradient`].
     pub fn wrong_gradient(input: usize, element: usize, computed: f64, expected: f64) -> Error {
         Error::WrongGradient { input, element, computed, expected }
@@ -135,6 +142,10 @@ impl fmt::Display for Error {
             Self::Untracked => f.write_str(
                 "backward: this tensor is not tracked, so it has no gradients. Call `require_grad` on an input \
                  before computing with it, and check that no `detach`, `no_grad`, `inner` or integer op lies on the way",
+            ),
+            Self::NotRecorded => f.write_str(
+                "grad: inside `no_grad` nothing is recorded, so this tensor has no history to differentiate. Compute \
+                 it outside `no_grad`, or use `vjp`, which records its function there too",
             ),
             Self::UntrackedInput { shape } => write!(
                 f,

@@ -25,6 +25,8 @@ pub(crate) struct Open {
     pub region: Option<Region>,
     /// The innermost `with_budget`.
     pub session: Option<Arc<Session>>,
+    /// Whether the budgets of strategies are set aside.
+    pub unbudgeted: bool,
     pub paused: bool,
     pub watching: bool,
 }
@@ -77,16 +79,17 @@ pub fn watch_anomalies<T>(forward: impl FnOnce() -> T) -> T {
     setting(|open| &mut open.watching, true, forward)
 }
 
+/// Runs `work` outside the open budget and those of strategies. It may open one of its own.
 pub(crate) fn unbudgeted<T>(work: impl FnOnce() -> T) -> T {
-    if storage::is_active() { setting(|open| &mut open.session, None, work) } else { work() }
+    setting(|open| &mut open.unbudgeted, true, || setting(|open| &mut open.session, None, work))
 }
 
 /// Runs `work` on the scope. It must not run ops or drop tensors.
 pub(crate) fn with<T>(work: impl FnOnce(&mut Scope) -> T) -> T {
     storage::with(|scope| {
         let result = work(scope);
-        let Open { region, session, paused, watching } = &scope.open;
-        storage::set_active(region.is_some() || session.is_some() || *paused || *watching);
+        let Open { region, session, unbudgeted, paused, watching } = &scope.open;
+        storage::set_active(region.is_some() || session.is_some() || *unbudgeted || *paused || *watching);
         result
     })
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use backburn::{Differentiable, NodeId};
-use burn_core::module::{AutodiffModule, ModuleMapper, Param};
+use backburn::Differentiable;
+use burn_core::module::{AutodiffModule, ModuleMapper, Param, ParamId};
 use burn_tensor::{BasicOps, Bool, Int, Tensor, TensorPrimitive};
 
 use crate::agreement::Intent;
-use crate::census::{Census, plain};
+use crate::census::Census;
 use crate::{Error, Job};
 
 impl Job {
@@ -26,7 +26,8 @@ impl Job {
 
 struct Broadcast<'j, A: Differentiable> {
     job: &'j Job,
-    copied: HashMap<NodeId, TensorPrimitive<A>>,
+    /// The first place of each parameter.
+    copied: HashMap<ParamId, TensorPrimitive<A>>,
 }
 
 impl<A: Differentiable> Broadcast<'_, A> {
@@ -39,13 +40,18 @@ impl<A: Differentiable> Broadcast<'_, A> {
 
 impl<A: Differentiable> ModuleMapper<A> for Broadcast<'_, A> {
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<A, D>>) -> Param<Tensor<A, D>> {
-        let Some(id) = plain(&param).map(|float| float.node.id) else { return param.map(|own| self.copy(own)) };
+        let id = param.id;
         param.map(|own| {
-            if !self.copied.contains_key(&id) {
-                let is_trained = own.is_require_grad();
-                self.copied.insert(id, self.copy(own).set_require_grad(is_trained).into_primitive());
-            }
-            Tensor::from_primitive(self.copied[&id].clone())
+            // Two parameters that share a leaf on one rank may not on another, so each gets a new one on all.
+            let new =
+                Tensor::<A, D>::from_inner(self.copy(own.clone()).inner()).set_require_grad(own.is_require_grad());
+            let Some(first) = self.copied.get(&id).cloned().map(Tensor::<A, D>::from_primitive) else {
+                self.copied.insert(id, new.clone().into_primitive());
+                return new;
+            };
+            // Burn's optimizers move only the first place of a tied parameter, so the places may have come apart.
+            let state = |place: &Tensor<A, D>| (place.to_data(), place.device(), place.is_require_grad());
+            if state(&first) == state(&new) { first } else { new }
         })
     }
 

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
-use burn_core::record::{BytesRecorder, Record};
+use burn_core::record::{BurnRecord, BytesRecorder, Record, RecorderError};
 use burn_tensor::backend::Backend;
 
 use crate::agreement::Intent;
@@ -48,7 +49,7 @@ impl Job {
         if self.first_where(bytes.is_some()).is_none() {
             return Ok(None);
         }
-        recorder.load(self.bytes_of(0, bytes.unwrap_or_default()), device).map(Some).map_err(|error| {
+        decode(self.bytes_of(0, bytes.unwrap_or_default()), recorder, device).map(Some).map_err(|error| {
             let reason = format!("is not a record of this model: {error}. Move it away to start afresh");
             Error::Checkpoint { path: path.as_ref().into(), reason }
         })
@@ -67,6 +68,26 @@ impl Job {
             Some((_, reason)) => Err(Error::Checkpoint { path: path.into(), reason }),
             None => Ok(outcome.unwrap_or_default()),
         }
+    }
+}
+
+/// The record that `bytes` hold, if they hold that and nothing else.
+fn decode<B: Backend, R: Record<B>, Format: BytesRecorder<B, Vec<u8>>>(
+    mut bytes: Vec<u8>,
+    recorder: &Format,
+    device: &B::Device,
+) -> Result<R, String> {
+    let attempt = || {
+        let stored: BurnRecord<R::Item<Format::Settings>, B> = recorder.load_item(&mut bytes)?;
+        // Recorders pass over fields and bytes that they were not asked for, as those of a model with more layers.
+        let is_whole = recorder.save_item(&stored, ())?.len() >= bytes.len();
+        Ok(is_whole.then(|| R::from_item(stored.item, device)))
+    };
+    // Burn's binary recorder panics on what it cannot decode, and all of them on a tensor of another rank.
+    match panic::catch_unwind(AssertUnwindSafe(attempt)) {
+        Ok(Ok(record)) => record.ok_or_else(|| "it holds more".into()),
+        Ok(Err::<_, RecorderError>(error)) => Err(error.to_string()),
+        Err(_) => Err("its contents have another layout".into()),
     }
 }
 

@@ -77,7 +77,7 @@ impl<A: Differentiable, M: AutodiffModule<A>> Exchange<'_, A, M> {
         let outcome = last.map(|(pass, samples)| {
             pass.run_with(*module, |ready| {
                 let term = ready.take_flat().map(|gradient| (gradient.into_data(), samples));
-                settle(step, layout.places[&ready.node()], term, true);
+                settle(step, layout.places[&ready.param()], term, true);
             })
         });
         (0..layout.tensors.len()).for_each(|place| settle(step, place, None, false));
@@ -105,8 +105,8 @@ impl<A: Differentiable, M: AutodiffModule<A>> Exchange<'_, A, M> {
             }
         }
         if layout.statistics > 0 && samples > 0 {
-            replace_in_clone(module, |old| {
-                let place = layout.places.get(&old.node.id).filter(|&&place| place < layout.statistics)?;
+            replace_in_clone(module, |param, _| {
+                let place = layout.places.get(&param).filter(|&&place| place < layout.statistics)?;
                 Some(A::from_inner(layout.mean(*place, sum, samples)))
             });
         }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::{Add, Div, Mul, Range};
 use std::{iter, mem};
 
-use backburn::{Differentiable, NodeId, Pass};
-use burn_core::module::AutodiffModule;
+use backburn::{Differentiable, Pass};
+use burn_core::module::{AutodiffModule, ParamId};
 use burn_tensor::ops::{FloatTensor, FloatTensorOps};
 use burn_tensor::{DType, Element, ElementConversion, TensorData, TensorMetadata};
 use mpi::traits::Equivalence;
@@ -24,19 +24,20 @@ pub struct Layout<A: Differentiable> {
     pub description: String,
     pub tensors: Vec<(FloatTensor<A>, Range<usize>)>,
     pub statistics: usize,
-    pub places: HashMap<NodeId, usize>,
+    pub places: HashMap<ParamId, usize>,
     pub len: usize,
 }
 
 impl<A: Differentiable> Layout<A> {
     pub fn new(Census { description, trained, statistics }: Census<A>) -> Self {
         let (count, mut len) = (statistics.len(), 0);
-        let tensors = Vec::from_iter(statistics.into_iter().chain(trained.into_iter().rev()).map(|tensor| {
+        let (mut tensors, mut places) = (Vec::new(), HashMap::new());
+        for (param, tensor) in statistics.into_iter().chain(trained.into_iter().rev()) {
             let start = len;
             len += tensor.shape().num_elements();
-            (tensor, start..len)
-        }));
-        let places = tensors.iter().enumerate().map(|(place, (tensor, _))| (tensor.node.id, place)).collect();
+            places.insert(param, tensors.len());
+            tensors.push((tensor, start..len));
+        }
         Self { description, tensors, statistics: count, places, len }
     }
 
@@ -110,7 +111,7 @@ impl<T: Real> Vectors<T> {
         // It stays set if the pass is left by unwinding, as under a strict budget.
         step.failure = Some("a micro-batch was abandoned halfway".into());
         let outcome = pass.run_with(module, |ready| {
-            if let (place, Some(gradient)) = (layout.places[&ready.node()], ready.take_flat()) {
+            if let (place, Some(gradient)) = (layout.places[&ready.param()], ready.take_flat()) {
                 step.add(place, &mut self.own[layout.range(place)], gradient.into_data(), samples);
             }
         });

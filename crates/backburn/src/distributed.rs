@@ -179,7 +179,7 @@ impl<B: Backend> Listener<Eager<B>> for Round<'_, B> {
         let Some((server, params)) = self.server.as_ref().zip(params_of(leaf)) else {
             return self.pass_on(leaf, gradient);
         };
-        let place = Box::into_raw(Box::new(gradient?.float()));
+        let place = Box::into_raw(Box::new(gradient?.for_users()));
         (server.submit)(TensorRef(place), params);
         self.lent.push((leaf.clone(), place));
         None

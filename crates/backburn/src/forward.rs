@@ -1,5 +1,6 @@
 //! Forward-mode differentiation, as a backend.
 
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
@@ -10,7 +11,7 @@ use burn_backend::{Backend, DType, Shape, TensorMetadata};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::kernels::{Eager, Unwrap, Value, views};
 use crate::tensors::{meta, primitive, tensor};
 use crate::{Error, modules};
 
@@ -26,6 +27,8 @@ pub struct Forward<B>(PhantomData<B>);
 pub struct DualTensor<B: Backend> {
     pub(crate) primitive: FloatTensor<B>,
     pub(crate) tangent: Option<FloatTensor<B>>,
+    /// Whether an op that can turn numbers into infinities took part in it.
+    pub(crate) unbounded: bool,
 }
 
 impl<B: Backend> Forward<B> {
@@ -41,7 +44,7 @@ impl<B: Backend> Forward<B> {
 
     /// A tensor that does not move.
     pub fn constant<const D: usize>(value: Tensor<B, D>) -> Tensor<Self, D> {
-        tensor(DualTensor { primitive: primitive(value), tangent: None })
+        tensor(DualTensor { primitive: primitive(value), tangent: None, unbounded: false })
     }
 
     /// The value of a tensor and its tangent, which is zeros if nothing moved it.
@@ -55,7 +58,8 @@ impl<B: Backend> Forward<B> {
     /// Gives `twin` the float tensors of `source`, and as their tangents those of `direction`.
     ///
     /// A Burn module cannot change its backend, so build the twin from the same config. Tensors are paired in the
-    /// order in which the modules visit them.
+    /// order in which the modules visit them. A tied parameter of `source` has one tangent, that of its first place,
+    /// and running statistics have none.
     ///
     /// # Errors
     ///
@@ -65,23 +69,21 @@ impl<B: Backend> Forward<B> {
         source: &M,
         direction: Option<&M>,
     ) -> Result<Twin, Error> {
-        let values = modules::floats(source);
-        let mut tangents = direction.into_iter().flat_map(modules::floats).map(|(_, tangent)| tangent);
-        for count in [Some(modules::floats(&twin).len()), direction.map(|module| modules::floats(module).len())]
-            .into_iter()
-            .flatten()
-        {
-            if count != values.len() {
-                return Err(errors::mismatch("Forward::load: the number of tensors", values.len(), count));
-            }
+        let (values, places, direction) =
+            (modules::floats(source), modules::floats(&twin), direction.map(modules::floats));
+        if let Some(count) = direction.iter().map(Vec::len).chain([places.len()]).find(|&count| count != values.len()) {
+            return Err(errors::mismatch("Forward::load: the number of tensors", values.len(), count));
         }
-        let duals = values.into_iter().map(|(_, value)| DualTensor::new(value, tangents.next()));
-        let duals: Vec<_> = duals.collect::<Result<_, _>>()?;
-        for (dual, (_, place)) in duals.iter().zip(modules::floats(&twin)) {
-            errors::expect_like("Forward::load: a tensor of the twin", &meta(dual), &meta(&place))?;
+        let (mut tangents, mut by_id, mut duals) = (direction.into_iter().flatten(), BTreeMap::new(), Vec::new());
+        for ((id, value), (_, place)) in values.into_iter().zip(places) {
+            errors::expect_like("Forward::load: a tensor of the twin", &meta(&value), &meta(&place))?;
+            let tangent = tangents.next().map(|(_, tangent)| by_id.entry(id).or_insert(tangent).clone());
+            duals.push(DualTensor::new(value, tangent)?);
         }
         let mut duals = duals.into_iter();
-        Ok(modules::replace(twin, |_| duals.next()))
+        let twin = modules::replace(twin, |_, _| duals.next());
+        modules::replace_statistics(&twin, |dual| Some(DualTensor { tangent: None, ..dual }));
+        Ok(twin)
     }
 }
 
@@ -95,20 +97,20 @@ impl<B: Backend> DualTensor<B> {
         if let Some(tangent) = &tangent {
             errors::expect_like("Forward: the tangent", &meta(&primitive), &meta(tangent))?;
         }
-        Ok(Self { primitive, tangent })
+        Ok(Self { primitive, tangent, unbounded: false })
     }
 
     /// The value and its tangent.
     pub fn into_parts(self) -> (FloatTensor<B>, Option<FloatTensor<B>>) {
-        (self.primitive, self.tangent)
+        (views::for_users::<B>(self.primitive), self.tangent.map(views::for_users::<B>))
     }
 
-    pub(crate) fn from_dual(Dual { value, tangent }: Dual<Eager<B>>) -> Self {
-        Self { primitive: value.float(), tangent: tangent.map(Unwrap::float) }
+    pub(crate) fn from_dual(Dual { value, tangent, unbounded }: Dual<Eager<B>>) -> Self {
+        Self { primitive: value.float(), tangent: tangent.map(Unwrap::float), unbounded }
     }
 
     pub(crate) fn into_dual(self) -> Dual<Eager<B>> {
-        Dual { value: Value::float(self.primitive), tangent: self.tangent.map(Value::float) }
+        Dual { value: Value::float(self.primitive), tangent: self.tangent.map(Value::float), unbounded: self.unbounded }
     }
 
     pub(crate) fn is_tracked(&self) -> bool {

@@ -30,11 +30,11 @@ impl Gradients {
     }
 
     pub(crate) fn get<B: Backend>(&self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
-        Some(self.0.of::<Eager<B>>()?.get(&tensor.node.id)?.clone().float())
+        self.0.get::<Eager<B>>(&tensor.node).map(Unwrap::for_users)
     }
 
     pub(crate) fn remove<B: Backend>(&mut self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
-        Some(self.0.of_mut::<Eager<B>>().remove(&tensor.node.id)?.float())
+        self.0.remove::<Eager<B>>(&tensor.node).map(Unwrap::for_users)
     }
 
     pub(crate) fn replace<B: Backend>(&mut self, tensor: &AutodiffTensor<B>, grad: FloatTensor<B>) {
@@ -45,7 +45,7 @@ impl Gradients {
             wanted.as_slice(),
             given.as_slice(),
         );
-        self.0.of_mut::<Eager<B>>().insert(tensor.node.id, Value::float(grad));
+        self.0.replace(&tensor.node, Value::<B>::float(grad));
     }
 }
 

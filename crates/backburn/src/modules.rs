@@ -3,12 +3,13 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
+use burn_backend::ops::FloatTensorOps;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn_tensor::Tensor;
 
-use crate::tensors::{flat, primitive, tensor};
+use crate::tensors::{Ties, flat, primitive, tensor};
 use crate::{Differentiable, Gradients, Tensors};
 
 /// Every float tensor of `module`, in the order of its visit. Quantized ones are constants, and are left out.
@@ -29,18 +30,38 @@ pub(crate) fn floats<B: Backend>(module: &impl Module<B>) -> Vec<(ParamId, Float
 /// `module` with each of its [`floats`] replaced by what `replacement` gives for it.
 pub(crate) fn replace<B: Backend, M: Module<B>>(
     module: M,
-    replacement: impl FnMut(ParamId) -> Option<FloatTensor<B>>,
+    replacement: impl FnMut(ParamId, FloatTensor<B>) -> Option<FloatTensor<B>>,
 ) -> M {
     struct Replace<F>(F);
 
-    impl<B: Backend, F: FnMut(ParamId) -> Option<FloatTensor<B>>> ModuleMapper<B> for Replace<F> {
+    impl<B: Backend, F: FnMut(ParamId, FloatTensor<B>) -> Option<FloatTensor<B>>> ModuleMapper<B> for Replace<F> {
         fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {
             let id = param.id;
-            param.map(|old| if is_plain(&old) { self.0(id).map_or(old, tensor) } else { old })
+            param.map(|old| if is_plain(&old) { self.0(id, primitive(old.clone())).map_or(old, tensor) } else { old })
         }
     }
 
     module.map(&mut Replace(replacement))
+}
+
+/// Replaces the running statistics of `module`, and nothing else.
+///
+/// Burn shows them as parameters, from which they differ only in being shared with the module's clones.
+pub(crate) fn replace_statistics<B: Backend>(
+    module: &impl Module<B>,
+    mut replacement: impl FnMut(FloatTensor<B>) -> Option<FloatTensor<B>>,
+) {
+    // A clone would draw lazy parameters anew, so a visit initialises them first.
+    drop(floats(module));
+    drop(replace(module.clone(), |_, float| replacement(float)));
+}
+
+/// The tracked tensors of `module` in the order of its visit, each with the id of its parameter.
+///
+/// `load_record` leaves running statistics tracked. They become constants again.
+pub(crate) fn tracked<A: Differentiable>(module: &impl Module<A>) -> Vec<(ParamId, FloatTensor<A>)> {
+    replace_statistics(module, |float| float.is_tracked().then(|| A::from_inner(float.primitive)));
+    floats(module).into_iter().filter(|(_, float)| float.is_tracked()).collect()
 }
 
 fn is_plain<B: Backend, const D: usize>(value: &Tensor<B, D>) -> bool {
@@ -49,22 +70,33 @@ fn is_plain<B: Backend, const D: usize>(value: &Tensor<B, D>) -> bool {
 
 /// The tracked parameters of a module, as a group of [`Tensors`] that derivatives can be taken in.
 ///
-/// Gradients and directions with respect to a module have this type too. A tied parameter appears once.
+/// Gradients and directions with respect to a module have this type too. A parameter is known by its `ParamId`, so a
+/// tied one appears once.
 #[derive(Clone, Debug)]
-pub struct Parameters<A: Differentiable>(Vec<(ParamId, FloatTensor<A>)>);
+pub struct Parameters<A: Differentiable>(Vec<(ParamId, FloatTensor<A>)>, Ties<A>);
 
 impl<A: Differentiable> Parameters<A> {
     /// Those of `module`, in the order of its visit. Frozen parameters and running statistics are left out.
     pub fn of(module: &impl Module<A>) -> Self {
-        let (mut all, mut seen) = (floats(module), BTreeSet::new());
-        all.retain(|(id, value)| value.is_tracked() && seen.insert(*id));
-        Self(all)
+        let (mut parameters, mut places, mut seen) = (Self::new(Vec::new()), BTreeMap::new(), BTreeSet::new());
+        for (id, float) in tracked(module).into_iter().filter(|(id, float)| seen.insert((*id, float.node.id))) {
+            // `fork` and `load_record` give each place of a tied parameter a tensor of its own.
+            match *places.entry(id).or_insert(parameters.0.len()) {
+                place if place < parameters.0.len() => parameters.1.push((parameters.0[place].1.clone(), float)),
+                _ => parameters.0.push((id, float)),
+            }
+        }
+        parameters
+    }
+
+    fn new(tensors: Vec<(ParamId, FloatTensor<A>)>) -> Self {
+        Self(tensors, Vec::new())
     }
 
     /// A copy of `module` that computes with these tensors, whatever their history.
     pub fn bind<M: Module<A>>(&self, module: &M) -> M {
         let by_id: BTreeMap<_, _> = self.0.iter().map(|(id, value)| (*id, value)).collect();
-        replace(module.clone(), |id| by_id.get(&id).map(|&value| value.clone()))
+        replace(module.clone(), |id, _| by_id.get(&id).map(|&value| value.clone()))
     }
 
     /// The tensor for one parameter.
@@ -86,7 +118,7 @@ impl<A: Differentiable> Parameters<A> {
         let changed = self.iter().zip(&self.0).map(|((id, vector), (_, old))| {
             (id, primitive(change(vector).reshape([old.shape().num_elements()])), old.shape())
         });
-        Self(changed.map(|(id, vector, shape)| (id, A::float_reshape(vector, shape))).collect())
+        Self::new(changed.map(|(id, vector, shape)| (id, A::float_reshape(vector, shape))).collect())
     }
 
     /// Combines each tensor with the one for the same parameter in `other`, both as vectors.
@@ -103,9 +135,15 @@ impl<A: Differentiable> Parameters<A> {
 
     /// These tensors as the gradients of `module`, for `GradientsParams::from_grads`.
     pub fn to_gradients(&self, module: &impl Module<A>) -> Gradients {
-        let (mut gradients, places) = (Gradients::default(), BTreeMap::from_iter(floats(module)));
-        for (place, value) in self.0.iter().filter_map(|(id, value)| Some((places.get(id)?, value))) {
-            gradients.replace(place, value.primitive.clone());
+        Self::of(module).file(self.0.iter().map(|(id, value)| (*id, value.primitive.clone())).collect())
+    }
+
+    /// The given gradients as those of these tensors.
+    pub(crate) fn file(&self, mut by_id: BTreeMap<ParamId, FloatTensor<A::InnerBackend>>) -> Gradients {
+        let mut gradients = Gradients::default();
+        for (place, gradient) in self.0.iter().filter_map(|(id, place)| Some((place, by_id.remove(id)?))) {
+            let sum = gradients.remove(place).into_iter().fold(gradient, A::InnerBackend::float_add);
+            gradients.replace(place, sum);
         }
         gradients
     }
@@ -119,6 +157,10 @@ impl<A: Differentiable> Tensors for Parameters<A> {
     }
 
     fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<A>>) -> Self {
-        Self(self.0.iter().map(|(id, _)| *id).zip(all).collect())
+        Self::new(self.0.iter().map(|(id, _)| *id).zip(all).collect())
+    }
+
+    fn ties_into(&self, pairs: &mut Ties<A>) {
+        pairs.extend_from_slice(&self.1);
     }
 }

@@ -36,3 +36,11 @@ pub fn filter(mode: &InterpolateMode) -> Filter {
         InterpolateMode::Lanczos3 => Filter::Lanczos3,
     }
 }
+
+/// `result` as what a custom op made of `inputs`. A trace must say so, since it does not hold the op's rule.
+pub fn note_custom_rule<B: Backend>(result: FloatTensor<B>, inputs: &[FloatTensor<B>]) -> FloatTensor<B> {
+    #[cfg(feature = "std")]
+    return crate::program::with_custom_rule::<B>(result, inputs, backburn_core::program::RuleSource::CustomOp);
+    #[cfg(not(feature = "std"))]
+    return (result, inputs).0;
+}

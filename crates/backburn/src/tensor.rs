@@ -36,6 +36,11 @@ impl<B: Backend> AutodiffTensor<B> {
         Self { primitive: value.float(), node, backing }
     }
 
+    /// Like `from_tracked`, with a value that every op of the inner backend reads rightly.
+    pub(crate) fn for_users(Tracked { value, node, backing }: Tracked<Eager<B>>) -> Self {
+        Self { primitive: value.for_users(), node, backing }
+    }
+
     #[inline]
     pub(crate) fn into_tracked(self) -> Tracked<Eager<B>> {
         Tracked { value: Value::float(self.primitive), node: self.node, backing: self.backing }

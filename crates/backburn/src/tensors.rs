@@ -19,6 +19,18 @@ pub trait Tensors: Sized {
 
     /// A group of the same structure, which takes its primitives from `all` in that order.
     fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<Self::Backend>>) -> Self;
+
+    /// Appends a pair for each further tensor that stands for one of the group's: that one, and the other.
+    #[doc(hidden)]
+    fn ties_into(&self, _pairs: &mut Ties<Self::Backend>) {}
+}
+
+pub(crate) type Ties<B> = Vec<(FloatTensor<B>, FloatTensor<B>)>;
+
+pub(crate) fn ties<T: Tensors>(group: &T) -> Ties<T::Backend> {
+    let mut pairs = Vec::new();
+    group.ties_into(&mut pairs);
+    pairs
 }
 
 pub(crate) fn flatten<T: Tensors>(group: &T) -> Vec<FloatTensor<T::Backend>> {
@@ -77,6 +89,10 @@ impl<T: Tensors> Tensors for Vec<T> {
     fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<T::Backend>>) -> Self {
         self.iter().map(|group| group.rebuilt_from(all)).collect()
     }
+
+    fn ties_into(&self, pairs: &mut Ties<T::Backend>) {
+        self.iter().for_each(|group| group.ties_into(pairs));
+    }
 }
 
 impl<T: Tensors, const N: usize> Tensors for [T; N] {
@@ -88,6 +104,10 @@ impl<T: Tensors, const N: usize> Tensors for [T; N] {
 
     fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<T::Backend>>) -> Self {
         self.each_ref().map(|group| group.rebuilt_from(all))
+    }
+
+    fn ties_into(&self, pairs: &mut Ties<T::Backend>) {
+        self.iter().for_each(|group| group.ties_into(pairs));
     }
 }
 
@@ -103,6 +123,11 @@ macro_rules! tuples {
 
             fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<Self::Backend>>) -> Self {
                 (self.0.rebuilt_from(all), $(self.$index.rebuilt_from(all)),*)
+            }
+
+            fn ties_into(&self, pairs: &mut Ties<Self::Backend>) {
+                self.0.ties_into(pairs);
+                $(self.$index.ties_into(pairs);)*
             }
         }
     )+};

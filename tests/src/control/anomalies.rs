@@ -61,11 +61,12 @@ fn an_infinite_slope_is_blamed_on_the_backward_step_of_its_op() {
 }
 
 #[test]
-fn a_division_by_zero_in_a_rejected_branch_is_named() {
+fn a_division_by_zero_is_named_unless_its_branch_is_rejected() {
     watched_or_not(|| {
         let w = leaf::<A, 1>([2.0]);
-        let chosen = (w.clone() / constant([0.0])).mask_where(mask([true]), w);
-        assert_eq!(culprit(&chosen).0, OpKind::Div);
+        let chosen = (w.clone() / constant([0.0])).mask_where(mask([true]), w.clone());
+        assert_eq!(culprit(&(w.clone() / constant([0.0])).sin()).0, OpKind::Div);
+        assert_grad(&w, &chosen.backward(), &[1.0]);
     });
 }
 

@@ -2,10 +2,12 @@
 
 use super::ops::{Exp, ProductAndSum, cube};
 use super::{Vector, call};
-use crate::support::{OnFlex, filled, values};
-use backburn::custom::Custom;
-use backburn::{checkpoint, with_budget};
+use crate::support::{OnFlex, assert_grad, filled, values};
+use backburn::custom::{Custom, CustomOp, Needs, Saved, TensorList};
+use backburn::{Autodiff, Budget, checkpoint, with_budget};
 use backburn_testkit::alloc::measure;
+use burn::tensor::{Shape, Tensor};
+use burn_flex::Flex;
 
 const LEN: usize = 8192;
 const LINK: usize = 4 * LEN;
@@ -68,4 +70,39 @@ fn only_what_the_tracked_inputs_need_is_saved() {
     let (op, other) = (Custom::new(ProductAndSum), filled::<OnFlex, 1>([LEN], 3.0));
     let (got, kept) = step(|x| op.apply((x * 2.0, other.clone())).take(0));
     assert!(got == 6.0 && kept < LINK, "{got}, from {kept} bytes");
+}
+
+/// Its forward pass differentiates a sine, on the strategy of the graph that replays it.
+struct Cosine;
+
+type Budgeted = Tensor<Autodiff<Flex, Budget<1>>, 1>;
+
+impl CustomOp<Flex> for Cosine {
+    fn name(&self) -> &'static str {
+        "cosine"
+    }
+
+    fn shapes(&self, inputs: &[Shape]) -> Option<Vec<Shape>> {
+        Some(inputs.to_vec())
+    }
+
+    fn forward(&self, mut inputs: TensorList<Flex>) -> TensorList<Flex> {
+        let x = Budgeted::from_inner(inputs.take(0)).require_grad();
+        x.grad(&x.clone().sin().backward()).unwrap().into()
+    }
+
+    fn needs(&self, _: usize) -> Needs {
+        Needs::NOTHING
+    }
+
+    fn vjp(&self, _: Saved<Flex>, mut grads: TensorList<Flex>) -> TensorList<Flex> {
+        grads.take::<1>(0).into()
+    }
+}
+
+#[test]
+fn an_op_that_differentiates_inside_is_replayed_under_the_budget_strategy() {
+    let x: Budgeted = filled([16], 0.0).require_grad();
+    let y = checkpoint(|| Custom::new(Cosine).apply(x.clone()).take::<1>(0).sin());
+    assert_grad(&x, &y.sum().backward(), &[1f64.cos(); 16]);
 }

@@ -59,6 +59,13 @@ fn flex_still_sums_the_whole_buffer_behind_an_expanded_row() {
     assert_close(view.sum(), &[10.0]);
 }
 
+#[test]
+fn flex_still_takes_the_maximum_of_the_whole_buffer_behind_an_expanded_row() {
+    let view = constant::<Flex, 2>([[1.0, 2.0], [3.0, 4.0]]).narrow(0, 0, 1).expand([2, 2]);
+    // The right answer is 2.
+    assert_close(view.max(), &[4.0]);
+}
+
 /// The right answer is `[0.5, 0.5, 1]`.
 pub fn overhanging_average_gradient<B: Backend>() -> Tensor<B, 4> {
     let (x, grad) = (ones::<B, 4>([1, 1, 1, 3]), ones::<B, 4>([1, 1, 1, 2]));

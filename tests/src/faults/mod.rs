@@ -8,5 +8,7 @@ mod formulas;
 pub mod inner;
 mod second_order;
 mod singularities;
+mod views;
 mod work;
 mod workarounds;
+mod zeros;

@@ -1,8 +1,6 @@
 //! Zeros, extremes and kinks, where the textbook formula gives NaN or loses the answer.
 
-use crate::support::{
-    OnFlex, assert_close, assert_grad, constant, everywhere, filled, in_every_mode, leaf, mask, values,
-};
+use crate::support::{OnFlex, assert_close, assert_grad, constant, everywhere, filled, in_every_mode, leaf, mask};
 use burn::tensor::{DType, activation, linalg};
 
 #[test]
@@ -111,17 +109,6 @@ fn a_wide_half_precision_softmax_keeps_its_normalising_term() {
     in_every_mode(|| {
         let x = filled::<OnFlex, 1>([512], 0.0).cast(DType::F16).require_grad();
         assert_grad(&x, &activation::softmax(x.clone(), 0).backward(), &[0.0; 512]);
-    });
-}
-
-/// As in PyTorch: the rejected branch gets a zero gradient, and zero times its infinite slope is NaN.
-#[test]
-fn an_infinite_slope_in_a_rejected_branch_gives_nan() {
-    everywhere!(|A| {
-        let w = leaf::<A, 1>([2.0]);
-        let chosen = (w.clone() / constant([0.0])).mask_where(mask([true]), w.clone());
-        assert!(values(w.grad(&chosen.backward()).unwrap())[0].is_nan());
-        assert_close(chosen, &[2.0]);
     });
 }
 

@@ -1,9 +1,11 @@
-//! Runs a random graph on a backend, in f64.
+//! Runs a random graph on a backend, in the type of its leaves.
 
 use super::generate::{Graph, Leaf, Op};
-use crate::support::{values, varied};
+use crate::faults::inner::wrapped;
+use crate::support::{ints, values, varied};
 use burn::tensor::backend::{AutodiffBackend, Backend};
-use burn::tensor::{DType, Distribution, Slice, Tensor, TensorData, activation};
+use burn::tensor::ops::{AttentionModuleOptions, ConvOptions};
+use burn::tensor::{DType, Distribution, Slice, Tensor, TensorData, activation, module};
 use fastrand::Rng;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,9 +13,9 @@ use std::thread;
 
 pub type Value<B> = Tensor<B, 3>;
 
-/// The loss, with `leaves` in place of the graph's own.
+/// The loss on a plain backend, with `leaves` in place of the graph's own.
 pub fn loss_at<B: Backend>(graph: &Graph, leaves: &[Leaf]) -> f64 {
-    values(loss::<B>(graph, &tensors(leaves), &Extras::default()))[0]
+    values(loss::<B>(graph, &tensors(leaves), &Extras { is_dense: true, ..Extras::default() }))[0]
 }
 
 pub fn loss<B: Backend>(graph: &Graph, leaves: &[Value<B>], extras: &Extras<B>) -> Tensor<B, 1> {
@@ -41,11 +43,13 @@ pub struct Extras<B: Backend> {
     /// Seeds the choice of nested checkpoint regions.
     pub regions: Option<u64>,
     pub backward_elsewhere: bool,
+    /// Whether views are copied, since a plain backend misreads some.
+    pub is_dense: bool,
 }
 
 impl<B: Backend> Default for Extras<B> {
     fn default() -> Self {
-        Self { masks: HashMap::new(), regions: None, backward_elsewhere: false }
+        Self { masks: HashMap::new(), regions: None, backward_elsewhere: false, is_dense: false }
     }
 }
 
@@ -98,9 +102,10 @@ fn run<B: Backend>(
         node.args.iter().filter(|&&at| !is_needed(at)).for_each(|&at| results[at] = None);
 
         let result = extras.masks.get(&index).cloned().into_iter().fold(apply(node.op, args, leaves), Tensor::mul);
+        let result = if extras.is_dense { dense(result) } else { result };
         assert_eq!(result.dims(), node.dims);
         if node.in_loss {
-            terms.push(dense(result.clone() * varied(node.dims).cast(DType::F64)).sum());
+            terms.push((result.clone() * varied(node.dims).cast(result.dtype())).sum());
         }
         results.push(is_needed(index).then_some(result));
     };
@@ -135,7 +140,7 @@ fn apply<B: Backend>(op: Op, args: Vec<Value<B>>, leaves: &[Value<B>]) -> Value<
         Op::Tanh => arg().tanh(),
         Op::Exp => arg().exp(),
         Op::Square => arg().square(),
-        Op::Softmax { dim } => activation::softmax(dense(arg()), dim),
+        Op::Softmax { dim } => activation::softmax(arg(), dim),
         Op::Add => arg() + arg(),
         Op::Sub => arg() - arg(),
         Op::Mul => arg() * arg(),
@@ -147,14 +152,58 @@ fn apply<B: Backend>(op: Op, args: Vec<Value<B>>, leaves: &[Value<B>]) -> Value<
         Op::Expand(dims) => arg().expand(dims),
         Op::Slice { dim, start, step } => arg().slice_dim(dim, Slice::new(start as isize, None, step as isize)),
         Op::Cat { dim } => Tensor::cat(vec![arg(), arg()], dim),
-        Op::Sum { dim } => dense(arg()).sum_dim(dim),
-        Op::Mean { dim } => dense(arg()).mean_dim(dim),
+        Op::Sum { dim } => arg().sum_dim(dim),
+        Op::Mean { dim } => arg().mean_dim(dim),
+        Op::Gelu => activation::gelu(arg()),
+        Op::Silu => activation::silu(arg()),
+        Op::LogSoftmax { dim } => activation::log_softmax(arg(), dim),
+        Op::Roll => arg().permute([1, 2, 0]),
+        Op::Windows => {
+            let windows = arg().unfold::<4, _>(2, 2, 1);
+            ((windows.clone().narrow(3, 0, 1) + windows.narrow(3, 1, 1)) / 2.0).squeeze_dim(3)
+        }
+        Op::Pool => module::avg_pool1d(arg(), 2, 2, 0, true, true),
+        Op::Conv => {
+            let (x, weight) = (arg(), arg());
+            let terms = 3 * x.dims()[1];
+            module::conv1d(x, weight, None, ConvOptions::new([1], [1], [1], 1)) / terms as f64
+        }
+        Op::Attention => {
+            let [x, keys] = [arg(), arg()].map(|x| x.unsqueeze_dim::<4>(1));
+            let options = AttentionModuleOptions { is_causal: true, ..Default::default() };
+            module::attention(x.clone(), keys, x, None, None, options).squeeze_dim(1)
+        }
+        Op::Assign => {
+            let (x, part) = (arg(), arg());
+            x.slice_assign(part.dims().map(|len| 0..len), part)
+        }
+        _ => by_shape(op, arg()),
     }
 }
 
-/// The same values in row-major order. Flex reduces some views wrongly going forward, which would spoil the finite
-/// differences. The gradients that backward reduces are still views of every kind.
-pub fn dense<B: Backend>(value: Value<B>) -> Value<B> {
+/// The ops that need further operands, which follow from the shape of `x`.
+fn by_shape<B: Backend>(op: Op, x: Value<B>) -> Value<B> {
+    let (dims, dtype) = (x.dims(), x.dtype());
+    let only = |dim: usize| [0, 1, 2].map(|at| if at == dim { dims[dim] } else { 1 });
+    let scattered = |count: usize, below: usize| {
+        let positions = (0..count).map(|place| (place * place % below) as i64);
+        ints::<B, 1>(TensorData::new(positions.collect(), [count]))
+    };
+    match op {
+        Op::LayerNorm => {
+            let (x, gamma) = (x.into_primitive().tensor(), varied::<B, 1>([dims[2]]).cast(dtype));
+            wrapped(B::layer_norm(x, gamma.into_primitive().tensor(), None, 0.1))
+        }
+        Op::RunningMean { dim } => x.clone().cumsum(dim) / x.ones_like().cumsum(dim),
+        Op::Mask { dim } => x.mask_fill(scattered(dims[dim], 3).equal_elem(0).reshape(only(dim)).expand(dims), 0.0),
+        Op::Select { dim, count } => x.select(dim, scattered(count, dims[dim])),
+        Op::Gather { dim } => x.gather(dim, scattered(dims[dim], dims[dim]).reshape(only(dim)).expand(dims)),
+        _ => unreachable!("`apply` has {op:?}"),
+    }
+}
+
+/// The same values in row-major order.
+fn dense<B: Backend>(value: Value<B>) -> Value<B> {
     let dims = value.dims();
     value.flatten::<1>(0, 2).reshape(dims)
 }

@@ -1,4 +1,4 @@
-//! Draws a graph of smooth ops on tensors of rank 3. It knows shapes and magnitudes, and no backend.
+//! Draws a graph of ops on tensors of rank 3. It knows shapes and magnitudes, and no backend.
 
 use fastrand::Rng;
 use std::fmt;
@@ -8,7 +8,6 @@ pub type Dims = [usize; 3];
 
 /// Results that may be larger than this go through a sine, which keeps finite differences accurate.
 const MAGNITUDE_LIMIT: f64 = 4.0;
-const MOST_ENTRIES: usize = 400;
 
 #[derive(Clone)]
 pub struct Leaf {
@@ -56,6 +55,38 @@ pub enum Op {
     Mean {
         dim: usize,
     },
+    Gelu,
+    Silu,
+    LogSoftmax {
+        dim: usize,
+    },
+    LayerNorm,
+    /// Each entry becomes the mean of those up to it.
+    RunningMean {
+        dim: usize,
+    },
+    /// Writes zeros where a mask says so, which is a broadcast along `dim`.
+    Mask {
+        dim: usize,
+    },
+    /// Takes `count` entries, of which some repeat.
+    Select {
+        dim: usize,
+        count: usize,
+    },
+    Gather {
+        dim: usize,
+    },
+    /// Writes the second argument over the first entries.
+    Assign,
+    Roll,
+    /// The means of windows of two entries along the last axis, through a view in which they overlap.
+    Windows,
+    Pool,
+    /// Of `(x, weight)`.
+    Conv,
+    /// Of one tensor as queries and values, and another as keys.
+    Attention,
 }
 
 #[derive(Debug)]
@@ -84,9 +115,22 @@ impl Graph {
     }
 
     pub fn of_length(seed: u64, ops: Range<usize>) -> Self {
-        let mut builder = Builder { graph: Self::default(), rng: Rng::with_seed(seed) };
+        let mut rng = Rng::with_seed(seed);
         // From 32 to 1,600 bytes, so on both sides of the size at which the balanced strategy starts to recompute.
-        let dims = [builder.rng.usize(1..=2), builder.rng.usize(2..=10), builder.rng.usize(2..=10)];
+        let dims = [rng.usize(1..=2), rng.usize(2..=10), rng.usize(2..=10)];
+        Self::grown(rng, dims, 400, ops)
+    }
+
+    /// A short graph that starts from at least so many entries, for the kernels that only large tensors take.
+    pub fn large(seed: u64, entries: usize) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let (batch, side) = (rng.usize(1..=4), entries.isqrt() / 2);
+        let rows = rng.usize(side / 2..=side);
+        Self::grown(rng, [batch, rows, entries.div_ceil(batch * rows)], 2 * entries, 4..9)
+    }
+
+    fn grown(rng: Rng, dims: Dims, most_entries: usize, ops: Range<usize>) -> Self {
+        let mut builder = Builder { graph: Self::default(), rng, most_entries };
         builder.leaf(dims);
         builder.graph.leaves[0].tracked = true;
         for _ in 0..builder.rng.usize(ops) {
@@ -105,11 +149,17 @@ impl fmt::Display for Graph {
 struct Builder {
     graph: Graph,
     rng: Rng,
+    most_entries: usize,
 }
 
 impl Builder {
     fn chance(&mut self, probability: f64) -> bool {
         self.rng.f64() < probability
+    }
+
+    fn is_small(&self) -> impl Fn(Dims) -> bool + use<> {
+        let most = self.most_entries;
+        move |dims| dims.iter().product::<usize>() <= most
     }
 
     fn push(&mut self, op: Op, args: &[usize], dims: Dims, magnitude: f64) -> usize {
@@ -145,10 +195,11 @@ impl Builder {
     fn grow(&mut self) {
         let mut usable: Vec<_> = self.usable().map(|(index, _)| index).collect();
         let a = if self.chance(0.6) { usable.pop() } else { self.rng.choice(usable) }.expect("a leaf");
-        match self.rng.usize(..10) {
+        match self.rng.usize(..12) {
             0..3 => self.map(a),
             3..6 => self.zip(a),
             6 => self.matmul(a),
+            7 | 8 => self.layer(a),
             _ => self.rearrange(a),
         };
     }
@@ -163,6 +214,9 @@ impl Builder {
             (Op::Exp, magnitude.exp()),
             (Op::Square, magnitude * magnitude),
             (Op::Softmax { dim: self.rng.usize(..3) }, 1.0),
+            (Op::LogSoftmax { dim: 2 }, 2.0 * magnitude + (dims[2] as f64).ln()),
+            (Op::Gelu, magnitude),
+            (Op::Silu, magnitude),
         ];
         let (op, magnitude) = ops[self.rng.usize(..ops.len())];
         self.push(op, &[a], dims, magnitude)
@@ -170,6 +224,7 @@ impl Builder {
 
     fn zip(&mut self, a: usize) -> usize {
         let Node { dims, magnitude: left, .. } = self.graph.nodes[a];
+        let is_small = self.is_small();
         let joint = |other: Dims| [0, 1, 2].map(|dim| dims[dim].max(other[dim]));
         let broadcasts = |other: Dims| (0..3).all(|dim| other[dim] == dims[dim] || other[dim].min(dims[dim]) == 1);
         let squashed = dims.map(|len| if self.chance(0.3) { 1 } else { len });
@@ -184,12 +239,46 @@ impl Builder {
 
     fn matmul(&mut self, a: usize) -> usize {
         let Node { dims: [batch, rows, inner], magnitude: left, .. } = self.graph.nodes[a];
-        let fresh = [1, inner, self.rng.usize(1..=(MOST_ENTRIES / (batch * rows)).clamp(1, 10))];
+        let fresh = [1, inner, self.rng.usize(1..=(self.most_entries / (batch * rows)).clamp(1, inner.max(10)))];
+        let is_small = self.is_small();
         let fits = |[lead, len, columns]: Dims| {
             (lead == batch || lead == 1) && len == inner && is_small([batch, rows, columns])
         };
         let (b, [.., columns], right) = self.partner(fresh, fits);
         self.push(Op::Matmul, &[a, b], [batch, rows, columns], left * right * inner as f64)
+    }
+
+    /// An op of a layer, or one that goes through indices.
+    fn layer(&mut self, a: usize) -> usize {
+        let (Node { dims, magnitude, .. }, most) = (&self.graph.nodes[a], self.most_entries);
+        let (dims @ [batch, rows, len], magnitude, dim) = (*dims, *magnitude, self.rng.usize(..3));
+        let resized = |len| std::array::from_fn(|at| if at == dim { len } else { dims[at] });
+        match self.rng.usize(..11) {
+            0 => self.push(Op::LayerNorm, &[a], dims, (len as f64).sqrt()),
+            1 => self.push(Op::RunningMean { dim }, &[a], dims, magnitude),
+            2 => self.push(Op::Mask { dim }, &[a], dims, magnitude),
+            3 => self.push(Op::Gather { dim }, &[a], dims, magnitude),
+            4 => {
+                let count = self.rng.usize(1..=dims[dim]);
+                self.push(Op::Select { dim, count }, &[a], resized(count), magnitude)
+            }
+            5 => {
+                let part = resized(dims[dim].div_ceil(2));
+                let (b, _, other) = self.partner(part, |other| other == part);
+                self.push(Op::Assign, &[a, b], dims, magnitude.max(other))
+            }
+            6 if len > 1 => self.push(Op::Windows, &[a], [batch, rows, len - 1], magnitude),
+            7 if len > 1 => self.push(Op::Pool, &[a], [batch, rows, len.div_ceil(2)], magnitude),
+            8 if batch * 2 * len <= most => {
+                let (b, _, other) = self.partner([2, rows, 3], |other| other == [2, rows, 3]);
+                self.push(Op::Conv, &[a, b], [batch, 2, len], magnitude * other)
+            }
+            9 if batch * rows * rows <= most => {
+                let (b, ..) = self.partner(dims, |other| other == dims);
+                self.push(Op::Attention, &[a, b], dims, magnitude)
+            }
+            _ => self.push(Op::Roll, &[a], [rows, len, batch], magnitude),
+        }
     }
 
     /// A view, a join or a reduction.
@@ -198,7 +287,7 @@ impl Builder {
         let dim = self.rng.usize(..3);
         let (next, len) = ((dim + 1) % 3, dims[dim]);
         let resized = |len| std::array::from_fn(|at| if at == dim { len } else { dims[at] });
-        let mut swapped = dims;
+        let (mut swapped, is_small) = (dims, self.is_small());
         swapped.swap(dim, next);
 
         match self.rng.usize(..10) {
@@ -229,8 +318,4 @@ impl Builder {
         }
         self.graph
     }
-}
-
-fn is_small(dims: Dims) -> bool {
-    dims.iter().product::<usize>() <= MOST_ENTRIES
 }

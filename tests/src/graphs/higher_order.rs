@@ -1,6 +1,6 @@
 //! Forward mode and derivatives of higher order on the random graphs, each judged by another way to the same number.
 
-use super::evaluate::{Extras, Value, dense, loss, tensors, terms, total};
+use super::evaluate::{Extras, Value, loss, tensors, terms, total};
 use super::generate::{Graph, Leaf};
 use super::graphs;
 use crate::support::{OnFlex as A, values};
@@ -16,7 +16,7 @@ use fastrand::Rng;
 type Over<B> = Autodiff<B, Switched>;
 
 /// A random direction in which all leaves move.
-fn direction(graph: &Graph, rng: &mut Rng) -> Vec<Leaf> {
+pub fn direction(graph: &Graph, rng: &mut Rng) -> Vec<Leaf> {
     let draw = |leaf: &Leaf| leaf.values.iter().map(|_| rng.f64() * 2.0 - 1.0).collect();
     let drawn = graph.leaves.iter().map(draw).zip(&graph.leaves);
     drawn.map(|(values, leaf)| Leaf { values, dims: leaf.dims, tracked: false }).collect()
@@ -27,8 +27,10 @@ fn point<B: Backend>(graph: &Graph) -> Vec<Value<B>> {
     tensors(&graph.leaves).into_iter().map(Tensor::require_grad).collect()
 }
 
-fn dot<B: Backend>(gradients: Vec<Value<B>>, along: &[Leaf]) -> Tensor<B, 1> {
-    total(gradients.into_iter().zip(tensors(along)).map(|(gradient, along)| dense(gradient * along).sum()))
+pub fn dot<B: Backend>(gradients: Vec<Value<B>>, along: &[Leaf]) -> Tensor<B, 1> {
+    total(
+        gradients.into_iter().zip(tensors(along)).map(|(gradient, along)| (gradient * along).flatten::<1>(0, 2).sum()),
+    )
 }
 
 fn plain_loss<B: Backend>(graph: &Graph, x: &[Value<B>]) -> Tensor<B, 1> {

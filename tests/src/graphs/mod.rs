@@ -4,10 +4,12 @@ mod budgets;
 mod evaluate;
 mod generate;
 mod higher_order;
+mod modes;
 
 use crate::support::{Counted, OnFlex, OnNdArray, kernels};
 use backburn_testkit::strategy::Mode;
 use burn::tensor::backend::AutodiffBackend;
+use burn_flex::Flex;
 use evaluate::{gradients, loss_at};
 use fastrand::Rng;
 use generate::Graph;
@@ -16,8 +18,8 @@ fn graphs() -> impl Iterator<Item = (u64, Graph)> {
     (0..150).map(|seed| (seed, Graph::random(seed)))
 }
 
-/// Compares each tracked leaf's gradient, along a random direction, with a central difference on the inner backend.
-fn assert_agree_with_finite_differences<A: AutodiffBackend>() {
+/// Compares each tracked leaf's gradient, along a random direction, with a central difference on plain flex.
+fn assert_agree_with_finite_differences<A: AutodiffBackend>(tolerance: f64) {
     const STEP: f64 = 1e-6;
     for (seed, graph) in graphs() {
         let mut rng = Rng::with_seed(seed);
@@ -30,11 +32,11 @@ fn assert_agree_with_finite_differences<A: AutodiffBackend>() {
             let moved = |step: f64| {
                 let mut leaves = graph.leaves.clone();
                 leaves[index].values.iter_mut().zip(&direction).for_each(|(value, along)| *value += step * along);
-                loss_at::<A::InnerBackend>(&graph, &leaves)
+                loss_at::<Flex>(&graph, &leaves)
             };
             let want = (moved(STEP) - moved(-STEP)) / (2.0 * STEP);
             let got: f64 = grad.iter().flatten().zip(&direction).map(|(grad, along)| grad * along).sum();
-            let close = (got - want).abs() <= 1e-6 * (1.0 + want.abs());
+            let close = (got - want).abs() <= tolerance * (1.0 + want.abs());
             assert!(close, "seed {seed}, leaf {index}: got {got}, want {want}\n{graph}");
         }
     }
@@ -53,12 +55,13 @@ fn assert_same_bits_in_every_mode_and_run<A: AutodiffBackend>() {
 
 #[test]
 fn gradients_agree_with_finite_differences_on_flex() {
-    assert_agree_with_finite_differences::<OnFlex>();
+    assert_agree_with_finite_differences::<OnFlex>(1e-6);
 }
 
 #[test]
 fn gradients_agree_with_finite_differences_on_ndarray() {
-    assert_agree_with_finite_differences::<OnNdArray>();
+    // Its sigmoid is in `f32` whatever the operand.
+    assert_agree_with_finite_differences::<OnNdArray>(1e-5);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::{LEN, LINK, assert_chain_gradient, chain, chain_step, start};
 use crate::support::*;
+use backburn::prelude::*;
 use backburn::{Error, OpKind, with_budget, with_strict_budget};
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Mode;
@@ -118,4 +119,16 @@ fn a_graph_may_begin_and_end_outside_the_budget() {
     let before = chain(x.clone(), 5);
     let (within, _) = with_budget(6 * LINK, || chain(before, 15));
     assert_chain_gradient(&x, &chain(within, 5).sum().backward(), 25);
+}
+
+#[test]
+fn a_strict_refusal_leaves_a_retained_graph_whole() {
+    let x = start::<OnFlex>();
+    for links_allowed in 2..8 {
+        let mut kept = None;
+        drop(with_strict_budget(links_allowed * LINK, || {
+            kept.insert(chain(x.clone(), 40).sum()).pass().retain().run()
+        }));
+        kept.into_iter().for_each(|loss| assert_chain_gradient(&x, &loss.backward(), 40));
+    }
 }

@@ -1,4 +1,4 @@
-//! The `Budget` strategy. Only this test uses it, because `set_budget` reaches every thread.
+//! The `Budget` strategy. Only this test looks at its size, because `set_budget` reaches every thread.
 
 use super::{LINK, chain, chain_step, start};
 use crate::support::assert_close;

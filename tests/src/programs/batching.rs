@@ -55,13 +55,13 @@ fn a_batch_is_differentiable() {
 }
 
 #[test]
-fn uneven_or_empty_batches_are_refused() {
+fn uneven_batches_are_refused_and_an_empty_one_gives_an_empty_result() {
     let of = |len| filled::<Flex, 1>([len], 0.0);
     assert_says(
         vmap(|(a, b): (Vector, Vector)| a + b, (of(2), of(3))).unwrap_err(),
         &["\"input.1\" is F32 [3]", "2 samples"],
     );
-    assert_says(vmap(|x: Vector| x, of(0)).unwrap_err(), &["is empty"]);
+    assert_eq!(vmap(|x: Vector| x.sum(), of(0)).unwrap().dims(), [0]);
     assert_says(vmap(|x: Vector| x, Shared(of(2))).unwrap_err(), &["outside `Shared`"]);
 }
 

@@ -6,16 +6,16 @@ use backburn::{Autodiff, checkpoint};
 
 #[test]
 fn the_listing_shows_both_passes_and_what_is_saved() {
-    let program = function(2, |x| (x * 3.0).exp()).gradient(&["y"], &["x"]).unwrap();
-    let want = r#"program: 1 feeds, 5 steps, 2 outputs; 8 FLOP, a peak of 24 B with 8 B of feeds
+    let program = function(2, |x| relu(x * 3.0)).gradient(&["y"], &["x"]).unwrap();
+    let want = r#"program: 1 feeds, 5 steps, 2 outputs; 8 FLOP, a peak of 32 B with 8 B of feeds
 feeds
   %0 = "x" : F32 [2]
 forward
   %1 = mul_scalar(value=3.0) %0 : F32 [2]
-  %2 = exp %1 : F32 [2]  # saved
+  %2 = relu %1 : F32 [2]  # saved
 backward
   %3 = full(dtype=f32, shape=[2], value=1.0) : F32 [2]
-  %4 = mul %3, %2 : F32 [2]
+  %4 = relu_backward %2, %3 : F32 [2]
   %5 = mul_scalar(value=3.0) %4 : F32 [2]
 outputs
   "y" = %2

@@ -2,14 +2,17 @@
 
 use super::*;
 use crate::support::{assert_close, assert_says, constant, ints, values};
-use backburn::Error;
+use backburn::prelude::*;
 use backburn::program::ProgramError;
+use backburn::{Autodiff, Error};
 use burn::tensor::{Distribution, Int};
 use burn_ndarray::NdArray;
 use std::fs;
 
 /// The program of [`sampler`], as the first version of the format has it.
 const FIRST: &str = include_str!("../../fixtures/program-v1.json");
+/// The program of [`guarded`].
+const SECOND: &str = include_str!("../../fixtures/program-v2.json");
 const CORPUS: &str = include_str!("../../fixtures/corpus-programs-v1.jsonl");
 
 /// It has the instructions that no gradient of the corpus has.
@@ -44,6 +47,25 @@ fn a_file_of_the_first_version_runs_on_any_backend() {
     check_sampler::<Flex>(&program);
     check_sampler::<NdArray>(&program);
     assert_eq!(program.to_json().unwrap(), FIRST);
+}
+
+/// It has what the second version added: a shape that was read, and a derivative that the program does not hold.
+fn guarded() -> Program {
+    let program = Tracer::<Autodiff<T>>::capture(&Default::default(), |tracer| {
+        let x = tracer.placeholder::<1, Float>("x", [2]).require_grad();
+        let [len] = x.dims();
+        tracer.output("y", (x / len as f64).hook(|grad| -grad));
+    });
+    program.unwrap()
+}
+
+#[test]
+fn a_file_of_the_second_version_keeps_its_refusals() {
+    assert_eq!(guarded().to_json().unwrap(), SECOND);
+    let program = Program::from_json(SECOND).unwrap();
+    assert_close(vector(&program, x_is([2.0, 6.0]), "y"), &[1.0, 3.0]);
+    assert_says(program.eval_all(x_is([1.0; 3])).unwrap_err(), &["`dims` fixed that shape"]);
+    assert_says(program.gradient(&["y"], &["x"]).unwrap_err(), &["a hook"]);
 }
 
 #[test]
@@ -132,8 +154,8 @@ fn a_file_is_refused_wherever_it_is_cut() {
 
 #[test]
 fn a_later_version_is_refused_as_such_whatever_else_it_holds() {
-    let error = refusal(r#"{"graph": {"kinds": [[1]]}, "format": "backburn-program", "version": 2}"#);
-    assert_says(error, &["format version 2", "up to 1", "Update backburn"]);
+    let error = refusal(r#"{"graph": {"kinds": [[1]]}, "format": "backburn-program", "version": 3}"#);
+    assert_says(error, &["format version 3", "up to 2", "Update backburn"]);
 }
 
 #[test]

@@ -2,5 +2,6 @@
 
 mod depth;
 mod leaks;
+mod loops;
 mod panics;
 mod threads;

@@ -2,6 +2,8 @@
 
 mod autocast;
 mod in_backward;
+mod parameters;
+mod precision;
 mod scaler;
 mod tied_head;
 

@@ -59,3 +59,20 @@ fn a_factor_that_could_not_work_is_refused() {
         assert_says(panic_of(|| LossScaler::<A>::new().with_factor(factor)), &["factor", "65536"]);
     }
 }
+
+#[test]
+fn a_run_of_nans_does_not_sink_the_factor_until_gradients_vanish() {
+    for bad_steps in [20, 30, 50, 200] {
+        let (weight, mut scaler) = (leaf::<A, 2>([[1.0]]), LossScaler::new());
+        assert!((0..bad_steps).all(|_| step(&mut scaler, &weight, f64::NAN).is_none()));
+        let first_taken = (0..2).find_map(|_| step(&mut scaler, &weight, 0.5_f64.powi(12)));
+        assert_grad(&weight, &first_taken.unwrap(), &[0.5_f64.powi(12)]);
+    }
+}
+
+#[test]
+fn gradients_that_overflow_unscaled_get_a_factor_below_one() {
+    let (weight, mut scaler) = (leaf::<A, 2>([[1.0]]), LossScaler::new());
+    let first_taken = (0..30).find_map(|_| step(&mut scaler, &weight, 1_048_576.0));
+    assert_grad(&weight, &first_taken.unwrap(), &[1_048_576.0]);
+}

@@ -1,5 +1,7 @@
 //! burn-wgpu, with and without fusion. Without an adapter these tests fail.
 
+mod conformance;
+mod cures;
 mod devices;
 mod fused;
 mod inner;

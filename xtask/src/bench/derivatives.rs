@@ -1,13 +1,14 @@
 //! What higher and forward derivatives cost on burn-flex, on one thread.
 
 use anyhow::{Result, anyhow};
+use backburn_harness::turns::{self, Clock};
 use backburn_harness::{arrays, units};
 
+use super::Run;
 use super::cells::{Figure, Gap, Side, cells, with_ratio};
-use super::options::{Backend, Threads};
+use super::options::Backend;
 use super::programs::Program;
 use super::report::Report;
-use super::{Run, turns};
 
 const PINN: &str = "pinn";
 
@@ -34,7 +35,7 @@ pub fn measure(run: &Run, report: &mut Report) -> Result<()> {
 fn passes(run: &Run, program: &Program, name: &str, report: &mut Report) -> Result<()> {
     let workers = PASSES.map(|(pass, _)| program.start(&[name, pass], 1));
     let times: Result<Vec<f64>, _> =
-        turns::fastest(workers.into(), Threads::One, run.options.seconds).into_iter().collect();
+        turns::fastest(workers.into(), Clock::Cpu, run.options.seconds).into_iter().collect();
     let times = times.map_err(|cause| anyhow!("{name}: {cause}"))?;
 
     let (labels, mut row) = (PASSES.map(|(_, label)| label), Vec::new());
@@ -58,7 +59,7 @@ fn pinn(run: &Run, program: &Program) -> Result<[Figure; 2], String> {
         let error = arrays::agreement(&run.files.results(&mut workers[0])?, &run.files.results(&mut workers[1])?)?;
         println!("  backburn agrees with PyTorch to {error:.0e}");
     }
-    let times = turns::fastest(workers.into_iter().map(Ok).collect(), Threads::One, run.options.seconds);
+    let times = turns::fastest(workers.into_iter().map(Ok).collect(), Clock::Cpu, run.options.seconds);
     let times = times.into_iter().collect::<Result<Vec<_>, _>>()?;
     Ok([(Side::Backburn, Ok(times[0])), (Side::PyTorch, times.get(1).copied().ok_or(Gap::NotRun))])
 }

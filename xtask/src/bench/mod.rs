@@ -10,17 +10,15 @@ mod page;
 mod programs;
 mod report;
 mod steps;
-mod turns;
 
 use anyhow::Result;
 
 use crate::workspace::Workspace;
 use files::Files;
 use options::Measure;
-pub use options::{Options, Threads};
+pub use options::Options;
 use programs::{Builder, Program, PyTorch};
 use report::Report;
-pub use turns::fastest;
 
 /// What all measures of one run share.
 struct Run<'a> {

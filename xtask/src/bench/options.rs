@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::thread;
 
+use backburn_harness::turns::Clock;
 use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
@@ -118,6 +119,10 @@ impl Backend {
 }
 
 impl Threads {
+    pub fn clock(self) -> Clock {
+        if self == Self::One { Clock::Cpu } else { Clock::Wall }
+    }
+
     pub fn count(self) -> usize {
         match self {
             Self::One => 1,

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use backburn_harness::arrays::{self, Array};
 use backburn_harness::serve::{Launches, Memory};
-use backburn_harness::units;
 use backburn_harness::worker::Worker;
+use backburn_harness::{turns, units};
 
+use super::Run;
 use super::cells::{Figure, Gap, Side, cells};
 use super::options::{Backend, Measure, Peer, Threads};
 use super::programs::Program;
 use super::report::Report;
-use super::{Run, turns};
 
 /// These workloads time threads of their own against each other, on a model that another row has.
 const RACES: &str = "threads-";
@@ -181,7 +181,7 @@ impl Steps<'_> {
         report: &mut Report,
     ) -> BTreeMap<Side, Result<f64, Gap>> {
         let workers = sides.iter().map(|&side| self.start(side, name, &[], threads)).collect();
-        let times = sides.iter().zip(turns::fastest(workers, threads, self.run.options.seconds));
+        let times = sides.iter().zip(turns::fastest(workers, threads.clock(), self.run.options.seconds));
         times
             .map(|(&side, time)| (side, time.map_err(|cause| self.fault(side, name, Gap::Fails, &cause, report))))
             .collect()

@@ -7,11 +7,11 @@ use std::process::Command;
 use anyhow::{Error, Result, ensure};
 use backburn_harness::arrays::{self, Array};
 use backburn_harness::serve::Memory;
+use backburn_harness::turns::{Clock, fastest};
 use backburn_harness::units;
 use backburn_harness::worker::Worker;
 
 use super::{PACKAGES, cargo, is_patched};
-use crate::bench::{Threads, fastest};
 use crate::process;
 use crate::workspace::Workspace;
 
@@ -40,7 +40,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
             if let Err(cause) = arrays::agreement(&results, &peer_results) {
                 problems.push(format!("{name}, checkpointing {checkpointing}: the two sides disagree: {cause}"));
             }
-            let times = fastest(WORKERS.map(start).into(), Threads::One, SECONDS);
+            let times = fastest(WORKERS.map(start).into(), Clock::Cpu, SECONDS);
             let times = times.into_iter().collect::<Result<Vec<_>, _>>().map_err(Error::msg)?;
             let ratio = times[0] / times[1];
             println!(

@@ -6,33 +6,45 @@ macro_rules! added {
     (FloatTensorOps) => {
         recorded! {
             fn float_hypot(a: Float, b: Float) => {
-                let [x, y] = [&a, &b].map(|side| Self::unmarked(Self::tensor(side.clone())).0);
+                let [x, y] = [&a, &b].map(|side| Self::inner(Self::tensor(side.clone())));
                 super::formulas::hypot(a, b, Self::live(Self::lift(B::float_hypot(x, y))))
             };
             fn float_sum_dims(x: Float, dims: {&[usize]}) => dims.iter().fold(x, |x, &dim| x.sum_dim(dim));
             fn float_pad(x: Float, padding: {&[(usize, usize)]}, mode: {burn_backend::ops::PadMode}) =>
                 super::formulas::pad(x, padding, mode);
-            fn float_scatter(dim: usize, x: Float, indices: Int, values: Float, update: IndexingUpdateOp) =>
-                match update {
-                    IndexingUpdateOp::Add => x.scatter_add(dim, indices, values),
-                    _ => super::formulas::update::<Self>(scatter_nd(update), x, indices, values, |all, indices| {
-                        B::int_gather(dim, all, indices)
-                    }),
-                };
-            fn float_select_assign(x: Float, dim: usize, indices: Int, values: Float, update: IndexingUpdateOp) =>
-                match update {
-                    IndexingUpdateOp::Add => SelectAdd { dim }.of([x, indices, values]),
-                    _ => super::formulas::update::<Self>(scatter_nd(update), x, indices, values, |all, indices| {
-                        B::int_select(all, dim, indices)
-                    }),
-                };
+        }
+
+        fn float_scatter(
+            dim: usize,
+            x: Own<Self>,
+            indices: IntTensor<B>,
+            values: Own<Self>,
+            update: IndexingUpdateOp,
+        ) -> Own<Self> {
+            if let IndexingUpdateOp::Add = update {
+                return Self::tensor(Self::live(x).scatter_add(dim, operand!(indices: Int), Self::live(values)));
+            }
+            let read = |all| B::int_gather(dim, all, indices.clone());
+            let write = |x, values| B::float_scatter(dim, x, indices.clone(), values, update);
+            super::updates::apply::<B, S>(scatter_nd(update).0, x, values, &read, &write)
+        }
+
+        fn float_select_assign(
+            x: Own<Self>,
+            dim: usize,
+            indices: IntTensor<B>,
+            values: Own<Self>,
+            update: IndexingUpdateOp,
+        ) -> Own<Self> {
+            if let IndexingUpdateOp::Add = update {
+                return Self::tensor(SelectAdd { dim }.of([Self::live(x), operand!(indices: Int), Self::live(values)]));
+            }
+            let read = |all| B::int_select(all, dim, indices.clone());
+            let write = |x, values| B::float_select_assign(x, dim, indices.clone(), values, update);
+            super::updates::apply::<B, S>(scatter_nd(update).0, x, values, &read, &write)
         }
 
         fn float_topk_with_indices(x: Own<Self>, dim: usize, k: usize, dtype: IntDType) -> (Own<Self>, IntTensor<B>) {
-            if !x.is_tracked() {
-                let (values, indices) = B::float_topk_with_indices(x.primitive, dim, k, dtype);
-                return (Self::lift(values), indices);
-            }
             Self::picked(TopK { dim, k }.all_of([Self::live(x)]), dtype)
         }
     };
@@ -48,9 +60,6 @@ macro_rules! added {
                 InterpolateMode::NearestExact => super::formulas::nearest_exact(x, size),
                 _ => resize(size, options).of([x]),
             };
-        }
-
-        mended! {
             fn interpolate_backward(x: Like, grad: Float, size: Pair, options: InterpolateOptions) =>
                 match options.mode {
                     InterpolateMode::NearestExact => super::formulas::nearest_exact_grad(&x, grad),

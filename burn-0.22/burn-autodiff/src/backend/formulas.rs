@@ -4,10 +4,8 @@ use backburn_core::machine::{Machine, Signature, Val};
 use backburn_core::meta::Shape;
 use backburn_core::ops::*;
 use burn_backend::ops::{PadMode, validate_padding};
-use burn_backend::tensor::IntTensor;
 
-use super::decorator::{Decorator, Live};
-use crate::kernels::{Unwrap, Value, convert};
+use crate::kernels::convert;
 
 /// Exactly `length`, which the kernel found, with the derivatives of `√(a² + b²)`. At the origin they are zero.
 pub fn hypot<M: Machine>(a: Val<M>, b: Val<M>, length: Val<M>) -> Val<M> {
@@ -34,23 +32,6 @@ pub fn pad<M: Machine>(x: Val<M>, padding: &[(usize, usize)], mode: PadMode) -> 
         }));
         Select { dim }.of([x, sources])
     })
-}
-
-type Ints<D> = IntTensor<<D as Decorator>::Inner>;
-
-/// Applies `op` to `values` and those elements of `x` that `read` picks by `indices`.
-pub(super) fn update<D: Decorator>(
-    op: ScatterNd,
-    x: Live<D>,
-    indices: Live<D>,
-    values: Live<D>,
-    read: impl FnOnce(Ints<D>, Ints<D>) -> Ints<D>,
-) -> Live<D> {
-    let shape = x.shape();
-    let all = D::bare(x.arange(shape.count()).reshape_indices(&shape)).int();
-    let places = D::fixed(Value::int(read(all, D::bare(indices).int())));
-    let (values, count) = (values.expand(places.shape()), places.shape().count());
-    op.of([x.reshape([shape.count()]), places.reshape_indices([count, 1]), values.reshape([count])]).reshape(shape)
 }
 
 /// A resize that repeats or skips rows, and then columns.

@@ -55,6 +55,7 @@ mod transaction;
 mod distributed;
 mod formulas;
 mod lopsided;
+mod updates;
 
 use alloc::format;
 use alloc::string::String;

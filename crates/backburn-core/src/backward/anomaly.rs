@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::Root;
 use super::plan::{self, Step};
 
-use crate::graph::{Node, NodeId, NodeRef, excuse, intended};
+use crate::graph::{Edge, Node, NodeId, excuse, intended};
 use crate::machine::{Machine, Severity, Val};
 use crate::memory::Phase;
 use crate::rule::{Gradient, Needs, Piece, Role, Slots};
@@ -35,8 +35,10 @@ pub(super) fn severity<M: Machine>(gradient: &Gradient<M>) -> Severity {
 }
 
 pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(), Error> {
-    let all_saved =
-        |&Step { node, .. }| Step { node, needs: if node.is_consumed() { Needs::NOTHING } else { node.needs } };
+    let all_saved = |Step { node, .. }: &Step| Step {
+        node: node.clone(),
+        needs: if node.is_consumed() { Needs::NOTHING } else { node.needs },
+    };
     let steps: Vec<Step> = steps.iter().rev().map(all_saved).collect();
     let mut stores = plan::claim(&steps, true)?;
     let states = &mut stores.of::<M>().states;
@@ -51,8 +53,8 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
         states.end_reads();
         for (role, value) in needs.each().map(Needs::role).zip(values.into_iter().flatten()) {
             match role {
-                Role::Input(arg) if node.parent(arg).id == NodeId::NONE => anonymous.insert((node.id, arg), value),
-                Role::Input(arg) => known.insert(node.parent(arg).id, value),
+                Role::Input(arg) if node.edge(arg).id() == NodeId::NONE => anonymous.insert((node.id, arg), value),
+                Role::Input(arg) => known.insert(node.edge(arg).id(), value),
                 Role::Output(index) => known.insert(node.id.plus(index), value),
             };
         }
@@ -62,11 +64,12 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
     for Step { node, .. } in steps {
         let op = node.record.op();
         let operand =
-            |(arg, parent): (usize, &NodeRef)| anonymous.get(&(node.id, arg)).or(known.get(&parent.id)).cloned();
-        let args: Vec<Option<Val<M>>> = node.parents().enumerate().map(operand).collect();
-        let excuses = args.iter().zip(node.parents()).map(|(arg, parent)| {
-            let severity = severities.get(&parent.id).copied().or_else(|| arg.as_ref().map(|arg| M::severity(&arg.0)));
-            excuse(severity.unwrap_or(Severity::Finite), parent.node().is_some())
+            |(arg, parent): (usize, Edge)| anonymous.get(&(node.id, arg)).or(known.get(&parent.id())).cloned();
+        let args: Vec<Option<Val<M>>> = node.edges().enumerate().map(operand).collect();
+        let excuses = args.iter().zip(node.edges()).map(|(arg, parent)| {
+            let severity =
+                severities.get(&parent.id()).copied().or_else(|| arg.as_ref().map(|arg| M::severity(&arg.0)));
+            excuse(severity.unwrap_or(Severity::Finite), parent.is_result())
         });
         let excused = excuses.fold(intended(&op), Ord::max);
         let args: Option<Vec<Val<M>>> = args.into_iter().collect();
@@ -79,7 +82,7 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
             seen.map_or((excused, false), |found| (found, found > excused))
         });
         if at_fault {
-            return Err(blame(node, Phase::Forward, found, certain));
+            return Err(blame(&node, Phase::Forward, found, certain));
         }
         severities.extend(node.output_ids().map(|id| (id, found)));
     }

@@ -10,7 +10,7 @@ use super::Request;
 use super::plan::{self, Plan};
 use super::recorded::{read, refuse_replacing_hooks};
 use crate::Error;
-use crate::graph::{NodeId, Tracked};
+use crate::graph::{Edge, NodeId, Tracked};
 use crate::machine::{Machine, Val};
 use crate::ops::{Alias, Op, OpKind};
 use crate::program::{Outline, Program, ProgramError, Sweep, Symbol};
@@ -27,8 +27,8 @@ pub struct Captured<M: Machine> {
     pub is_whole: bool,
 }
 
-/// The pass from `roots` to `targets`, each of which comes with the name of its seed or its gradient. The graph is
-/// retained. If `joined` is set, the saved values keep their histories.
+/// The pass from `roots` to `targets`, each of which comes with the name of its seed or its gradient. The gradients of
+/// targets with one name are added. The graph is retained. If `joined` is set, the saved values keep their histories.
 pub fn capture<M: Machine, S: CheckpointStrategy>(
     roots: &[(String, Tracked<M>)],
     targets: &[(String, Tracked<M>)],
@@ -40,7 +40,7 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
     let nodes: Vec<_> = roots.iter().map(|(_, root)| root.node.clone()).collect();
     let plan = Plan::new(&nodes, &request);
     refuse_replacing_hooks(&plan)?;
-    let Plan { steps, course, ends } = plan;
+    let Plan { steps, course, ends, .. } = plan;
     let is_whole =
         ends.is_empty() && !steps.iter().any(|step| step.node.has_hooks() || step.node.kind() == OpKind::ToDevice);
     let ops = steps.iter().map(|step| written(step.node.record.op().clone())).collect::<Result<Vec<_>, _>>()?;
@@ -51,7 +51,7 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
     for (name, root) in roots {
         let seed = Symbol::placeholder(root.value.meta(), None);
         outline.feeds.push((name.clone(), seed.clone()));
-        if course.wants(&root.node) {
+        if course.wants(root.node.edge()) {
             sweep.seed(root.node.id, seed);
         }
     }
@@ -60,14 +60,14 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
     let metas: HashMap<NodeId, _> = targets.iter().map(|(_, target)| (target.node.id, target.value.meta())).collect();
     let mut feeds: HashMap<NodeId, Symbol> = HashMap::new();
     for (step, op) in steps.into_iter().zip(ops) {
-        let node = step.node;
+        let node = &step.node;
         let passed = node.output_ids().filter_map(|id| Some((id, sweep.gradient(id, metas.get(&id)?.clone()))));
         gradients.extend(passed);
 
         let mut feed = |(role, value): (Role, Option<Val<_>>)| {
             let value: Tracked<M> = value?.0;
             let id = match role {
-                Role::Input(arg) => Some(node.parent(arg)).filter(|parent| parent.is_tracked()).map(|parent| parent.id),
+                Role::Input(arg) => Some(node.edge(arg)).filter(|edge| edge.is_tracked()).map(Edge::id),
                 Role::Output(index) => Some(node.id.plus(index)),
             };
             let known = id.and_then(|id| feeds.get(&id).cloned());
@@ -81,13 +81,17 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
             }))
         };
         let values =
-            step.needs.each().map(Needs::role).zip(read::<M, S>(step, &mut stores, joined)).map(&mut feed).collect();
-        let ids: Vec<_> = node.parents().map(|parent| course.wants(parent).then_some(parent.id)).collect();
-        sweep.step(&op, node.output_ids(), &ids, &node.metas(), step.needs, values);
+            step.needs.each().map(Needs::role).zip(read::<M, S>(&step, &mut stores, joined)).map(&mut feed).collect();
+        let ids: Vec<_> = node.edges().map(|edge| course.wants(edge).then_some(edge.id())).collect();
+        let unbounded = node.edges().any(Edge::is_unbounded);
+        sweep.step(&op, node.output_ids(), (&ids, unbounded), &node.metas(), step.needs, values);
     }
     for (name, Tracked { node, value, .. }) in targets {
         let gradient = gradients.entry(node.id).or_insert_with(|| sweep.gradient(node.id, value.meta()));
-        outline.outputs.push((name.clone(), gradient.clone()));
+        match outline.outputs.iter_mut().rev().find(|(own, _)| own == name) {
+            Some((_, sum)) => *sum = sum.clone() + gradient.clone(),
+            None => outline.outputs.push((name.clone(), gradient.clone())),
+        }
     }
     Ok(Captured { program: outline.assemble()?, saved, is_whole })
 }

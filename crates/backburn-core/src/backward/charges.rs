@@ -41,10 +41,10 @@ impl Charges {
     }
 
     /// Makes room for all that the node's rule makes. Gives the charges that end with the step.
-    pub fn make_room(&mut self, node: &Node, metas: &[Meta], course: &Course) -> Vec<Charge> {
-        let parents = node.parents().zip(metas).filter(|(parent, _)| course.wants(parent));
+    pub fn make_room(&mut self, node: &Arc<Node>, metas: &[Meta], course: &Course) -> Vec<Charge> {
+        let results = (0..metas.len()).filter(|&arg| node.edge(arg).is_result() && course.wants(node.edge(arg)));
         let mut passing: Vec<_> =
-            parents.filter_map(|(parent, meta)| self.expect_gradient(parent, meta.bytes())).collect();
+            results.filter_map(|arg| self.expect_gradient(&node.parent(arg), metas[arg].bytes())).collect();
         passing.extend(node.output_ids().filter_map(|id| self.gradients.remove(&id)));
         if let Some(account) = node.account() {
             passing.extend((account.scratch > 0).then(|| account.charge(account.scratch)));

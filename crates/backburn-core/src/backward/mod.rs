@@ -11,6 +11,7 @@ mod pieces;
 mod plan;
 mod ready;
 mod recorded;
+mod remains;
 mod request;
 mod stash;
 mod states;
@@ -29,6 +30,7 @@ pub use plan::depends_only_on;
 use ready::Schedule;
 pub use ready::{Leaf, Listener};
 pub use recorded::{differentiate, sweep_forward};
+pub(crate) use remains::Remains;
 pub use request::{Request, Root};
 use stash::Stash;
 pub(crate) use stash::{Claim, Shelf};
@@ -57,7 +59,8 @@ pub fn backward_announcing<M: Machine>(
     let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
     let plan = Plan::new(&roots, &request);
     let mut schedule = listener.map(|listener| Schedule::new(&plan, &roots, listener)).transpose()?;
-    let Plan { steps, course, mut ends } = plan;
+    drop(roots);
+    let Plan { steps, course, mut ends, leaves, remains } = plan;
     // A pass that may yet be refused consumes, and announces, only once it has succeeded.
     let consumes_late = request.audit.is_some() && !request.retain;
     if let Some(audit) = request.audit {
@@ -71,7 +74,7 @@ pub fn backward_announcing<M: Machine>(
         if let (Some(schedule), None) = (&mut schedule, request.audit) {
             schedule.announce(done, &mut pass, &mut ends)?;
         }
-        step.node.record.step(step.node, step.needs, &mut pass);
+        step.node.record.step(&step.node, step.needs, &mut pass);
         if let Some(error) = pass.failure.take() {
             return Err(*error);
         }
@@ -79,12 +82,15 @@ pub fn backward_announcing<M: Machine>(
     if let Some(schedule) = &mut schedule {
         schedule.announce(steps.len(), &mut pass, &mut ends)?;
     }
-    let gradients = pass.finish::<M>(ends)?;
-    if consumes_late {
-        drop(plan::claim(&steps, false));
-    } else if request.retain {
-        let spent = steps.iter().filter(|step| crate::once::is_spent(step.node));
-        drop(plan::claim(&spent.copied().collect::<Vec<_>>(), false));
+    let gradients = pass.finish::<M>(ends)?.with_leaves(leaves);
+    if request.retain {
+        let spent = steps.into_iter().filter(|step| crate::once::is_spent(&step.node));
+        drop(plan::claim(&spent.collect::<Vec<_>>(), false));
+    } else {
+        if consumes_late {
+            drop(plan::claim(&steps, false));
+        }
+        remains::free(steps, remains);
     }
     Ok(gradients)
 }

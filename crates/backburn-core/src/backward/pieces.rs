@@ -3,21 +3,26 @@
 use alloc::vec::Vec;
 
 use crate::machine::{Machine, Signature, Val};
-use crate::meta::Shape;
-use crate::ops::{Cat, OnInts, SelectAdd, SliceAssign, Span};
+use crate::meta::{DType, Meta, Shape};
+use crate::ops::{Cat, OnInts, SelectAdd, Slice, SliceAssign, Span};
 use crate::rule::families::sum;
 use crate::rule::{Lookup, LookupKind, Piece, Window};
 
 /// The contributions to the gradient of one value that are not dense yet.
 pub struct Pieces<M: Machine> {
     shape: Shape,
+    dtype: DType,
     elements: usize,
     pieces: Vec<Piece<M>>,
 }
 
 impl<M: Machine> Pieces<M> {
-    pub fn new(shape: Shape) -> Self {
-        Self { shape, elements: 0, pieces: Vec::new() }
+    pub fn new(Meta { shape, dtype }: Meta) -> Self {
+        Self { shape, dtype, elements: 0, pieces: Vec::new() }
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
     }
 
     pub fn push(&mut self, piece: Piece<M>) {
@@ -89,7 +94,9 @@ fn add_lookups<M: Machine>(mut total: Option<Val<M>>, mut lookups: Vec<Lookup<M>
 /// Joins windows that agree along the axes before `dim`, and there fill `shape`. Recurses once per axis.
 fn join_windows<M: Machine>(mut windows: Vec<Window<M>>, shape: Shape, dim: usize) -> Val<M> {
     if dim == shape.len() {
-        return windows.into_iter().map(|window| window.values).reduce(|sum, term| sum + term).expect("a window");
+        let (dtype, is_long) = (windows[0].values.dtype(), windows.len() > 2);
+        let terms = windows.into_iter().map(|window| if is_long { window.values.widened() } else { window.values });
+        return terms.reduce(|sum, term| sum + term).expect("a window").cast(dtype);
     }
     if windows.len() == 1 {
         let Window { spans, values } = windows.remove(0);
@@ -114,7 +121,7 @@ fn lay_out<M: Machine>(bands: Vec<(Span, Val<M>)>, shape: &Shape, dim: usize) ->
     if !apart || bands.iter().any(|(span, _)| span.step != 1) {
         let (spans, values): (Vec<_>, Vec<_>) = bands.into_iter().unzip();
         let values = Val::cat(values, dim);
-        let indices = values.indices(spans.iter().flat_map(Span::positions));
+        let indices = positions(&spans, shape[dim], &values);
         return SelectAdd { dim }.of([values.zeros(shape), indices, values]);
     }
     let (mut parts, mut filled) = (Vec::new(), 0);
@@ -129,4 +136,14 @@ fn lay_out<M: Machine>(bands: Vec<(Span, Val<M>)>, shape: &Shape, dim: usize) ->
         parts.push(parts[0].zeros(shape.with(dim, shape[dim] - filled)));
     }
     Val::cat(parts, dim)
+}
+
+/// The positions of `spans` along an axis of `len` entries, end to end. Only short ones are written out on the host.
+fn positions<M: Machine>(spans: &[Span], len: usize, beside: &Val<M>) -> Val<M> {
+    const SHORT: usize = 64;
+    if spans.iter().map(|span| span.len).sum::<usize>() <= SHORT * spans.len() {
+        return beside.indices(spans.iter().flat_map(Span::positions));
+    }
+    let all = beside.arange(len);
+    OnInts(Cat { dim: 0 }).of(spans.iter().map(|&span| OnInts(Slice([span].into())).of([all.clone()])).collect())
 }

@@ -47,14 +47,14 @@ pub(super) struct Schedule<'l, M> {
 impl<'l, M: Machine> Schedule<'l, M> {
     pub fn new(plan: &Plan, roots: &[NodeRef], listener: &'l mut dyn Listener<M>) -> Result<Self, Error> {
         // Against the order of the pass, the first edge to a leaf is the last that adds to its gradient.
-        let edges = plan.steps.iter().enumerate().rev().flat_map(|(index, step)| {
-            step.node.record.operands().iter().rev().map(move |operand| (index + 1, &operand.edge))
-        });
+        let steps = plan.steps.iter().enumerate().rev();
+        let edges = steps.flat_map(|(index, step)| step.node.edges().rev().map(move |edge| (index + 1, edge)));
         let mut seen = HashSet::new();
+        let leaf = |id| Leaf { id, label: plan.ends.get(&id).and_then(|hooks| hooks.label()) };
         let (mut due, mut leaves): (Vec<_>, Vec<_>) = edges
-            .chain(roots.iter().rev().map(|root| (0, root)))
-            .filter(|(_, edge)| edge.is_leaf() && plan.course.wants(edge) && seen.insert(edge.id))
-            .map(|(due, &NodeRef { id, .. })| (due, Leaf { id, label: plan.ends.get(&id).and_then(|on| on.label()) }))
+            .chain(roots.iter().rev().map(|root| (0, root.edge())))
+            .filter(|&(_, edge)| edge.is_leaf() && plan.course.wants(edge) && seen.insert(edge.id()))
+            .map(|(due, edge)| (due, leaf(edge.id())))
             .unzip();
         due.reverse();
         leaves.reverse();

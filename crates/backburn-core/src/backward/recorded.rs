@@ -11,7 +11,7 @@ use super::plan::{self, Plan, Step};
 use super::step::{Parents, Task};
 use super::stores::Stores;
 use super::{Request, Root, Sums};
-use crate::graph::{NodeId, NodeRef, Recording, Tracked};
+use crate::graph::{Edge, NodeId, NodeRef, Recording, Tracked};
 use crate::machine::{Machine, Val};
 use crate::memory::Phase;
 use crate::ops::Op;
@@ -31,7 +31,7 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
     let plan = Plan::new(&roots, &request);
     refuse_replacing_hooks(&plan)?;
-    let Plan { steps, course, ends } = plan;
+    let Plan { steps, course, ends, .. } = plan;
     if let Some(step) = steps.iter().find(|step| matches!(step.node.record.op(), Op::Custom(op) if !op.0.any_order)) {
         return Err(Error::MissingRule { op: step.node.kind(), forward: false });
     }
@@ -41,13 +41,13 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     let mut stores = plan::claim(&steps, true)?;
 
     let (mut sums, mut retained) = (Sums::<Recording<M, S>>::new(), Vec::new());
-    for Root { tensor, seed } in request.roots.into_iter().filter(|root| course.wants(&root.tensor.node)) {
+    for Root { tensor, seed } in request.roots.into_iter().filter(|root| course.wants(root.tensor.node.edge())) {
         let (id, meta) = (tensor.node.id, tensor.value.meta());
         let seed = seed.unwrap_or_else(|| Tracked::constant(tensor.value.full(&meta.shape, 1.0)));
         sums.add(id, &meta, Val(seed).into());
     }
     for step in steps {
-        let (node, mut values) = (step.node, read::<M, S>(step, &mut stores, true));
+        let (node, mut values) = (&step.node, read::<M, S>(&step, &mut stores, true));
         let mut grads: Slots<_> = node.output_ids().map(|id| sums.take(id)).collect();
         for (id, grad) in node.output_ids().zip(&grads).filter_map(|(id, grad)| Some((id, grad.as_ref()?))) {
             let hooks = node.hooks_on(id);
@@ -93,24 +93,26 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
 
     // A tangent goes at its last use, so that kernels work in place and memory follows the width of the graph.
     let mut uses: HashMap<NodeId, usize> = HashMap::new();
-    for edge in steps.iter().flat_map(|step| step.node.parents()).chain(outputs).filter(|edge| course.wants(edge)) {
-        *uses.entry(edge.id).or_default() += 1;
+    let edges = steps.iter().flat_map(|step| step.node.edges()).chain(outputs.iter().map(NodeRef::edge));
+    for edge in edges.filter(|&edge| course.wants(edge)) {
+        *uses.entry(edge.id()).or_default() += 1;
     }
-    let mut take = |tangents: &mut HashMap<NodeId, Live<M, S>>, edge: &NodeRef| {
-        let left = uses.get_mut(&edge.id).filter(|_| course.wants(edge))?;
+    let mut take = |tangents: &mut HashMap<NodeId, Live<M, S>>, edge: Edge| {
+        let left = uses.get_mut(&edge.id()).filter(|_| course.wants(edge))?;
         *left -= 1;
-        if *left == 0 { tangents.remove(&edge.id) } else { tangents.get(&edge.id).cloned() }
+        if *left == 0 { tangents.remove(&edge.id()) } else { tangents.get(&edge.id()).cloned() }
     };
     for step in steps {
-        let (node, values) = (step.node, read::<M, S>(step, &mut stores, joined));
-        let directions = node.parents().map(|parent| take(&mut tangents, parent)).collect();
-        let results = push_forward(&node.metas(), step.needs, values, directions, |at, directions| {
+        let (node, values) = (&step.node, read::<M, S>(&step, &mut stores, joined));
+        let directions = node.edges().map(|edge| take(&mut tangents, edge)).collect();
+        let unbounded = node.edges().any(Edge::is_unbounded);
+        let results = push_forward(&node.metas(), step.needs, values, directions, unbounded, |at, directions| {
             node.record.op().jvp(at, directions)
         });
         let results = results.ok_or(Error::MissingRule { op: node.kind(), forward: true })?;
         tangents.extend(node.output_ids().zip(results).filter_map(|(id, tangent)| Some((id, tangent?))));
     }
-    Ok(outputs.iter().map(|output| take(&mut tangents, output).map(Val::into_repr)).collect())
+    Ok(outputs.iter().map(|output| take(&mut tangents, output.edge()).map(Val::into_repr)).collect())
 }
 
 pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
@@ -125,7 +127,7 @@ pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
 
 /// The saved values of the next step, with the histories that they had in the forward pass if `joined` is set.
 pub(super) fn read<M: Machine, S: CheckpointStrategy>(
-    Step { node, needs }: Step,
+    &Step { ref node, needs }: &Step,
     stores: &mut Stores,
     joined: bool,
 ) -> Slots<Recording<M, S>> {
@@ -134,7 +136,7 @@ pub(super) fn read<M: Machine, S: CheckpointStrategy>(
     }
     let rejoin = |(role, mut tracked): (Role, Tracked<M>)| {
         match role {
-            Role::Input(arg) if joined => tracked.node = node.parent(arg).clone(),
+            Role::Input(arg) if joined => tracked.node = node.parent(arg),
             Role::Output(index) if joined && tracked.value.dtype().is_float() => {
                 tracked.node = NodeRef::result(node, index)
             }

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::anomaly::{self, Audit};
-use crate::graph::{NodeId, Tracked};
+use crate::graph::{Edge, Tracked};
 use crate::machine::{Machine, Values};
 use crate::{Error, errors};
 
@@ -23,7 +23,7 @@ pub struct Request<M: Values> {
     pub retain: bool,
     /// Whether the pass ends at consumed nodes, instead of being refused.
     pub stop_at_consumed: bool,
-    pub(super) targets: Option<Vec<NodeId>>,
+    pub(super) targets: Option<Vec<Edge>>,
     /// The first target that was not tracked.
     refusal: Option<Error>,
     pub(super) audit: Option<Audit<M>>,
@@ -39,9 +39,9 @@ impl<M: Machine> Request<M> {
 
     /// Limits the pass to the gradients of `targets`, and of those given before.
     pub fn target<'a>(&mut self, targets: impl IntoIterator<Item = &'a Tracked<M>>) {
-        let ids = self.targets.get_or_insert_default();
+        let edges = self.targets.get_or_insert_default();
         for target in targets {
-            ids.push(target.node.id);
+            edges.push(target.node.edge());
             if !target.node.is_tracked() {
                 self.refusal.get_or_insert_with(|| Error::UntrackedInput { shape: target.value.shape().to_vec() });
             }

@@ -1,6 +1,7 @@
 //! One step of a backward pass: a node's rule, between the sums of its results and those of its operands.
 
 use alloc::boxed::Box;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::charges::Charges;
@@ -23,7 +24,7 @@ type Vjp<'a, M> = &'a dyn Fn(&mut Saved<M>, &mut [Option<Val<M>>]);
 /// The node whose rule is to run.
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a> {
-    pub node: &'a Node,
+    pub node: &'a Arc<Node>,
     pub operands: &'a [Operand],
     /// The saved values that this pass reads there.
     pub needs: Needs,
@@ -48,7 +49,7 @@ impl Pass {
     }
 
     pub(crate) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
-        if self.course.wants(&tensor.node) {
+        if self.course.wants(tensor.node.edge()) {
             let meta = tensor.value.meta();
             self.charges.expect_gradient(&tensor.node, meta.bytes());
             let seed = seed.map_or_else(|| tensor.value.full(&meta.shape, 1.0), |seed| seed.value);
@@ -211,19 +212,23 @@ impl<M: Machine> Parents<'_, M> {
 
 impl<M: Machine> Sink<M> for Parents<'_, M> {
     fn wants(&self, arg: usize) -> bool {
-        self.course.wants(&self.task.operands[arg].edge)
+        self.course.wants(self.task.operands[arg].edge)
+    }
+
+    fn has_unbounded_operand(&self) -> bool {
+        self.task.operands.iter().any(|operand| operand.edge.is_unbounded())
     }
 
     fn give(&mut self, arg: usize, gradient: Gradient<M>) {
         if self.worst.is_some() || self.task.node.verifies() {
             self.inspect(arg, &gradient);
         }
-        let (edge, meta) = (&self.task.operands[arg].edge, &self.metas[arg]);
+        let (edge, meta) = (self.task.operands[arg].edge, &self.metas[arg]);
         match gradient {
-            Gradient::Piece(piece) if edge.is_parameter() => {
-                transposed::add_piece(self.sums, self.course, edge, meta, *piece);
+            Gradient::Piece(piece) if edge.is_view_of_parameter() => {
+                transposed::add_piece(self.sums, self.course, &self.task.node.parent(arg), meta, *piece);
             }
-            gradient => self.sums.add(edge.id, meta, gradient),
+            gradient => self.sums.add(edge.id(), meta, gradient),
         }
     }
 }

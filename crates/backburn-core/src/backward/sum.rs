@@ -8,7 +8,7 @@ use hashbrown::hash_map::Entry;
 use super::pieces::Pieces;
 use crate::graph::NodeId;
 use crate::machine::{Machine, Val};
-use crate::meta::Meta;
+use crate::meta::{DType, Meta};
 use crate::rule::{Gradient, Piece};
 
 /// The gradients that are still being summed, or whose step has yet to run.
@@ -17,17 +17,21 @@ pub struct Sums<M: Machine> {
     newest: (NodeId, Option<Val<M>>),
     dense: HashMap<NodeId, Val<M>>,
     sparse: HashMap<NodeId, Pieces<M>>,
+    /// The types of the half-precision gradients that have had two terms. Further ones are added in single precision,
+    /// since a sum of ones stops at 256 in `bf16`.
+    narrow: HashMap<NodeId, DType>,
 }
 
 impl<M: Machine> Sums<M> {
     pub fn new() -> Self {
-        Self { newest: (NodeId::NONE, None), dense: HashMap::new(), sparse: HashMap::new() }
+        Self { newest: (NodeId::NONE, None), dense: HashMap::new(), sparse: HashMap::new(), narrow: HashMap::new() }
     }
 
     /// Adds to the gradient of the value `id`, which is like `meta`.
     #[inline]
     pub fn add(&mut self, id: NodeId, meta: &Meta, gradient: Gradient<M>) {
         match gradient {
+            Gradient::Dense(term) if meta.dtype.is_half() => self.add_narrow(id, meta.dtype, term),
             Gradient::Dense(term) => self.add_dense(id, term),
             Gradient::Piece(piece) => self.add_piece(id, meta, *piece),
         }
@@ -57,14 +61,20 @@ impl<M: Machine> Sums<M> {
         if self.has_pieces() {
             self.join(id);
         }
+        if !self.narrow.is_empty() {
+            self.round(id);
+        }
         self.take_dense(id)
     }
 
     /// All remaining gradients. They are joined in order of id, so that kernels run in a repeatable order.
     pub fn finish(mut self) -> HashMap<NodeId, Val<M>> {
-        let mut ids: Vec<NodeId> = self.sparse.keys().copied().collect();
+        let mut ids: Vec<NodeId> = self.sparse.keys().chain(self.narrow.keys()).copied().collect();
         ids.sort_unstable();
-        ids.into_iter().for_each(|id| self.join(id));
+        for id in ids {
+            self.join(id);
+            self.round(id);
+        }
         self.file_newest();
         self.dense
     }
@@ -78,6 +88,22 @@ impl<M: Machine> Sums<M> {
         } else {
             self.file_newest();
             self.newest = (id, Some(term));
+        }
+    }
+
+    fn add_narrow(&mut self, id: NodeId, dtype: DType, term: Val<M>) {
+        let sum = match self.take_dense(id) {
+            None => term,
+            Some(sum) if self.narrow.insert(id, dtype).is_none() => sum + term,
+            Some(sum) => sum.widened() + term.widened(),
+        };
+        self.add_dense(id, sum);
+    }
+
+    /// Gives a sum that was widened its own type back.
+    fn round(&mut self, id: NodeId) {
+        if let Some((dtype, sum)) = self.narrow.remove(&id).and_then(|dtype| Some((dtype, self.take_dense(id)?))) {
+            self.add_dense(id, sum.cast(dtype));
         }
     }
 
@@ -103,7 +129,7 @@ impl<M: Machine> Sums<M> {
     /// A first product is made at once: most weights are used only once, and waiting would keep the factors alive.
     fn add_piece(&mut self, id: NodeId, meta: &Meta, piece: Piece<M>) {
         let is_first_product = matches!(piece, Piece::Product(_)) && !self.has_dense(id);
-        let pieces = self.sparse.entry(id).or_insert_with(|| Pieces::new(meta.shape.clone()));
+        let pieces = self.sparse.entry(id).or_insert_with(|| Pieces::new(meta.clone()));
         pieces.push(piece);
         if is_first_product || pieces.outweigh_dense() {
             self.join(id);
@@ -111,8 +137,13 @@ impl<M: Machine> Sums<M> {
     }
 
     fn join(&mut self, id: NodeId) {
-        if let Some(joined) = self.sparse.remove(&id).and_then(|pieces| pieces.join(self.take_dense(id))) {
-            self.dense.insert(id, joined);
+        let Some(pieces) = self.sparse.remove(&id) else { return };
+        match pieces.dtype() {
+            dtype if dtype.is_half() => pieces.join(None).into_iter().for_each(|term| self.add_narrow(id, dtype, term)),
+            _ => {
+                let joined = pieces.join(self.take_dense(id));
+                self.dense.extend(joined.map(|joined| (id, joined)));
+            }
         }
     }
 }

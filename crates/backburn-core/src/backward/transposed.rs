@@ -5,7 +5,7 @@
 
 use super::Sums;
 use super::plan::Course;
-use crate::graph::{Nature, NodeRef};
+use crate::graph::{Nature, NodeId, NodeRef};
 use crate::machine::Machine;
 use crate::meta::Meta;
 use crate::ops::{Op, SwapDims};
@@ -30,13 +30,13 @@ pub(super) fn add_piece<M: Machine>(
         }
         other => return sums.add(value.id, meta, other.into()),
     };
-    sums.add(weight.id, &meta.reshaped([meta.shape[1], meta.shape[0]]), gradient);
+    sums.add(weight, &meta.reshaped([meta.shape[1], meta.shape[0]]), gradient);
 }
 
 /// The weight that `view` transposes, if it is large and nothing asks for the gradient of the view itself.
-fn weight_behind<'g>(view: &'g NodeRef, meta: &Meta, course: &Course) -> Option<&'g NodeRef> {
+fn weight_behind(view: &NodeRef, meta: &Meta, course: &Course) -> Option<NodeId> {
     let node = view.node().filter(|node| node.nature == Nature::ViewOfParameter)?;
     let is_transpose = || matches!(node.record.op(), Op::SwapDims(SwapDims(a, b)) if a != b);
     let is_seen = node.has_hooks() || course.is_target(view.id);
-    (meta.shape.len() == 2 && meta.shape.count() >= LARGE && !is_seen && is_transpose()).then(|| node.parent(0))
+    (meta.shape.len() == 2 && meta.shape.count() >= LARGE && !is_seen && is_transpose()).then(|| node.edge(0).id())
 }

@@ -1,20 +1,23 @@
 //! The typed part of a node.
 
+use alloc::sync::Arc;
+
 use super::node::Record;
-use super::{Node, Operand};
+use super::{Link, Node, Operand};
 use crate::backward::{self, Claim, Pass, Shelf, Task};
 use crate::machine::{Arity, Machine, Signature};
 use crate::ops::{Op, Recorded};
 use crate::rule::{Needs, Rule};
 
 pub(super) type Operands<O> = <<O as Signature>::Args as Arity>::Shared<Operand>;
+pub(super) type Links<O> = <<O as Signature>::Args as Arity>::Shared<Link>;
 
 /// The record of the op `O` on the machine `M`. A node reaches its rule through this, so unused rules and their
 /// kernels are never compiled.
 pub(super) struct Applied<M: Machine, O: Recorded> {
     pub op: O,
     pub operands: Operands<O>,
-    pub shelf: Shelf<M>,
+    pub shelf: Shelf<M, Links<O>>,
 }
 
 impl<M: Machine, O: Recorded> Record for Applied<M, O> {
@@ -26,15 +29,11 @@ impl<M: Machine, O: Recorded> Record for Applied<M, O> {
         self.operands.as_ref()
     }
 
-    fn operands_mut(&mut self) -> &mut [Operand] {
-        self.operands.as_mut()
-    }
-
     fn shelf(&self) -> &dyn Claim {
         &self.shelf
     }
 
-    fn step(&self, node: &Node, needs: Needs, pass: &mut Pass) {
+    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass) {
         let task = Task { node, operands: self.operands(), needs, elementwise: <O as Rule<O::Family>>::ELEMENTWISE };
         backward::step::<M>(task, pass, &|at, grads| Rule::<O::Family>::vjp(&self.op, at, grads));
     }

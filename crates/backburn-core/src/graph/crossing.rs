@@ -7,9 +7,10 @@ use core::cell::Cell;
 use core::slice;
 
 use once_cell::race::OnceBox;
+use portable_atomic::AtomicU32;
 
-use super::node::{Extras, Nature, Record};
-use super::{Node, NodeId, NodeRef, Operand, Tracked};
+use super::node::{Extras, Flags, Nature, Record};
+use super::{Link, Node, NodeId, NodeRef, Operand, Tracked};
 use crate::backward::{self, Claim, Pass, Root, Shelf, Task};
 use crate::machine::{Machine, Val};
 use crate::meta::{Meta, Metas, PackedMeta};
@@ -39,14 +40,16 @@ impl<From: Machine> Tracked<From> {
             None => OnceBox::with_value(Box::new(Extras { large_metas: [(0, meta)].into(), ..Extras::default() })),
         };
         let definition = Definition { name, outline: Box::new(Unchanged), bodies: Vec::new(), any_order: false };
+        let edge = self.node.edge();
         let record = Crossing {
             op: Custom::new(Arc::new(definition)),
-            operand: Operand { edge: self.node, meta: packed.unwrap_or_default() },
-            shelf: Shelf::new(None),
+            operand: Operand { edge, meta: packed.unwrap_or_default() },
+            shelf: Shelf::new([Link::to(self.node)], None),
             back: Box::new(back),
         };
         let (id, nature, needs) = (NodeId::reserve(1), Nature::Activation, Needs::NOTHING);
-        let node: Arc<Node> = Arc::new(Node { id, outputs: 1, nature, needs, extras, record });
+        let (unbounded, flags, links) = (edge.is_unbounded(), Flags::default(), AtomicU32::new(0));
+        let node: Arc<Node> = Arc::new(Node { id, outputs: 1, nature, unbounded, flags, needs, links, extras, record });
         Tracked { node: NodeRef::result(&node, 0), ..Tracked::anonymous(value) }
     }
 }
@@ -54,7 +57,7 @@ impl<From: Machine> Tracked<From> {
 struct Crossing<From: Machine, To: Machine> {
     op: Custom,
     operand: Operand,
-    shelf: Shelf<To>,
+    shelf: Shelf<To, [Link; 1]>,
     back: Box<dyn Fn(Val<To>) -> Val<From> + Send + Sync>,
 }
 
@@ -67,21 +70,17 @@ impl<From: Machine, To: Machine> Record for Crossing<From, To> {
         slice::from_ref(&self.operand)
     }
 
-    fn operands_mut(&mut self) -> &mut [Operand] {
-        slice::from_mut(&mut self.operand)
-    }
-
     fn shelf(&self) -> &dyn Claim {
         &self.shelf
     }
 
     /// An ordinary step takes the gradient out of one store, and it enters the other as a root's would.
-    fn step(&self, node: &Node, needs: Needs, pass: &mut Pass) {
+    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass) {
         let (task, arrived) = (Task { node, operands: self.operands(), needs, elementwise: false }, Cell::new(None));
         backward::step::<To>(task, pass, &|_, grads| arrived.set(grads[0].take()));
         if let Some(grad) = arrived.take() {
             let seed = Tracked::anonymous((self.back)(grad));
-            pass.seed(Root { tensor: Tracked { node: self.operand.edge.clone(), ..seed.clone() }, seed: Some(seed) });
+            pass.seed(Root { tensor: Tracked { node: node.parent(0), ..seed.clone() }, seed: Some(seed) });
         }
     }
 }

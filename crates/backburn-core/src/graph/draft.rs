@@ -7,13 +7,14 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use once_cell::race::OnceBox;
+use portable_atomic::AtomicU32;
 
-use super::applied::{Applied, Operands};
+use super::applied::{Applied, Links, Operands};
 use super::edge::Origin;
 use super::keep::{self, Call, Keeper};
-use super::node::{Extras, Nature};
+use super::node::{Extras, Flags, Nature};
 use super::watch::Watch;
-use super::{Kept, Node, NodeId, NodeRef, Operand, Replay, Tracked};
+use super::{Kept, Link, Node, NodeId, NodeRef, Operand, Replay, Tracked, savers};
 use crate::backward::Shelf;
 use crate::machine::{Machine, Val};
 use crate::meta::{Metas, PackedMeta};
@@ -26,6 +27,8 @@ use crate::strategy::Policy;
 pub(super) struct Draft<M: Machine> {
     needs: Needs,
     nature: Nature,
+    unbounded: bool,
+    has_large_operand: bool,
     stash: Vec<Option<Kept<M>>>,
     keeper: Option<Box<dyn Keeper<M>>>,
     extras: Option<Box<Extras>>,
@@ -33,8 +36,9 @@ pub(super) struct Draft<M: Machine> {
 
 impl<M: Machine> Draft<M> {
     #[inline]
-    pub fn new(needs: Needs) -> Self {
-        Self { needs, nature: Nature::Activation, stash: Vec::with_capacity(needs.count()), keeper: None, extras: None }
+    pub fn new(needs: Needs, unbounded: bool) -> Self {
+        let (nature, stash) = (Nature::Activation, Vec::with_capacity(needs.count()));
+        Self { needs, nature, unbounded, has_large_operand: false, stash, keeper: None, extras: None }
     }
 
     /// Notes whether `op`, which rearranges `operand`, gives a view of a parameter.
@@ -61,11 +65,13 @@ impl<M: Machine> Draft<M> {
         }
     }
 
-    /// Moves the history of operand `index` into `operand`, and keeps its value if the backward pass will read it.
+    /// Moves the history of operand `index` into `operand` and `link`, and keeps its value if the backward pass will
+    /// read it.
     #[inline]
-    pub fn take_arg(&mut self, index: usize, arg: Tracked<M>, operand: &mut Operand) -> Val<M> {
+    pub fn take_arg(&mut self, index: usize, arg: Tracked<M>, operand: &mut Operand, link: &mut Link) -> Val<M> {
         self.note_arg(index, &arg, &mut operand.meta);
-        operand.edge = arg.node;
+        operand.edge = arg.node.edge();
+        *link = Link::to(arg.node);
         arg.value
     }
 
@@ -76,7 +82,11 @@ impl<M: Machine> Draft<M> {
                 None => Kept::Value(arg.value.clone()),
             }));
         }
-        match M::with_meta(&arg.value.0, PackedMeta::new) {
+        let pack = |shape: &[usize], dtype| {
+            self.has_large_operand |= shape.iter().product::<usize>() >= savers::LARGE;
+            PackedMeta::new(shape, dtype)
+        };
+        match M::with_meta(&arg.value.0, pack) {
             Some(meta) => *packed = meta,
             None => self.extras().large_metas.push((index, arg.value.meta())),
         }
@@ -123,16 +133,22 @@ impl<M: Machine> Draft<M> {
 
     /// Makes the node, as the history of `outputs`.
     #[inline(always)]
-    pub fn finish<O: Recorded>(self, op: &O, operands: Operands<O>, outputs: &mut [Tracked<M>]) {
-        let Self { needs, nature, stash, extras, .. } = self;
+    pub fn finish<O: Recorded>(self, op: &O, operands: Operands<O>, links: Links<O>, outputs: &mut [Tracked<M>]) {
+        let Self { needs, nature, unbounded, has_large_operand, stash, extras, .. } = self;
         if stash.len() != needs.count() {
             refuse_needs(op.clone().into());
         }
-        let shelf = Shelf::new((!stash.is_empty()).then(|| stash.into_boxed_slice()));
+        let listed = has_large_operand && !stash.is_empty();
+        let shelf = Shelf::new(links, (!stash.is_empty()).then(|| stash.into_boxed_slice()));
         let (id, verifies) = (outputs[0].node.id, extras.as_ref().is_some_and(|extras| extras.verifies));
         let (extras, record) =
             (extras.map_or_else(OnceBox::new, OnceBox::with_value), Applied { op: op.clone(), operands, shelf });
-        let node: Arc<Node> = Arc::new(Node { id, outputs: outputs.len() as u8, nature, needs, extras, record });
+        let (count, flags, links) = (outputs.len() as u8, Flags::new(listed), AtomicU32::new(0));
+        let node: Arc<Node> =
+            Arc::new(Node { id, outputs: count, nature, unbounded, flags, needs, links, extras, record });
+        if listed {
+            savers::add(&node);
+        }
         if verifies {
             verify_inference(&node, outputs);
         }

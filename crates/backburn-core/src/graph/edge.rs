@@ -30,6 +30,11 @@ impl NodeId {
     pub(crate) fn plus(self, offset: usize) -> Self {
         Self(self.0 + offset as u64)
     }
+
+    /// How many ids were given out from `older` to this one.
+    pub(crate) fn since(self, older: Self) -> u64 {
+        self.0 - older.0
+    }
 }
 
 /// A tensor's place in the graph.
@@ -40,7 +45,7 @@ pub struct NodeRef {
     pub(crate) origin: Origin,
 }
 
-/// What is known of an untracked tensor, beyond its value. It affects only how the tensor is kept.
+/// What is known of an untracked tensor, beyond its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 // A whole word, so that an edge is copied in words.
 #[repr(usize)]
@@ -51,6 +56,8 @@ pub enum Mark {
     Frozen,
     /// Every element is zero or one.
     Binary,
+    /// An op that can turn numbers into infinities took part in it.
+    Unbounded,
 }
 
 #[derive(Clone)]
@@ -88,6 +95,43 @@ impl NodeRef {
         }
     }
 
+    /// Whether an op that can turn numbers into infinities took part in the tensor.
+    #[inline]
+    pub fn is_unbounded(&self) -> bool {
+        match &self.origin {
+            Origin::Constant(mark) => *mark == Mark::Unbounded,
+            Origin::Node(node) => node.unbounded,
+        }
+    }
+
+    /// What is known of the tensor as a constant, and so of its rearrangements.
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        match &self.origin {
+            Origin::Constant(mark) => *mark,
+            Origin::Node(node) if node.unbounded => Mark::Unbounded,
+            Origin::Node(_) => Mark::Plain,
+        }
+    }
+
+    /// Notes `mark` if the tensor is a constant.
+    #[inline]
+    pub fn set_mark(&mut self, mark: Mark) {
+        if let Origin::Constant(own) = &mut self.origin {
+            *own = mark;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn edge(&self) -> Edge {
+        let kind = match &self.origin {
+            Origin::Constant(mark) => *mark as u64,
+            Origin::Node(node) if node.unbounded => Edge::UNBOUNDED_RESULT,
+            Origin::Node(node) => Edge::LEAF + node.nature as u64,
+        };
+        Edge(self.id.0 << Edge::KIND_BITS | kind)
+    }
+
     pub(crate) fn result(node: &Arc<Node>, index: usize) -> Self {
         Self { id: node.id.plus(index), origin: Origin::Node(node.clone()) }
     }
@@ -109,6 +153,61 @@ impl NodeRef {
     #[inline]
     pub(crate) fn node(&self) -> Option<&Arc<Node>> {
         self.source().filter(|node| node.nature != Nature::Leaf)
+    }
+}
+
+/// What a node knows of the tensor that an operand was, without following the link to its node: its id, and below
+/// that its [`Mark`] or [`Nature`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Edge(u64);
+
+impl Edge {
+    const KIND_BITS: u32 = 3;
+    const MARKS: [Mark; 4] = [Mark::Plain, Mark::Frozen, Mark::Binary, Mark::Unbounded];
+    const LEAF: u64 = Self::MARKS.len() as u64;
+    const VIEW_OF_PARAMETER: u64 = Self::LEAF + Nature::ViewOfParameter as u64;
+    const UNBOUNDED_RESULT: u64 = Self::LEAF + Nature::Activation as u64 + 1;
+
+    #[inline]
+    pub fn id(self) -> NodeId {
+        NodeId(self.0 >> Self::KIND_BITS)
+    }
+
+    #[inline]
+    pub fn is_tracked(self) -> bool {
+        self.kind() >= Self::LEAF
+    }
+
+    #[inline]
+    pub fn is_leaf(self) -> bool {
+        self.kind() == Self::LEAF
+    }
+
+    /// Whether a recorded op made the tensor.
+    #[inline]
+    pub fn is_result(self) -> bool {
+        self.kind() > Self::LEAF
+    }
+
+    #[inline]
+    pub fn is_view_of_parameter(self) -> bool {
+        self.kind() == Self::VIEW_OF_PARAMETER
+    }
+
+    #[inline]
+    pub fn is_unbounded(self) -> bool {
+        self.kind() == Self::UNBOUNDED_RESULT || self.mark() == Some(Mark::Unbounded)
+    }
+
+    /// `None` if the tensor is tracked.
+    #[inline]
+    pub fn mark(self) -> Option<Mark> {
+        Self::MARKS.get(self.kind() as usize).copied()
+    }
+
+    #[inline]
+    fn kind(self) -> u64 {
+        self.0 & ((1 << Self::KIND_BITS) - 1)
     }
 }
 

@@ -79,12 +79,21 @@ impl Hook {
     pub fn attach<M: Values>(self: &Arc<Self>, tensor: &Tracked<M>) {
         let Some(hooks) = tensor.node.source().map(|node| node.hooks()) else { return };
         let mut list = hooks.list.lock();
-        let list = list.get_or_insert_default();
-        let _removed: Vec<_> = list.0.extract_if(.., |(_, hook)| hook.removed.load(Relaxed)).collect();
-        if !list.0.iter().any(|(id, hook)| *id == tensor.node.id && Arc::ptr_eq(hook, self)) {
-            list.0.push((tensor.node.id, self.clone()));
+        let _removed: Vec<_> = list.extract_if(.., |(_, hook)| hook.removed.load(Relaxed)).collect();
+        if !list.iter().any(|(id, hook)| *id == tensor.node.id && Arc::ptr_eq(hook, self)) {
+            list.push((tensor.node.id, self.clone()));
         }
         hooks.any.store(true, Relaxed);
+    }
+
+    /// Whether it changes the gradient.
+    pub fn replaces(&self) -> bool {
+        self.replaces
+    }
+
+    /// The hooks that are on `tensor` now.
+    pub fn all_on<M: Values>(tensor: &Tracked<M>) -> Vec<Arc<Self>> {
+        tensor.node.source().map(|node| node.hooks_on(tensor.node.id).0).unwrap_or_default()
     }
 
     /// Takes the hook off every tensor.
@@ -97,11 +106,8 @@ impl Hook {
 #[derive(Default)]
 pub(crate) struct Hooks {
     any: AtomicBool,
-    list: SpinMutex<Option<Box<Attached>>>,
+    list: SpinMutex<Vec<(NodeId, Arc<Hook>)>>,
 }
-
-#[derive(Default)]
-struct Attached(Vec<(NodeId, Arc<Hook>)>);
 
 impl Hooks {
     #[inline]
@@ -112,8 +118,7 @@ impl Hooks {
     /// The hooks on `id` at this moment. They are copied out, so that a hook may add hooks or run a pass.
     pub fn on(&self, id: NodeId) -> Chain {
         let list = self.list.lock();
-        let attached =
-            list.iter().flat_map(|list| &list.0).filter(|(on, hook)| *on == id && !hook.removed.load(Relaxed));
+        let attached = list.iter().filter(|(on, hook)| *on == id && !hook.removed.load(Relaxed));
         Chain(attached.map(|(_, hook)| hook.clone()).collect())
     }
 }
@@ -123,10 +128,6 @@ impl Hooks {
 pub(crate) struct Chain(Vec<Arc<Hook>>);
 
 impl Chain {
-    pub fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-
     pub fn replaces(&self) -> bool {
         self.0.iter().any(|hook| hook.replaces)
     }

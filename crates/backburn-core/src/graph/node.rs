@@ -3,16 +3,16 @@
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::mem;
 
 use once_cell::race::OnceBox;
-use smallvec::SmallVec;
+use portable_atomic::Ordering::{Acquire, Relaxed, Release};
+use portable_atomic::{AtomicU8, AtomicU32};
 
-use super::edge::Origin;
+use super::edge::{Edge, Origin};
 use super::hooks::{Chain, Hooks};
 use super::watch::Watch;
-use super::{Mark, NodeId, NodeRef};
-use crate::backward::{Claim, Pass};
+use super::{NodeId, NodeRef, savers};
+use crate::backward::{Claim, Pass, Remains};
 use crate::memory::ledger::Account;
 use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::{Op, OpKind};
@@ -24,10 +24,45 @@ pub(crate) struct Node<R: ?Sized = dyn Record> {
     pub id: NodeId,
     pub outputs: u8,
     pub nature: Nature,
+    /// Whether an op that can turn numbers into infinities took part in the results.
+    pub unbounded: bool,
+    pub flags: Flags,
     /// The values that the rule reads for the tracked operands.
     pub needs: Needs,
+    /// How many of its owners are other nodes.
+    pub(super) links: AtomicU32,
     pub(super) extras: OnceBox<Extras>,
     pub record: R,
+}
+
+/// What has happened to a node.
+#[derive(Default)]
+pub(crate) struct Flags(AtomicU8);
+
+impl Flags {
+    /// Its saved values are gone, or no pass can get past it.
+    const CONSUMED: u8 = 1;
+    /// It is among the [`savers`].
+    const LISTED: u8 = 2;
+
+    pub(super) fn new(listed: bool) -> Self {
+        Self(AtomicU8::new(if listed { Self::LISTED } else { 0 }))
+    }
+
+    /// To be called under the lock of the node's shelf.
+    #[inline]
+    pub fn set_consumed(&self, consumed: bool) {
+        self.0.store(self.0.load(Relaxed) & !Self::CONSUMED | if consumed { Self::CONSUMED } else { 0 }, Release);
+    }
+}
+
+impl Drop for Flags {
+    #[inline]
+    fn drop(&mut self) {
+        if *self.0.get_mut() & Self::LISTED != 0 {
+            savers::forget_dropped();
+        }
+    }
 }
 
 /// Whose memory a node's results take.
@@ -42,16 +77,21 @@ pub(crate) enum Nature {
 pub(crate) trait Record: Send + Sync {
     fn op(&self) -> Op;
     fn operands(&self) -> &[Operand];
-    fn operands_mut(&mut self) -> &mut [Operand];
-    /// Where the saved values wait for a backward pass.
+    /// Where the links to the parents are, and the saved values wait for a backward pass.
     fn shelf(&self) -> &dyn Claim;
     /// Runs the op's rule, on the machine that recorded it.
-    fn step(&self, node: &Node, needs: Needs, pass: &mut Pass);
+    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass);
+
+    /// The constant that a leaf was made from.
+    fn constant(&self) -> NodeId {
+        NodeId::NONE
+    }
 }
 
 /// What a node knows of one operand.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Operand {
-    pub edge: NodeRef,
+    pub edge: Edge,
     pub meta: PackedMeta,
 }
 
@@ -66,17 +106,23 @@ pub(crate) struct Extras {
     /// The operands whose metas cannot be packed.
     pub large_metas: Vec<(usize, Meta)>,
     pub verifies: bool,
+    /// Set once the links to the parents are cut.
+    pub remains: OnceBox<Arc<Remains>>,
 }
 
 impl Node {
-    pub(super) fn leaf(id: NodeId) -> Arc<Self> {
+    /// A leaf with a new identity, made from the tensor `constant`.
+    pub(super) fn leaf(constant: NodeId) -> Arc<Self> {
         Arc::new(Node {
-            id,
+            id: NodeId::reserve(1),
             outputs: 1,
             nature: Nature::Leaf,
+            unbounded: false,
+            flags: Flags::default(),
             needs: Needs::NOTHING,
+            links: AtomicU32::new(0),
             extras: OnceBox::new(),
-            record: Leaf,
+            record: Leaf { constant },
         })
     }
 
@@ -85,12 +131,31 @@ impl Node {
     }
 
     #[inline]
-    pub fn parents(&self) -> impl Iterator<Item = &NodeRef> {
-        self.record.operands().iter().map(|operand| &operand.edge)
+    pub fn edges(&self) -> impl DoubleEndedIterator<Item = Edge> + ExactSizeIterator {
+        self.record.operands().iter().map(|operand| operand.edge)
     }
 
-    pub fn parent(&self, arg: usize) -> &NodeRef {
-        &self.record.operands()[arg].edge
+    pub fn edge(&self, arg: usize) -> Edge {
+        self.record.operands()[arg].edge
+    }
+
+    /// The node of operand `arg`, unless that is a constant or the link was cut.
+    pub fn parent_node(&self, arg: usize) -> Option<Arc<Self>> {
+        let mut parent = None;
+        self.record.shelf().with_links(&mut |links| parent = links[arg].node().cloned());
+        parent
+    }
+
+    /// The place of operand `arg` in the graph. If another pass has just cut the link, this consumed node stands in.
+    pub fn parent(self: &Arc<Self>, arg: usize) -> NodeRef {
+        let edge = self.edge(arg);
+        let linked = || Origin::Node(self.parent_node(arg).unwrap_or_else(|| self.clone()));
+        NodeRef { id: edge.id(), origin: edge.mark().map_or_else(linked, Origin::Constant) }
+    }
+
+    /// Whether anything but other nodes owns it, as a tensor does.
+    pub fn is_held(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) > self.links.load(Relaxed) as usize
     }
 
     /// The metas of the operands.
@@ -110,7 +175,19 @@ impl Node {
 
     #[inline]
     pub fn is_consumed(&self) -> bool {
-        self.needs != Needs::NOTHING && self.record.shelf().is_empty()
+        self.flags.0.load(Acquire) & Flags::CONSUMED != 0
+    }
+
+    /// What is still known of its history, if the links to its parents are cut.
+    #[inline]
+    pub fn remains(&self) -> Option<&Arc<Remains>> {
+        self.extras()?.remains.get()
+    }
+
+    /// Lets go of the saved values and the parents. No pass gets past the node from now on.
+    pub fn sever(&self, remains: &Arc<Remains>) {
+        self.extras.get_or_init(Box::default).remains.get_or_init(|| Box::new(remains.clone()));
+        self.record.shelf().clear(&self.flags);
     }
 
     #[inline]
@@ -148,7 +225,9 @@ impl Node {
 }
 
 /// A leaf's node only lets its clones share hooks. Passes end at it.
-struct Leaf;
+struct Leaf {
+    constant: NodeId,
+}
 
 impl Record for Leaf {
     fn op(&self) -> Op {
@@ -159,54 +238,15 @@ impl Record for Leaf {
         &[]
     }
 
-    fn operands_mut(&mut self) -> &mut [Operand] {
-        &mut []
-    }
-
     fn shelf(&self) -> &dyn Claim {
         unreachable!("a leaf needs nothing")
     }
 
-    fn step(&self, _: &Node, _: Needs, _: &mut Pass) {
+    fn step(&self, _: &Arc<Node>, _: Needs, _: &mut Pass) {
         unreachable!("a leaf has no step")
     }
-}
 
-impl Operand {
-    #[inline]
-    fn unlink(&mut self) -> Option<Arc<Node>> {
-        match mem::replace(&mut self.edge.origin, Origin::Constant(Mark::Plain)) {
-            Origin::Node(node) => Some(node),
-            Origin::Constant(_) => None,
-        }
-    }
-}
-
-impl Default for Operand {
-    #[inline]
-    fn default() -> Self {
-        Self { edge: NodeRef::NONE, meta: PackedMeta::default() }
-    }
-}
-
-impl Drop for Operand {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(node) = self.unlink() {
-            release(node);
-        }
-    }
-}
-
-/// Unlinks through a worklist: the derived drop would recurse once per op.
-fn release(node: Arc<Node>) {
-    let mut orphans: SmallVec<[Arc<Node>; 4]> = SmallVec::new();
-    orphans.push(node);
-    while let Some(mut orphan) = orphans.pop() {
-        if Arc::strong_count(&orphan) == 1
-            && let Some(node) = Arc::get_mut(&mut orphan)
-        {
-            node.record.operands_mut().iter_mut().filter_map(Operand::unlink).for_each(|parent| orphans.push(parent));
-        }
+    fn constant(&self) -> NodeId {
+        self.constant
     }
 }

@@ -2,9 +2,9 @@
 
 use core::marker::PhantomData;
 
-use super::Tracked;
 use super::draft::Draft;
-use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
+use super::{Mark, Tracked};
+use crate::machine::{Args, Arity, Contents, Machine, Outputs, Runs, Severity, Signature, Val, Values};
 use crate::meta::Meta;
 use crate::ops::{Op, Recorded};
 use crate::rule::{Composite, Rule};
@@ -33,6 +33,10 @@ impl<M: Values, S: 'static> Values for Recording<M, S> {
     fn severity(tracked: &Tracked<M>) -> Severity {
         M::severity(&tracked.value.0)
     }
+
+    fn contents(tracked: &Tracked<M>) -> Option<Contents> {
+        M::contents(&tracked.value.0)
+    }
 }
 
 impl<M: Machine, S: CheckpointStrategy> Machine for Recording<M, S> {}
@@ -46,31 +50,35 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
     {
         let (policy, args) = (Policy::of::<S>(), O::Args::map(args, Val::into_repr));
         let open = if policy.ignores_scopes { None } else { scope::open() };
+        let unbounded = Rule::<O::Family>::is_unbounded(op, args.as_ref().iter().any(|arg| arg.node.is_unbounded()));
         let tracked = args.as_ref().iter().enumerate().filter(|(_, arg)| arg.node.is_tracked());
         let needs = tracked.map(|(index, _)| Rule::<O::Family>::needs(op, index)).reduce(|all, one| all | one);
         let Some(needs) = needs.filter(|_| !open.as_ref().is_some_and(|open| open.paused)) else {
-            return Self::discrete(op, O::Args::map(args, Val::new));
+            let mark = if unbounded { Mark::Unbounded } else { Mark::Plain };
+            let outputs = M::run(op, O::Args::map(args, |arg| arg.value));
+            return O::Outputs::map(outputs, |output| Val(Tracked::marked(output, mark)));
         };
 
-        let mut draft = Draft::new(needs);
+        let mut draft = Draft::new(needs, unbounded);
         if O::COST == Cost::View {
             draft.note_view(&op.clone().into(), &args.as_ref()[0]);
         }
         if open.is_some() || !policy.keeps_everything() || policy.verifies {
             draft.consult(&op.clone().into(), args.as_ref(), replay::<M, O>, &policy, open.unwrap_or_default());
         }
-        let mut operands = O::Args::defaults(args.as_ref().len());
-        let mut places = operands.as_mut().iter_mut().enumerate();
+        let count = args.as_ref().len();
+        let (mut operands, mut links) = (O::Args::defaults(count), O::Args::defaults(count));
+        let mut places = operands.as_mut().iter_mut().zip(links.as_mut()).enumerate();
         let values = O::Args::map(args, |arg| {
-            let (index, operand) = places.next().expect("one for each");
-            draft.take_arg(index, arg, operand)
+            let (index, (operand, link)) = places.next().expect("one for each");
+            draft.take_arg(index, arg, operand, link)
         });
         draft.release_args();
 
         let mut outputs = O::Outputs::map(M::run(op, values), Tracked::anonymous);
 
         draft.take_outputs(outputs.as_mut());
-        draft.finish(op, operands, outputs.as_mut());
+        draft.finish(op, operands, links, outputs.as_mut());
         O::Outputs::map(outputs, Val::new)
     }
 

@@ -37,21 +37,12 @@ impl<M: Values> Tracked<M> {
         Self { value, node: NodeRef { id: NodeId::reserve(1), origin: Origin::Constant(mark) }, backing: Backing::NONE }
     }
 
-    /// What is known of the value, and so of its rearrangements, if it is a constant.
-    #[inline]
-    pub fn mark(&self) -> Mark {
-        match self.node.origin {
-            Origin::Constant(mark) => mark,
-            Origin::Node(_) => Mark::Plain,
-        }
-    }
-
     /// The same value as a constant with a new identity. Burn's modules freeze a parameter this way, so one that no
     /// recorded op made is taken for a parameter.
     pub fn frozen(self) -> Self {
-        let mark = match self.mark() {
+        let mark = match self.node.mark() {
             Mark::Binary => Mark::Binary,
-            _ if self.node.node().is_some() => Mark::Plain,
+            mark if self.node.node().is_some() => mark,
             _ => Mark::Frozen,
         };
         self.renewed(mark)
@@ -85,7 +76,8 @@ impl<M: Values> Tracked<M> {
         Self { value, node: NodeRef::NONE, backing: Backing::NONE }
     }
 
-    /// The same value as a leaf. It keeps its identity, so clones made before can ask for its gradient.
+    /// The same value as a leaf. A constant gets a new identity, so that two parameters made from one stay two. Its
+    /// earlier clones can still ask for the gradient, and get the sum over all leaves made from it.
     ///
     /// # Panics
     ///
@@ -99,7 +91,7 @@ impl<M: Values> Tracked<M> {
             );
         }
         if !self.node.is_leaf() {
-            self.node.origin = Origin::Node(Node::leaf(self.node.id));
+            self.node = NodeRef::result(&Node::leaf(self.node.id), 0);
             if let Some(label) = self.label() {
                 Hook::labelling(label.clone()).attach(&self);
             }
@@ -107,18 +99,10 @@ impl<M: Values> Tracked<M> {
         self
     }
 
-    /// Makes this a constant if it is the sigmoid of `x`, and nothing else can see its history. Tells whether it did.
+    /// Makes this a constant if it is [only the sigmoid](NodeRef::is_only_sigmoid_of) of `x`. Tells whether it did.
     #[inline]
     pub fn dissolve_sigmoid_of(&mut self, x: &Self) -> bool {
-        let is_gate = self.node.node().is_some_and(|node| {
-            node.needs == Needs::OUTPUT
-                && Arc::strong_count(node) == 1
-                && x.node.is_tracked()
-                && node.parent(0).id == x.node.id
-                && node.kind() == OpKind::Sigmoid
-                && !node.has_hooks()
-                && !node.is_consumed()
-        });
+        let is_gate = self.node.is_only_sigmoid_of(&x.node);
         if is_gate {
             self.node.origin = Origin::Constant(Mark::Plain);
         }
@@ -127,8 +111,24 @@ impl<M: Values> Tracked<M> {
 
     /// The same value with a new identity and no history. A leaf stays a leaf.
     pub fn detached(self) -> Self {
-        let (was_leaf, mark) = (self.node.is_leaf(), self.mark());
+        let (was_leaf, mark) = (self.node.is_leaf(), self.node.mark());
         let constant = self.renewed(mark);
         if was_leaf { constant.into_leaf() } else { constant }
+    }
+}
+
+impl NodeRef {
+    /// Whether this is the sigmoid of `x`, perhaps in a wider type, and nothing else can see its history.
+    #[inline]
+    pub fn is_only_sigmoid_of(&self, x: &Self) -> bool {
+        // A cast's owners are the sigmoid, and the handle that is taken here.
+        let is_unseen = |node: &Arc<Node>, kind, owners| {
+            Arc::strong_count(node) == owners && node.kind() == kind && !node.has_hooks() && !node.is_consumed()
+        };
+        let is_cast = |cast: Arc<Node>| is_unseen(&cast, OpKind::Cast, 2) && cast.edge(0).id() == x.id;
+        self.node().filter(|node| node.needs == Needs::OUTPUT && x.is_tracked()).is_some_and(|node| {
+            is_unseen(node, OpKind::Sigmoid, 1)
+                && (node.edge(0).id() == x.id || node.edge(0).is_result() && node.parent_node(0).is_some_and(is_cast))
+        })
     }
 }

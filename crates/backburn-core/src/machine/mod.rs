@@ -47,6 +47,16 @@ pub trait Values: Sized + 'static {
     /// The worst element of `value`. It may have to wait for the device, so only a search for anomalies asks.
     fn severity(value: &Self::Repr) -> Severity;
 
+    /// What kinds of number the float `value` holds, if the machine can tell without waiting for a device.
+    fn contents(_value: &Self::Repr) -> Option<Contents> {
+        None
+    }
+
+    /// Whether something may yet take a derivative of the values that the machine computes.
+    fn is_differentiable() -> bool {
+        true
+    }
+
     /// The time that `op` takes for each element of its result, in the floating-point operations of a product, if
     /// neither those nor its memory traffic decide it.
     fn cost_per_element(_op: &Op) -> u64 {
@@ -63,10 +73,24 @@ pub trait Values: Sized + 'static {
         false
     }
 
+    /// Whether the result of `op` may be a view of a buffer in another order, so that reshaping it copies.
+    fn permutes_result(_op: &Op) -> bool {
+        false
+    }
+
     /// Whether the machine copies an operand like `meta` for `op`, though the op only rearranges it.
     fn copies(_op: &Op, _meta: &Meta) -> bool {
         false
     }
+}
+
+/// What a look at the elements of a value shows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Contents {
+    /// Whether one is zero.
+    pub has_zero: bool,
+    /// Whether one is infinite or NaN.
+    pub has_non_finite: bool,
 }
 
 /// How far from a number an element is.

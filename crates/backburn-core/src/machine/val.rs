@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use super::{Machine, Signature, Values};
 use crate::meta::{DType, Meta, Shape};
-use crate::ops::{Arange, Cast, Constant, Full, Indices, ToFloat, ToIndex};
+use crate::ops::{Add, Arange, Cast, Constant, Full, Indices, MulScalar, OnInts, ToFloat, ToIndex};
 
 /// A value on the machine `M`. Methods consume it, so every `clone` in a rule shows where a buffer is shared.
 pub struct Val<M: Values>(pub M::Repr);
@@ -83,6 +83,18 @@ impl<M: Machine> Val<M> {
     /// The integers `0..len`.
     pub fn arange(&self, len: usize) -> Self {
         Arange { len }.of([self.clone()])
+    }
+
+    /// One integer for each point of a grid, in row-major order: the sum of its coordinates, each times the step of
+    /// its axis. `axes` are lengths with their steps.
+    pub fn lattice(&self, axes: &[(usize, usize)]) -> Self {
+        let extend = |outer: Self, &(len, step): &(usize, usize)| {
+            let shape = [outer.shape().count(), len];
+            let inner = OnInts(MulScalar(step as f64)).of([self.arange(len)]).reshape_indices([1, len]);
+            let terms = [outer.reshape_indices([shape[0], 1]), inner].map(|term| term.expand_indices(shape));
+            OnInts(Add).of(terms).reshape_indices([shape[0] * len])
+        };
+        axes.iter().fold(self.arange(1), extend)
     }
 
     /// Floats that count the entries of `shape` along `dim`, and broadcast along the other axes. They are at

@@ -20,7 +20,7 @@ use crate::scope;
 /// as far as it takes to finish in bounded time, and the report says by how much and why.
 pub fn with_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> (T, MemoryReport) {
     let session = Session::new(Terms { bytes, strict: false, standing: false });
-    (session.run(step), session.report())
+    (session.run(step), session.close())
 }
 
 /// Like [`with_budget`], but a budget that cannot be met is an error.
@@ -34,7 +34,7 @@ pub fn with_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> (T, MemoryRepor
 pub fn with_strict_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> Result<(T, MemoryReport), Error> {
     let session = Session::new(Terms { bytes, strict: true, standing: false });
     let result = abandonment::catch(|| session.run(step));
-    let report = session.report();
+    let report = session.close();
     match report.refusal() {
         Some(error) => Err(error),
         None => Ok((result.expect("a step is abandoned only over its budget"), report)),
@@ -121,7 +121,15 @@ impl Session {
     }
 
     fn report(&self) -> MemoryReport {
-        let reports = self.ledgers.lock().iter().map(|(_, books)| books.report()).collect::<Vec<_>>();
+        self.gather(Books::report)
+    }
+
+    fn close(&self) -> MemoryReport {
+        self.gather(Books::close)
+    }
+
+    fn gather(&self, report: fn(&dyn Books) -> MemoryReport) -> MemoryReport {
+        let reports = self.ledgers.lock().iter().map(|(_, books)| report(&**books)).collect::<Vec<_>>();
         reports.into_iter().fold(MemoryReport::new(self.terms.bytes), MemoryReport::merge)
     }
 }

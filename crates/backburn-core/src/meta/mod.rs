@@ -37,9 +37,26 @@ impl DType {
         !matches!(self, Self::Int | Self::Bool | Self::Quantized)
     }
 
+    /// Whether it is one of the floats of sixteen bits.
+    #[inline]
+    pub fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16)
+    }
+
     /// The type in which sums, squares and positions are safe.
     pub fn widened(self) -> Self {
-        if matches!(self, Self::F16 | Self::BF16) { Self::F32 } else { self }
+        if self.is_half() { Self::F32 } else { self }
+    }
+
+    /// `value`, or the nearest number of this type if it is finite and beyond its range.
+    pub fn saturate(self, value: f64) -> f64 {
+        let largest = match self {
+            Self::F16 => 65_504.0,
+            Self::BF16 => f32::from_bits(0x7F7F_0000).into(),
+            Self::F32 | Self::Flex32 => f32::MAX.into(),
+            _ => f64::MAX,
+        };
+        if value.is_finite() { value.clamp(-largest, largest) } else { value }
     }
 
     /// Bytes per element: exact for floats, typical for the rest.

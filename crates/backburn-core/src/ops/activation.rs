@@ -4,7 +4,7 @@ use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use crate::machine::{Machine, Signature, Val};
 use crate::rule::families::{Broadcasting, Pointwise};
-use crate::rule::{Composite, Needs, Saved};
+use crate::rule::{Composite, Needs, Saved, Slope};
 
 /// `max(x, 0)`
 #[derive(Clone, Debug)]
@@ -12,6 +12,10 @@ pub struct Relu;
 
 impl Pointwise for Relu {
     const NEEDS: Needs = Needs::OUTPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Selecting
+    }
 
     /// Zero at zero.
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
@@ -28,6 +32,10 @@ impl Broadcasting for ReluGrad {
         if arg == 0 { Needs::NOTHING } else { Needs::INPUT }
     }
 
+    fn slope(&self) -> Slope {
+        Slope::Selecting
+    }
+
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         if arg == 0 { delta.zeros_like() } else { ReluGrad.of([at.input(), delta]) }
     }
@@ -41,6 +49,10 @@ pub struct LeakyRelu {
 
 impl Pointwise for LeakyRelu {
     const NEEDS: Needs = Needs::INPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Selecting
+    }
 
     /// The slope applies at zero.
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
@@ -73,6 +85,13 @@ impl Broadcasting for Prelu {
 #[derive(Clone, Debug)]
 pub struct Gelu;
 
+impl Gelu {
+    /// The op from simpler ones, for backends whose kernel is not known to be exact.
+    pub fn formula<M: Machine>(x: Val<M>) -> Val<M> {
+        normal_distribution(x.clone()) * x
+    }
+}
+
 impl Pointwise for Gelu {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -88,8 +107,7 @@ pub struct GeluGrad;
 impl GeluGrad {
     /// The op from simpler ones, for backends whose kernel is not exact.
     pub fn formula<M: Machine>(x: Val<M>, delta: Val<M>) -> Val<M> {
-        let cumulative = ((x.clone() * FRAC_1_SQRT_2).erf() + 1.0) * 0.5;
-        delta * (cumulative + normal_density(x.clone().square()) * x)
+        delta * (normal_distribution(x.clone()) + normal_density(x.clone().square()) * x)
     }
 }
 
@@ -105,6 +123,11 @@ impl Broadcasting for GeluGrad {
         let square = at.input().square();
         normal_density(square.clone()) * (2.0 - square) * delta * at.arg(1)
     }
+}
+
+/// `Φ(x)`
+fn normal_distribution<M: Machine>(x: Val<M>) -> Val<M> {
+    ((x * FRAC_1_SQRT_2).erf() + 1.0) * 0.5
 }
 
 /// `φ(x)`, from `x²`.
@@ -134,7 +157,8 @@ impl Composite for SigmoidGrad {
     }
 }
 
-/// Of `(x, gate)`, where `gate` is the sigmoid of `x` as a constant: their product, as a function of `x` alone.
+/// Of `(x, gate)`, where `gate` is the sigmoid of `x` as a constant, perhaps in a wider type: their product, as a
+/// function of `x` alone.
 ///
 /// Burn has no SiLU kernel, and spells it as two ops, which would save the gate as well.
 #[derive(Clone, Debug)]
@@ -161,6 +185,10 @@ pub struct HardSigmoid {
 
 impl Pointwise for HardSigmoid {
     const NEEDS: Needs = Needs::OUTPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Selecting
+    }
 
     /// Zero at both kinks.
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {

@@ -4,7 +4,7 @@ use crate::machine::{Machine, Signature, Val};
 use crate::meta::Meta;
 use crate::ops::Recip;
 use crate::rule::families::{Broadcasting, Pointwise};
-use crate::rule::{Needs, Saved};
+use crate::rule::{Needs, Saved, Slope};
 
 /// `a + b`
 #[derive(Clone, Debug)]
@@ -62,6 +62,10 @@ impl Broadcasting for Div {
         if arg == 0 { Needs::input(1) } else { Needs::input(1) | Needs::OUTPUT }
     }
 
+    fn slope(&self) -> Slope {
+        Slope::PoleAtZero(Needs::input(1))
+    }
+
     /// The quotient is divided again, because `b * b` leaves the range of the type long before the derivative does.
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         if arg == 0 { delta / at.arg(1) } else { -(at.output() * delta / at.arg(1)) }
@@ -86,6 +90,10 @@ impl Broadcasting for Remainder {
         if arg == 0 { Needs::NOTHING } else { Needs::inputs(2) }
     }
 
+    fn slope(&self) -> Slope {
+        Slope::PoleAtZero(Needs::input(1))
+    }
+
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         if arg == 0 { delta } else { -(delta * (at.arg(0) / at.arg(1)).floor()) }
     }
@@ -98,6 +106,10 @@ pub struct Pow;
 impl Broadcasting for Pow {
     fn needs(&self, arg: usize) -> Needs {
         if arg == 0 { Needs::inputs(2) } else { Needs::INPUT | Needs::OUTPUT }
+    }
+
+    fn slope(&self) -> Slope {
+        Slope::Singular
     }
 
     /// At a zero base the derivative in the exponent is zero.
@@ -117,6 +129,10 @@ pub struct PowInt;
 impl Broadcasting for PowInt {
     fn needs(&self, _: usize) -> Needs {
         Needs::inputs(2)
+    }
+
+    fn slope(&self) -> Slope {
+        Slope::Singular
     }
 
     fn scale<M: Machine>(&self, _: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
@@ -186,6 +202,10 @@ pub struct MulScalar(pub f64);
 impl Pointwise for MulScalar {
     const NEEDS: Needs = Needs::NOTHING;
 
+    fn slope(&self) -> Slope {
+        Slope::constant(self.0)
+    }
+
     fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta * self.0
     }
@@ -197,6 +217,10 @@ pub struct DivScalar(pub f64);
 
 impl Pointwise for DivScalar {
     const NEEDS: Needs = Needs::NOTHING;
+
+    fn slope(&self) -> Slope {
+        Slope::constant(self.0.recip())
+    }
 
     fn scale<M: Machine>(&self, _: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta / self.0
@@ -221,6 +245,10 @@ pub struct PowScalar(pub f64);
 
 impl Pointwise for PowScalar {
     const NEEDS: Needs = Needs::INPUT;
+
+    fn slope(&self) -> Slope {
+        if [0.0, 1.0, 2.0].contains(&self.0) { Slope::Regular } else { Slope::Singular }
+    }
 
     /// `x^0` is constant, also at zero. A negative power divides, as in `power_slope`.
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {

@@ -1,6 +1,7 @@
 //! Scaled dot-product attention.
 
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 use super::normalize::softmax_gradient;
 use crate::machine::{Machine, Signature, Val};
@@ -63,16 +64,10 @@ impl General for Attention {
             value: wants_scores.then(|| at.arg(VALUE).widened()),
             bias: self.has_bias.then(|| at.arg(BIAS)),
             mask: self.has_mask.then(|| at.arg(at.arity() - 1)),
-            grad,
         };
-        let scores = scores(at.metas()).shape;
-        let (queries, keys, block_len) = (scores[2], scores[3], block_len(&scores));
-        for start in (0..queries).step_by(block_len) {
-            let len = block_len.min(queries - start);
-            let head_start = (start + keys) as isize - queries as isize;
-            let seen = if self.causal { (head_start + len as isize).max(1) as usize } else { keys };
-            let place = Place { queries: Span { start, len, step: 1 }, keys: Span::whole(seen), head_start };
-            self.pull_back_block(at, whole.cut(&place), &place);
+        for place in self.places(at.metas()) {
+            let grad = grad.clone().narrow(2, place.queries.start, place.queries.len).widened();
+            self.pull_back_block(at, whole.cut(&place), grad, &place);
         }
     }
 }
@@ -109,14 +104,13 @@ impl Place {
     }
 }
 
-/// The operands, and the gradient of the result. The value is left out if only its own gradient is wanted.
+/// The operands. The value is left out if only its own gradient is wanted.
 struct Block<M: Machine> {
     query: Val<M>,
     key: Val<M>,
     value: Option<Val<M>>,
     bias: Option<Val<M>>,
     mask: Option<Val<M>>,
-    grad: Val<M>,
 }
 
 impl<M: Machine> Block<M> {
@@ -129,25 +123,55 @@ impl<M: Machine> Block<M> {
             value: self.value.as_ref().map(|value| part(value, place.keys)),
             bias: self.bias.as_ref().map(|bias| slice(bias).of([bias.clone()]).widened()),
             mask: self.mask.as_ref().map(|mask| OnMasks(slice(mask)).of([mask.clone()])),
-            grad: part(&self.grad, place.queries).widened(),
         }
     }
 }
 
 impl Attention {
-    fn pull_back_block<M: Machine>(&self, at: &mut Saved<M>, block: Block<M>, place: &Place) {
-        let Block { query, key, value, bias, mask, grad } = block;
-        let scale = self.scale.unwrap_or_else(|| 1.0 / libm::sqrt(at.shape(QUERY)[3] as f64));
-        let query = query * scale;
-
-        let scores = query.clone().matmul(key.clone().transposed());
-        let (scores, capped) = match self.softcap {
-            None => (scores, None),
-            Some(cap) => {
-                let capped = Tanh.of([scores / cap]);
-                (capped.clone() * cap, Some(capped))
-            }
+    /// The op from simpler ones, for backends whose kernel is not known to compute this function. It holds the scores
+    /// of one block of queries at a time.
+    pub fn formula<M: Machine>(&self, mut args: Vec<Val<M>>) -> Val<M> {
+        let metas: Vec<Meta> = args.iter().map(Val::meta).collect();
+        let (mask, bias) = (args.pop_if(|_| self.has_mask), args.pop_if(|_| self.has_bias));
+        let [query, key, value] = [QUERY, KEY, VALUE].map(|arg| args[arg].clone());
+        let whole = Block { query, key: key.widened(), value: Some(value.widened()), bias, mask };
+        let attend = |place: Place| {
+            let Block { query, key, value, bias, mask } = whole.cut(&place);
+            let (scores, _) = self.scores(query * self.scale(&metas), key);
+            let weights = self.weights(scores, bias, mask, place.head_start);
+            weights.matmul(value.expect("it was given above")).cast(metas[QUERY].dtype)
         };
+        Val::cat(self.places(&metas).map(attend).collect(), 2)
+    }
+
+    fn places(&self, args: &[Meta]) -> impl Iterator<Item = Place> + use<> {
+        let (scores, causal) = (scores(args).shape, self.causal);
+        let (queries, keys, block_len) = (scores[2], scores[3], block_len(&scores));
+        (0..queries).step_by(block_len).map(move |start| {
+            let len = block_len.min(queries - start);
+            let head_start = (start + keys) as isize - queries as isize;
+            let seen = if causal { (head_start + len as isize).max(1) as usize } else { keys };
+            Place { queries: Span { start, len, step: 1 }, keys: Span::whole(seen), head_start }
+        })
+    }
+
+    fn scale(&self, args: &[Meta]) -> f64 {
+        self.scale.unwrap_or_else(|| 1.0 / libm::sqrt(args[QUERY].shape[3] as f64))
+    }
+
+    /// The scores of a scaled query, and if they are capped, their share of the cap.
+    fn scores<M: Machine>(&self, query: Val<M>, key: Val<M>) -> (Val<M>, Option<Val<M>>) {
+        let scores = query.matmul(key.transposed());
+        let Some(cap) = self.softcap else { return (scores, None) };
+        let capped = Tanh.of([scores / cap]);
+        (capped.clone() * cap, Some(capped))
+    }
+
+    fn pull_back_block<M: Machine>(&self, at: &mut Saved<M>, block: Block<M>, grad: Val<M>, place: &Place) {
+        let Block { query, key, value, bias, mask } = block;
+        let scale = self.scale(at.metas());
+        let query = query * scale;
+        let (scores, capped) = self.scores(query.clone(), key.clone());
         let weights = self.weights(scores, bias, mask, place.head_start);
 
         let for_keys = |grad: Val<M>, like: &Meta| {

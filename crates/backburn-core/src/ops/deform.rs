@@ -70,9 +70,9 @@ impl Composite for DeformConvGrad {
 
         let offset = offset.clone().reshape([images, entries, 2, places]);
         let coordinates = [0, 1].map(|axis| {
-            let taps = sliding.taps([kh, kw], [rows, columns]);
-            let at_rest = taps.map(|tap| tap[axis] as f64 - sliding.padding[axis] as f64);
-            offset.clone().narrow(2, axis, 1).reshape(per_point) + x.constant([1, 1, entries * places], at_rest)
+            let taps = sliding.taps([kh, kw], [rows, columns], [1 - axis, axis], x).to_float(x.dtype());
+            let at_rest = taps.reshape([1, 1, entries * places]) - sliding.padding[axis] as f64;
+            offset.clone().narrow(2, axis, 1).reshape(per_point) + at_rest
         });
         let sampler = Sampler::new(coordinates, [depth, height, width]);
         let image = x.clone().reshape([images, depth, height * width]);

@@ -6,7 +6,7 @@ use core::f64::consts::FRAC_2_SQRT_PI;
 
 use crate::machine::{Machine, Val};
 use crate::rule::families::Pointwise;
-use crate::rule::{Needs, Saved};
+use crate::rule::{Needs, Saved, Slope};
 
 /// `1 / x`
 #[derive(Clone, Debug)]
@@ -14,6 +14,10 @@ pub struct Recip;
 
 impl Pointwise for Recip {
     const NEEDS: Needs = Needs::OUTPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Steep
+    }
 
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         let y = at.output();
@@ -28,6 +32,10 @@ pub struct Sqrt;
 impl Pointwise for Sqrt {
     const NEEDS: Needs = Needs::OUTPUT;
 
+    fn slope(&self) -> Slope {
+        Slope::PoleAtZero(Needs::OUTPUT)
+    }
+
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta / at.output() * 0.5
     }
@@ -39,6 +47,10 @@ pub struct Exp;
 
 impl Pointwise for Exp {
     const NEEDS: Needs = Needs::OUTPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Steep
+    }
 
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta * at.output()
@@ -52,6 +64,10 @@ pub struct Log;
 impl Pointwise for Log {
     const NEEDS: Needs = Needs::INPUT;
 
+    fn slope(&self) -> Slope {
+        Slope::PoleAtZero(Needs::INPUT)
+    }
+
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta / at.input()
     }
@@ -63,6 +79,10 @@ pub struct Log1p;
 
 impl Pointwise for Log1p {
     const NEEDS: Needs = Needs::INPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Singular
+    }
 
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta / (at.input() + 1.0)
@@ -112,6 +132,10 @@ pub struct Tan;
 impl Pointwise for Tan {
     const NEEDS: Needs = Needs::OUTPUT;
 
+    fn slope(&self) -> Slope {
+        Slope::Singular
+    }
+
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta * (at.output().square() + 1.0)
     }
@@ -124,6 +148,10 @@ pub struct Sinh;
 impl Pointwise for Sinh {
     const NEEDS: Needs = Needs::INPUT;
 
+    fn slope(&self) -> Slope {
+        Slope::Singular
+    }
+
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta * at.input().cosh()
     }
@@ -135,6 +163,10 @@ pub struct Cosh;
 
 impl Pointwise for Cosh {
     const NEEDS: Needs = Needs::INPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Singular
+    }
 
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta * at.input().sinh()
@@ -160,6 +192,10 @@ pub struct Asin;
 impl Pointwise for Asin {
     const NEEDS: Needs = Needs::INPUT;
 
+    fn slope(&self) -> Slope {
+        Slope::Singular
+    }
+
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta / one_minus_square(at.input()).sqrt()
     }
@@ -171,6 +207,10 @@ pub struct Acos;
 
 impl Pointwise for Acos {
     const NEEDS: Needs = Needs::INPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Singular
+    }
 
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         -(delta / one_minus_square(at.input()).sqrt())
@@ -209,6 +249,10 @@ pub struct Acosh;
 impl Pointwise for Acosh {
     const NEEDS: Needs = Needs::OUTPUT;
 
+    fn slope(&self) -> Slope {
+        Slope::PoleAtZero(Needs::OUTPUT)
+    }
+
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta / at.output().sinh()
     }
@@ -220,6 +264,10 @@ pub struct Atanh;
 
 impl Pointwise for Atanh {
     const NEEDS: Needs = Needs::INPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Singular
+    }
 
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta / one_minus_square(at.input())

@@ -79,7 +79,10 @@ impl General for Irfft {
 /// Multiplies the first and last bin by `lone`, and the others by `paired`.
 fn weigh_bins<M: Machine>(spectrum: Val<M>, dim: usize, lone: f64, paired: f64) -> Val<M> {
     let shape = spectrum.shape().only(dim);
-    let last = shape[dim] - 1;
-    let weights = spectrum.constant(shape, (0..=last).map(|bin| if bin == 0 || bin == last { lone } else { paired }));
+    let part = |bins: usize, weight: f64| spectrum.full(shape.with(dim, bins), weight);
+    let weights = match shape[dim] {
+        bins @ ..=2 => part(bins, lone),
+        bins => Val::cat([part(1, lone), part(bins - 2, paired), part(1, lone)].into(), dim),
+    };
     spectrum * weights
 }

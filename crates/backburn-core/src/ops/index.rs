@@ -73,18 +73,31 @@ impl Linear for GatherNd {
         Ok(args[0].reshaped(Shape::join(tuples, args[0].shape.get(tuple..).ok_or(too_long)?)))
     }
 
-    /// Each tuple becomes a row number, because `scatter_nd` races on a GPU when tuples repeat.
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
-        let (input, (count, len)) = (at.shape(0), at.shape(1).split_counts(at.shape(1).last_dim()));
-        let tuples = at.arg(1).reshape_indices([count, len]);
-        let coordinate = |dim| OnInts(Slice(Span::along(&[count, len].into(), 1, dim, 1))).of([tuples.clone()]);
-        let rows = (1..len).fold(coordinate(0), |rows, dim| {
-            OnInts(Add).of([OnInts(MulScalar(input[dim] as f64)).of([rows]), coordinate(dim)])
-        });
-        let (blocks, block) = input.split_counts(len);
-        let operands = [grad.zeros([blocks, block]), rows.reshape_indices([count]), grad.reshape([count, block])];
-        SelectAdd { dim: 0 }.of(operands).reshape(input).into()
+        let (input, tuples) = (at.shape(0), at.arg(1));
+        let (blocks, block) = input.split_counts(tuples.shape()[tuples.rank() - 1]);
+        add_at_tuples(grad.zeros([blocks, block]), input, tuples, grad).into()
     }
+}
+
+/// Adds `values` to `x`, taken in this `shape`, at the places that [`GatherNd`] reads. It does without `scatter_nd`,
+/// which races on a GPU when tuples repeat.
+pub fn add_at_tuples<M: Machine>(x: Val<M>, shape: &Shape, tuples: Val<M>, values: Val<M>) -> Val<M> {
+    let (count, len) = tuples.shape().split_counts(tuples.rank() - 1);
+    let (blocks, block) = shape.split_counts(len);
+    let operands = [x.reshape([blocks, block]), rows_of(tuples, shape), values.reshape([count, block])];
+    SelectAdd { dim: 0 }.of(operands).reshape(shape)
+}
+
+/// For each of the `tuples`, the number of the block that it names in a tensor of this `shape`.
+pub fn rows_of<M: Machine>(tuples: Val<M>, shape: &Shape) -> Val<M> {
+    let (count, len) = tuples.shape().split_counts(tuples.rank() - 1);
+    let tuples = tuples.reshape_indices([count, len]);
+    let coordinate = |dim| OnInts(Slice(Span::along(&[count, len].into(), 1, dim, 1))).of([tuples.clone()]);
+    let rows = (1..len).fold(coordinate(0), |rows, dim| {
+        OnInts(Add).of([OnInts(MulScalar(shape[dim] as f64)).of([rows]), coordinate(dim)])
+    });
+    rows.reshape_indices([count])
 }
 
 /// Adds values at the places that [`Gather`] reads.

@@ -2,7 +2,7 @@
 
 use crate::machine::{Machine, Val};
 use crate::rule::families::{Broadcasting, Pointwise};
-use crate::rule::{Needs, Saved};
+use crate::rule::{Needs, Saved, Slope};
 
 /// Limits each element from below, from above, or both.
 #[derive(Clone, Debug)]
@@ -13,6 +13,10 @@ pub struct Clamp {
 
 impl Pointwise for Clamp {
     const NEEDS: Needs = Needs::INPUT;
+
+    fn slope(&self) -> Slope {
+        Slope::Selecting
+    }
 
     /// An element exactly at a limit passes its gradient.
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
@@ -32,6 +36,14 @@ impl Broadcasting for MaskFill {
         Needs::input(1)
     }
 
+    fn slope(&self) -> Slope {
+        Slope::Selecting
+    }
+
+    fn makes_infinities(&self) -> bool {
+        !self.0.is_finite()
+    }
+
     fn scale<M: Machine>(&self, _: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
         delta.zero_where(at.arg(1))
     }
@@ -44,6 +56,10 @@ pub struct MaskWhere;
 impl Broadcasting for MaskWhere {
     fn needs(&self, _: usize) -> Needs {
         Needs::input(1)
+    }
+
+    fn slope(&self) -> Slope {
+        Slope::Selecting
     }
 
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {

@@ -2,9 +2,9 @@
 
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
-use crate::ops::CumProd;
+use crate::ops::{CumProd, CumSum};
 use crate::rule::families::{General, Linear};
-use crate::rule::{Gradient, Needs, Saved};
+use crate::rule::{Gradient, Needs, Saved, absorbing_product, keep_zeros};
 
 /// The sum of all elements.
 #[derive(Clone, Debug)]
@@ -72,6 +72,8 @@ fn share_out<M: Machine>(grad: Val<M>, input: &Meta, count: usize) -> Val<M> {
 pub struct Prod;
 
 impl General for Prod {
+    const MAKES_INFINITIES: bool = true;
+
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].reshaped([1]))
     }
@@ -82,7 +84,9 @@ impl General for Prod {
 
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
         let shape = at.shape(0);
-        at.give(0, |at| (product_of_others(at.input().reshape([shape.count()]), 0) * grad).reshape(shape));
+        at.give(0, |at| {
+            absorbing_product(product_of_others(at.input().reshape([shape.count()]), 0), grad).reshape(shape)
+        });
     }
 }
 
@@ -91,6 +95,8 @@ impl General for Prod {
 pub struct ProdDim(pub usize);
 
 impl General for ProdDim {
+    const MAKES_INFINITIES: bool = true;
+
     fn infer(&self, args: &[Meta]) -> Inferred {
         args[0].resized(self.0, 1)
     }
@@ -100,12 +106,17 @@ impl General for ProdDim {
     }
 
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
-        at.give(0, |at| product_of_others(at.input(), self.0) * grad);
+        at.give(0, |at| absorbing_product(product_of_others(at.input(), self.0), grad));
     }
 }
 
 /// The entries before each one times those after it. Nothing is divided, so zeros are exact to any order.
 fn product_of_others<M: Machine>(x: Val<M>, dim: usize) -> Val<M> {
-    let before = |x: Val<M>| CumProd(dim).of([x.shift(dim, 1, 1.0)]);
-    before(x.clone()) * before(x.flip(dim)).flip(dim)
+    let before = |x: Val<M>| {
+        let x = x.shift(dim, 1, 1.0);
+        // A running product may overflow before it meets a zero.
+        let zeros_so_far = CumSum(dim).of([x.zeros_like().widened().fill(x.clone().equals(0.0), 1.0)]);
+        keep_zeros(CumProd(dim).of([x]), Some(zeros_so_far.above(0.0)))
+    };
+    absorbing_product(before(x.clone()), before(x.flip(dim)).flip(dim))
 }

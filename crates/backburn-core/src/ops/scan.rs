@@ -4,7 +4,7 @@ use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
 use crate::ops::{MaskFill, OnInts};
 use crate::rule::families::{General, Linear};
-use crate::rule::{Gradient, Needs, Saved};
+use crate::rule::{Gradient, Needs, Saved, absorbing_product};
 
 /// The running sum.
 #[derive(Clone, Debug)]
@@ -25,21 +25,24 @@ impl Linear for CumSum {
 pub struct CumProd(pub usize);
 
 impl General for CumProd {
+    const MAKES_INFINITIES: bool = true;
+
     fn needs(&self, _: usize) -> Needs {
         Needs::INPUT | Needs::OUTPUT
     }
 
     /// The gradient at `i` is `y[i-1] * tail[i]`, where `tail[i] = grad[i] + x[i+1] * tail[i+1]`. The recurrence is
-    /// solved by doubling its reach. Nothing is divided, so zeros are exact to any order.
+    /// solved by doubling its reach. Nothing is divided, so zeros are exact to any order, also before a tail
+    /// whose product overflows.
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
         let (dim, len) = (self.0, at.shape(0)[self.0] as isize);
         let (mut tail, mut link, mut reach) = (grad.widened(), at.input().widened().shift(dim, -1, 0.0), 1);
         while reach < len {
-            tail = tail.clone() + link.clone() * tail.shift(dim, -reach, 0.0);
-            link = link.clone() * link.shift(dim, -reach, 0.0);
+            tail = tail.clone() + absorbing_product(link.clone(), tail.shift(dim, -reach, 0.0));
+            link = absorbing_product(link.clone(), link.shift(dim, -reach, 0.0));
             reach *= 2;
         }
-        at.give(0, |at| (tail * at.output().widened().shift(dim, 1, 1.0)).cast(at.meta(0).dtype));
+        at.give(0, |at| absorbing_product(tail, at.output().widened().shift(dim, 1, 1.0)).cast(at.meta(0).dtype));
     }
 }
 

@@ -89,6 +89,10 @@ macro_rules! nodes {
                 match self { $(Self::$op(op) => Rule::<$family>::needs(op, arg),)+ }
             }
 
+            pub fn is_unbounded(&self, operand_is: bool) -> bool {
+                match self { $(Self::$op(op) => Rule::<$family>::is_unbounded(op, operand_is),)+ }
+            }
+
             /// The number of operands, if it is fixed.
             pub fn operands(&self) -> Option<usize> {
                 match self { $(Self::$op(_) => count!($args),)+ }

@@ -40,13 +40,18 @@ impl Sliding {
         Ok(output)
     }
 
-    /// The row and column in the padded image of each kernel entry at each place, kernel entries outermost.
-    pub(super) fn taps(&self, [kh, kw]: [usize; 2], [rows, columns]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
-        let at = |axis: usize, entry: usize, place: usize| entry * self.dilation[axis] + place * self.stride[axis];
-        (0..kh * kw).flat_map(move |entry| {
-            (0..rows * columns)
-                .map(move |place| [at(0, entry / kw, place / columns), at(1, entry % kw, place % columns)])
-        })
+    /// For each entry of a 2-D kernel at each place, entries outermost: its row in the padded image times
+    /// `weights[0]`, plus its column times `weights[1]`. These integers lie `beside` a float.
+    pub(super) fn taps<M: Machine>(
+        &self,
+        [kh, kw]: [usize; 2],
+        [rows, columns]: [usize; 2],
+        [down, across]: [usize; 2],
+        beside: &Val<M>,
+    ) -> Val<M> {
+        let Self { stride, dilation, .. } = self;
+        let entries = [(kh, dilation[0] * down), (kw, dilation[1] * across)];
+        beside.lattice(&[entries, [(rows, stride[0] * down), (columns, stride[1] * across)]].concat())
     }
 }
 
@@ -67,7 +72,7 @@ impl Linear for Unfold {
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
         let Self { dim, size, step } = *self;
         let (input, windows) = (at.shape(0), grad.shape()[dim]);
-        let indices = grad.indices((0..windows).flat_map(|window| window * step..window * step + size));
+        let indices = grad.lattice(&[(windows, step), (size, 1)]);
         let entries_after_windows = (0..=dim).chain([input.len()]).chain(dim + 1..input.len()).collect();
         let grad = Permute(entries_after_windows).of([grad]).reshape(input.with(dim, windows * size));
         Gradient::layers(dim, indices, grad)
@@ -92,8 +97,7 @@ impl Linear for Unfold4d {
         let places = self.sliding.places(at.shape(0), &self.kernel, false).expect("the forward pass ran");
         let [top, left] = self.sliding.padding.dims();
         let (padded_height, padded_width) = (height + 2 * top, width + 2 * left);
-        let taps = self.sliding.taps(self.kernel, [places[2], places[3]]);
-        let indices = grad.indices(taps.map(|[row, column]| row * padded_width + column));
+        let indices = self.sliding.taps(self.kernel, [places[2], places[3]], [padded_width, 1], &grad);
         let zeros = grad.zeros([batch * channels, padded_height * padded_width]);
         let grad = grad.reshape([batch * channels, indices.shape()[0]]);
         let padded = SelectAdd { dim: 1 }.of([zeros, indices, grad]);

@@ -4,10 +4,10 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::symbol::history;
-use super::{Program, ProgramError, Step, Symbol, ValueId};
+use super::{CustomRule, Fixed, Program, ProgramError, RuleSource, Step, Symbol, ValueId};
 use crate::graph::NodeId;
 
 /// The ends of a program. Its steps are whatever leads from the feeds to the outputs.
@@ -19,6 +19,10 @@ pub struct Outline {
     pub outputs: Vec<(String, Symbol)>,
     /// What was made after this belongs to a backward pass.
     backward_after: Option<NodeId>,
+    /// The feeds whose lengths may have become constants.
+    pub(super) fixed: HashMap<NodeId, Fixed>,
+    /// The values whose gradients a hook replaces.
+    pub(super) hooked: HashSet<NodeId>,
 }
 
 impl Outline {
@@ -39,19 +43,28 @@ impl Outline {
         let mut values: HashMap<NodeId, ValueId> = HashMap::with_capacity(self.feeds.len() + terms.len());
         values.extend(self.feeds.iter().map(|(_, feed)| feed.id()).zip(0..));
         program.steps.reserve(terms.len());
+        program.fixed = self.feeds.iter().map(|(_, feed)| self.fixed.get(&feed.id()).copied()).collect();
 
         let mut forward_steps = 0;
         for term in terms.into_iter().rev() {
-            let Some(instruction) = &term.instruction else {
-                if values.contains_key(&term.id) {
-                    continue;
+            let ids = (0..term.metas.len()).map(|index| term.id.plus(index));
+            match &term.instruction {
+                Some(instruction) => {
+                    let args = term.args.iter().map(|arg| values[&arg.id()]).collect();
+                    values
+                        .extend(ids.clone().zip(program.push(instruction.clone(), args, term.metas.iter().cloned())..));
                 }
-                return Err(ProgramError::Unfed { tensor: format!("{}", term.metas[0]) });
-            };
-            let args = term.args.iter().map(|arg| values[&arg.id()]).collect();
-            let first = program.push(instruction.clone(), args, term.metas.iter().cloned());
-            values.extend((0..term.metas.len()).map(|index| (term.id.plus(index), first + index)));
-            forward_steps += usize::from(self.backward_after.is_some_and(|last| term.id <= last));
+                None if values.contains_key(&term.id) => {}
+                None => return Err(ProgramError::Unfed { tensor: format!("{}", term.metas[0]) }),
+            }
+            // A hook holds for all uses of its tensor, earlier ones too.
+            for (id, meta) in ids.zip(&term.metas).filter(|(id, _)| self.hooked.contains(id)) {
+                let hook = CustomRule(RuleSource::Hook).into();
+                values.insert(id, program.push(hook, [values[&id]].into_iter().collect(), [meta.clone()]));
+            }
+            if self.backward_after.is_some_and(|last| term.id <= last) {
+                forward_steps = program.steps.len();
+            }
         }
         program.backward_from = self.backward_after.map(|_| forward_steps);
         program.with_outputs(self.outputs.iter().map(|(name, output)| (name.clone(), values[&output.id()])))
@@ -70,8 +83,10 @@ impl Program {
         output: impl Fn(V) -> Symbol,
     ) -> Outline {
         let (placeholders, values): (Vec<_>, Vec<_>) = (0..self.feeds.len()).map(feed).unzip();
+        let fixed =
+            placeholders.iter().zip(&self.fixed).filter_map(|(feed, fixed)| Some((feed.id(), (*fixed)?))).collect();
         let mut outline =
-            Outline { feeds: self.feeds.iter().cloned().zip(placeholders).collect(), ..Outline::default() };
+            Outline { feeds: self.feeds.iter().cloned().zip(placeholders).collect(), fixed, ..Outline::default() };
         let values = values.into_iter().map(Some).collect();
         let results = self.run(self.reads(&self.results), values, &self.results, |step, values| {
             if self.is_backward(step) && outline.backward_after.is_none() {

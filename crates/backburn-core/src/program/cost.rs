@@ -75,7 +75,7 @@ impl Step {
     pub(super) fn is_view(&self) -> bool {
         match &self.instruction {
             Instruction::Op(op) => op.kind().cost() == Cost::View,
-            other => matches!(other, Instruction::StopGradient(_)),
+            other => matches!(other, Instruction::StopGradient(_) | Instruction::CustomRule(_)),
         }
     }
 
@@ -85,7 +85,7 @@ impl Step {
         let (location, result) = (locations[first], &metas[self.results.start]);
         match &self.instruction {
             Instruction::Op(Op::Reshape(_)) => location.dense.then_some(location),
-            Instruction::Op(Op::Alias(_)) | Instruction::StopGradient(_) => Some(location),
+            Instruction::Op(Op::Alias(_)) | Instruction::StopGradient(_) | Instruction::CustomRule(_) => Some(location),
             _ if self.is_view() => Some(Location { dense: false, ..location }),
             instruction => {
                 let is_free = location.dense && holds[location.buffer] == 1;

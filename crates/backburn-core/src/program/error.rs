@@ -4,6 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use core::fmt;
 
+use super::{CustomRule, RuleSource};
 use crate::Error;
 use crate::meta::Meta;
 
@@ -89,6 +90,14 @@ pub enum ProgramError {
         /// What to do instead.
         remedy: &'static str,
     },
+    /// A derivative would pass a custom op or a hook, of which a program holds only what it computed.
+    #[non_exhaustive]
+    CustomRule {
+        /// `"a custom op"` or `"a hook"`.
+        source: &'static str,
+        /// The type and shape of the tensor that it acts on.
+        tensor: String,
+    },
     /// A stored program is damaged or ill-typed.
     #[non_exhaustive]
     Invalid {
@@ -126,6 +135,11 @@ pub enum ProgramError {
 impl ProgramError {
     pub fn host_read(tensor: &Meta) -> Self {
         Self::HostRead { tensor: format!("{tensor}") }
+    }
+
+    pub(super) fn custom_rule(CustomRule(source): &CustomRule, tensor: &Meta) -> Self {
+        let source = if *source == RuleSource::Hook { "a hook" } else { "a custom op" };
+        Self::CustomRule { source, tensor: format!("{tensor}") }
     }
 
     pub fn escaped(name: String) -> Self {
@@ -186,6 +200,12 @@ impl fmt::Display for ProgramError {
                  output",
             ),
             Self::Unsupported { op, remedy } => write!(f, "program: `{op}` cannot be part of a program. {remedy}"),
+            Self::CustomRule { source, tensor } => write!(
+                f,
+                "program: {source} gives a tensor ({tensor}) a derivative that the program does not hold. Call \
+                 `backward` inside the function that is traced on `Autodiff<Trace<B>>`, and evaluate the program on \
+                 `B` itself",
+            ),
             Self::Invalid { reason } => write!(f, "load: this is no valid program: {reason}. Store it again"),
             Self::TooNew { version, supported } => write!(
                 f,

@@ -32,6 +32,15 @@ impl Program {
         Ok(self.run(reads, values, &targets, |step, values| execute(&self.steps[step].instruction, values)))
     }
 
+    /// Fails if the outputs at the places `targets` pass a custom op or a hook, whose derivative would be lost.
+    pub fn expect_differentiable(&self, targets: &[usize]) -> Result<(), ProgramError> {
+        let reads = self.reads(&targets.iter().map(|&target| self.results[target]).collect::<Vec<_>>());
+        self.needed(&reads).map(|step| &self.steps[step]).try_for_each(|step| match &step.instruction {
+            Instruction::CustomRule(rule) => Err(ProgramError::custom_rule(rule, &self.metas[step.results.start])),
+            _ => Ok(()),
+        })
+    }
+
     /// The feeds that have a new shape. One that is not read counts too: a gradient may have only its shape.
     fn check_feeds<M: Values>(
         &self,

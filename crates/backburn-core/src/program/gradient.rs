@@ -38,7 +38,9 @@ impl Program {
         }
         let terms = history(roots.iter().map(|&root| &outline.outputs[root].1));
         let active = active(&terms, inputs.iter().map(|&input| outline.feeds[input].1.id()).collect());
-        terms.into_iter().filter(|term| active.contains(&term.id)).for_each(|term| sweep.through(term, &active));
+        for term in terms.into_iter().filter(|term| active.contains(&term.id)) {
+            sweep.through(term, &active)?;
+        }
 
         for (&input, name) in inputs.iter().zip(self.outputs.unused("grad", names(&self.feeds, &inputs))) {
             let feed = &outline.feeds[input].1;
@@ -89,7 +91,9 @@ impl Step {
 /// The floats that vary with `inputs`, and those.
 fn active(terms: &[&Arc<Term>], inputs: HashSet<NodeId>) -> HashSet<NodeId> {
     let mut active = inputs;
-    for term in terms.iter().rev().filter(|term| matches!(term.instruction, Some(Instruction::Op(_)))) {
+    let has_rule =
+        |term: &&&Arc<Term>| matches!(term.instruction, Some(Instruction::Op(_) | Instruction::CustomRule(_)));
+    for term in terms.iter().rev().filter(has_rule) {
         if term.args.iter().any(|arg| active.contains(&arg.id())) {
             let floats = term.metas.iter().enumerate().filter(|(_, meta)| meta.dtype.is_float());
             active.extend(floats.map(|(index, _)| term.id.plus(index)));
@@ -108,6 +112,7 @@ pub(crate) struct Sweep(Sums<Symbolic>);
 /// Where the gradients of an op's operands go: to the value of that id, if there is one.
 struct Operands<'a> {
     ids: &'a [Option<NodeId>],
+    unbounded: bool,
     metas: &'a [Meta],
     sums: &'a mut Sums<Symbolic>,
 }
@@ -131,8 +136,14 @@ impl Sweep {
     }
 
     #[inline]
-    fn through(&mut self, term: &Arc<Term>, active: &HashSet<NodeId>) {
-        let Some(Instruction::Op(op)) = &term.instruction else { return };
+    fn through(&mut self, term: &Arc<Term>, active: &HashSet<NodeId>) -> Result<(), ProgramError> {
+        let op = match &term.instruction {
+            Some(Instruction::Op(op)) => op,
+            Some(Instruction::CustomRule(rule)) if self.0.take(term.id).is_some() => {
+                return Err(ProgramError::custom_rule(rule, &term.metas[0]));
+            }
+            _ => return Ok(()),
+        };
         let ids: SmallVec<[_; 4]> = term.args.iter().map(|arg| active.get(&arg.id()).copied()).collect();
         let needs =
             (0..ids.len()).filter(|&arg| ids[arg].is_some()).fold(Needs::NOTHING, |needs, arg| needs | op.needs(arg));
@@ -142,22 +153,25 @@ impl Sweep {
         };
         let metas: Metas = term.args.iter().map(Symbol::meta).collect();
         let results = (0..term.metas.len()).map(|index| term.id.plus(index));
-        self.step(op, results, &ids, &metas, needs, needs.each().map(Needs::role).map(saved).collect());
+        let unbounded = term.args.iter().any(|arg| arg.0.term.unbounded);
+        self.step(op, results, (&ids, unbounded), &metas, needs, needs.each().map(Needs::role).map(saved).collect());
+        Ok(())
     }
 
-    /// Runs the rule of `op`, from the gradients of its `results` to those of the operands that have `ids`.
+    /// Runs the rule of `op`, from the gradients of its `results` to those of the operands that have `ids`. Those
+    /// come with whether an operand may be infinite.
     #[inline]
     pub fn step(
         &mut self,
         op: &Op,
         results: impl Iterator<Item = NodeId>,
-        ids: &[Option<NodeId>],
+        (ids, unbounded): (&[Option<NodeId>], bool),
         metas: &[Meta],
         needs: Needs,
         mut saved: Slots<Symbolic>,
     ) {
         let results: SmallVec<[NodeId; 2]> = results.collect();
-        let mut operands = Operands { ids, metas, sums: &mut self.0 };
+        let mut operands = Operands { ids, unbounded, metas, sums: &mut self.0 };
         if let Some(piece) = operands.sums.take_piece(results[0], |piece| op.takes_piece(metas, piece)) {
             op.pull_back_piece(&mut Saved::new(metas, needs, &mut saved, &mut operands).reusable(), piece);
         }
@@ -176,6 +190,10 @@ impl Sink<Symbolic> for Operands<'_> {
     #[inline]
     fn wants(&self, arg: usize) -> bool {
         self.ids[arg].is_some()
+    }
+
+    fn has_unbounded_operand(&self) -> bool {
+        self.unbounded
     }
 
     #[inline]

@@ -12,6 +12,15 @@ use crate::memory::Size;
 use crate::meta::{DType, Inferred, Meta, Metas, Shape, require};
 use crate::ops::Op;
 
+/// The lengths of a feed that may have become constants of its program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fixed {
+    /// All but that of the first axis.
+    AllButFirst,
+    /// All of them.
+    All,
+}
+
 /// What is known of a program's evaluation before it runs. Made by `Program::infer`.
 pub struct Inference<'a> {
     program: &'a Program,
@@ -118,6 +127,14 @@ impl Program {
             let reason = "its rules were written out for the captured shapes".into();
             return Err(self.fixed(first, &metas, "backward", reason));
         }
+        let is_stale = |(feed, shape): &&(ValueId, Shape)| match self.fixed[*feed] {
+            Some(Fixed::AllButFirst) => shape[1..] != self.metas[*feed].shape[1..],
+            fixed => fixed.is_some(),
+        };
+        if let Some(&(feed, _)) = reshaped.iter().find(is_stale) {
+            let reason = "the traced function read its lengths, and may have computed with them".into();
+            return Err(self.fixed(feed, &metas, "dims", reason));
+        }
         Ok(metas)
     }
 
@@ -156,7 +173,7 @@ struct Cause {
 }
 
 /// Whether lengths are among its attributes. They may have come from an operand's shape, which cannot be seen.
-fn fixes_shape(instruction: &Instruction) -> bool {
+pub(super) fn fixes_shape(instruction: &Instruction) -> bool {
     use Op::*;
     instruction.is_source()
         || matches!(

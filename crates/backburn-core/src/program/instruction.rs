@@ -83,6 +83,17 @@ pub enum Bits {
 #[derive(Clone, Debug)]
 pub struct StopGradient;
 
+/// Of `(value, inputs..)`: the value, whose derivative in the inputs was given by code that a program cannot hold.
+#[derive(Clone, Debug)]
+pub struct CustomRule(pub RuleSource);
+
+/// What gave a value a derivative of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuleSource {
+    CustomOp,
+    Hook,
+}
+
 macro_rules! instructions {
     ($($op:ident $name:literal,)+) => {
         /// An op in a program. One that makes a constant has no operand here, and the type of its first operand
@@ -151,6 +162,7 @@ instructions! {
     Not "not",
     Bitwise "bitwise",
     StopGradient "stop_gradient",
+    CustomRule "custom_rule",
 }
 
 impl<O: Into<Op>> From<O> for Instruction {
@@ -164,7 +176,7 @@ impl Instruction {
     pub(super) fn is_elementwise(&self) -> bool {
         match self {
             Self::Op(op) => op.is_elementwise() || matches!(op, Op::Cast(_)),
-            Self::DeformConvGrad(_) | Self::CtcLossGrad(_) => false,
+            Self::DeformConvGrad(_) | Self::CtcLossGrad(_) | Self::CustomRule(_) => false,
             _ => !self.is_source(),
         }
     }

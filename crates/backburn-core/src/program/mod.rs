@@ -31,7 +31,7 @@ use core::ops::Range;
 pub use assemble::Outline;
 pub use error::ProgramError;
 pub(crate) use gradient::Sweep;
-pub use infer::Inference;
+pub use infer::{Fixed, Inference};
 pub use instruction::*;
 pub use names::Names;
 use smallvec::SmallVec;
@@ -46,6 +46,8 @@ type ValueId = usize;
 #[derive(Clone)]
 pub struct Program {
     feeds: Names,
+    /// For each feed, the lengths that must stay as they are because the traced function read them.
+    fixed: Vec<Option<Fixed>>,
     steps: Vec<Step>,
     outputs: Names,
     /// The value of each output.
@@ -76,7 +78,15 @@ impl Program {
             ));
         }
         let (feeds, outputs) = (Names::new("feed", names)?, Names::new("output", Vec::new())?);
-        Ok(Self { feeds, steps: Vec::new(), outputs, results: Vec::new(), metas, backward_from: None })
+        Ok(Self {
+            fixed: alloc::vec![None; metas.len()],
+            feeds,
+            steps: Vec::new(),
+            outputs,
+            results: Vec::new(),
+            metas,
+            backward_from: None,
+        })
     }
 
     /// Adds a step whose results are known to be like `metas`. Gives the first of them.

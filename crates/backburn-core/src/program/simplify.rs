@@ -14,10 +14,20 @@ const SMALL: usize = 1 << 16;
 const SAME_ENDS: &str = "the feeds and outputs are those of a sound program";
 
 impl Program {
-    /// The program of the outputs at the places `targets` alone, without the steps and feeds that they do not need.
-    pub fn pruned(&self, targets: &[usize]) -> Result<Self, ProgramError> {
+    /// The program of the outputs at the places `targets` alone, with all its feeds.
+    pub fn with_only(&self, targets: &[usize]) -> Result<Self, ProgramError> {
+        self.outline_of(targets).assemble()
+    }
+
+    fn outline_of(&self, targets: &[usize]) -> Outline {
         let mut outline = self.outline(|step, values| self.steps[step].write(values));
         outline.outputs = targets.iter().map(|&target| outline.outputs[target].clone()).collect();
+        outline
+    }
+
+    /// The program of the outputs at the places `targets` alone, without the steps and feeds that they do not need.
+    pub fn pruned(&self, targets: &[usize]) -> Result<Self, ProgramError> {
+        let mut outline = self.outline_of(targets);
         let reads = self.reads(&targets.iter().map(|&target| self.results[target]).collect::<Vec<_>>());
         let mut needed = reads.iter().map(|&reads| reads > 0);
         outline.feeds.retain(|_| needed.next().is_some_and(|needed| needed));

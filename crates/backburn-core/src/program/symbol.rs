@@ -34,6 +34,8 @@ pub(super) struct Term {
     pub instruction: Option<Instruction>,
     pub args: SmallVec<[Symbol; 2]>,
     pub metas: Metas,
+    /// Whether an op that can turn numbers into infinities took part in the results.
+    pub unbounded: bool,
     /// The device on which an adapter says that the results lie.
     place: Option<Place>,
 }
@@ -87,7 +89,14 @@ impl Val<Symbolic> {
         place: Option<Place>,
     ) -> SmallVec<[Self; 2]> {
         let count = metas.len();
-        let term = Arc::new(Term { id: NodeId::reserve(count), instruction, args, metas, place });
+        let operand_is = args.iter().any(|arg| arg.0.term.unbounded);
+        let unbounded = match &instruction {
+            Some(Instruction::Op(op)) => op.is_unbounded(operand_is),
+            Some(Instruction::Full(op)) => !op.value.is_finite(),
+            Some(Instruction::Floats(op)) => !op.values.iter().all(|value| value.is_finite()),
+            _ => operand_is,
+        };
+        let term = Arc::new(Term { id: NodeId::reserve(count), instruction, args, metas, unbounded, place });
         iter::repeat_n(term, count).enumerate().map(|(index, term)| Val(Handle { term, index })).collect()
     }
 

@@ -6,7 +6,7 @@
 use smallvec::smallvec;
 
 use super::forward::by_transposition;
-use super::{Gradient, Needs, Rule, Saved, Slots};
+use super::{Gradient, Needs, Rule, Saved, Slope, Slots, keep_zeros};
 use crate::machine::{Machine, Signature, Val, Values};
 use crate::meta::{DType, Inferred, Meta, Metas};
 
@@ -47,6 +47,11 @@ pub trait Pointwise {
     /// What `scale` reads.
     const NEEDS: Needs;
 
+    /// Where the derivative is not finite.
+    fn slope(&self) -> Slope {
+        Slope::Regular
+    }
+
     /// `delta` times the derivative.
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M>;
 }
@@ -65,12 +70,21 @@ impl<O: Pointwise> Rule<AsPointwise> for O {
         O::NEEDS
     }
 
+    #[inline]
+    fn is_unbounded(&self, operand_is: bool) -> bool {
+        operand_is || self.slope().is_unbounded()
+    }
+
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
-        at.give(0, |at| self.scale(at, only(grads)));
+        at.give(0, |at| {
+            let grad = only(grads);
+            let zeros = self.slope().zeros_at_risk(at, &grad);
+            keep_zeros(self.scale(at, grad), zeros)
+        });
     }
 
     fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
-        one(Some(self.scale(at, only(tangents))))
+        one(Some(self.slope().push_forward(at, only(tangents), |at, tangent| self.scale(at, tangent))))
     }
 }
 
@@ -78,6 +92,16 @@ impl<O: Pointwise> Rule<AsPointwise> for O {
 pub trait Broadcasting {
     /// What `scale` reads for operand `arg`.
     fn needs(&self, arg: usize) -> Needs;
+
+    /// Where the derivative is not finite.
+    fn slope(&self) -> Slope {
+        Slope::Regular
+    }
+
+    /// Whether the op can turn numbers into infinities.
+    fn makes_infinities(&self) -> bool {
+        self.slope().is_unbounded()
+    }
 
     /// `delta` times the partial derivative in operand `arg`, in the shape of the result.
     fn scale<M: Machine>(&self, arg: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M>;
@@ -104,19 +128,31 @@ impl<O: Broadcasting> Rule<AsBroadcasting> for O {
         Broadcasting::needs(self, arg)
     }
 
+    #[inline]
+    fn is_unbounded(&self, operand_is: bool) -> bool {
+        operand_is || self.makes_infinities()
+    }
+
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
-        let alike = at.metas().iter().all(|meta| meta.shape == *at.shape(0));
+        let (grad, alike) = (only(grads), at.metas().iter().all(|meta| meta.shape == *at.shape(0)));
+        let zeros = self.slope().zeros_at_risk(at, &grad);
         at.give_each(
-            only(grads),
+            grad,
             |arg| Broadcasting::needs(self, arg),
-            |arg, at, grad| if alike { self.scale(arg, at, grad) } else { self.scale_and_sum(arg, at, grad) },
+            |arg, at, grad| match &zeros {
+                None if alike => self.scale(arg, at, grad),
+                None => self.scale_and_sum(arg, at, grad),
+                Some(_) => keep_zeros(self.scale(arg, at, grad), zeros.clone()).sum_to(at.shape(arg)),
+            },
         );
     }
 
     fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
         let shape = Rule::<AsBroadcasting>::infer(self, at.metas()).ok()?.remove(0).shape;
         let moving = tangents.iter_mut().enumerate().filter_map(|(arg, tangent)| Some((arg, tangent.take()?)));
-        one(sum(moving.map(|(arg, tangent)| Some(self.scale(arg, at, tangent.expand(&shape))))))
+        one(sum(moving.map(|(arg, tangent)| {
+            Some(self.slope().push_forward(at, tangent.expand(&shape), |at, tangent| self.scale(arg, at, tangent)))
+        })))
     }
 }
 
@@ -198,6 +234,11 @@ impl<O: Bilinear> Rule<AsBilinear> for O {
         if arg < 2 { Needs::input(1 - arg) } else { Needs::NOTHING }
     }
 
+    /// One infinite entry spoils a whole row or column, so nothing is gained by guarding the ops after a product.
+    fn is_unbounded(&self, _: bool) -> bool {
+        false
+    }
+
     /// The right operand is usually a weight. Its gradient comes first, because that frees the saved activation
     /// before a gradient of the same size is made.
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
@@ -270,6 +311,9 @@ impl<O: Selection> Rule<AsSelection> for O {
 
 /// Any op with one result.
 pub trait General: Sized {
+    /// Whether the op can turn numbers into infinities.
+    const MAKES_INFINITIES: bool = false;
+
     /// The meta of the result, which is usually that of the first operand.
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].clone())
@@ -307,6 +351,10 @@ impl<O: General> Rule<AsGeneral> for O {
 
     fn needs(&self, arg: usize) -> Needs {
         General::needs(self, arg)
+    }
+
+    fn is_unbounded(&self, operand_is: bool) -> bool {
+        operand_is || O::MAKES_INFINITIES
     }
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {

@@ -12,11 +12,18 @@ use crate::ops::Full;
 use crate::strategy::{Candidate, CheckpointStrategy};
 
 /// In the forward direction, an operand is wanted if it moves.
-struct Moving(smallvec::SmallVec<[bool; 8]>);
+struct Moving {
+    operands: smallvec::SmallVec<[bool; 8]>,
+    unbounded: bool,
+}
 
 impl<M: Values> Sink<M> for Moving {
     fn wants(&self, arg: usize) -> bool {
-        self.0[arg]
+        self.operands[arg]
+    }
+
+    fn has_unbounded_operand(&self) -> bool {
+        self.unbounded
     }
 
     fn give(&mut self, _: usize, _: Gradient<M>) {
@@ -30,11 +37,13 @@ pub(crate) fn push_forward<M: Machine>(
     needs: Needs,
     mut values: Slots<M>,
     mut tangents: Slots<M>,
+    has_unbounded_operand: bool,
     jvp: impl FnOnce(&mut Saved<M>, &mut [Option<Val<M>>]) -> Option<Slots<M>>,
 ) -> Option<Slots<M>> {
     tangents.iter_mut().zip(metas).filter(|(_, meta)| meta.shape.contains(&0)).for_each(|(tangent, _)| *tangent = None);
-    let mut moving = Moving(tangents.iter().map(Option::is_some).collect());
-    if !moving.0.contains(&true) {
+    let mut moving =
+        Moving { operands: tangents.iter().map(Option::is_some).collect(), unbounded: has_unbounded_operand };
+    if !moving.operands.contains(&true) {
         return Some(Slots::new());
     }
     jvp(&mut Saved::new(metas, needs, &mut values, &mut moving).reusable(), &mut tangents)
@@ -63,11 +72,16 @@ struct Collector<'a, M: Machine> {
     first_id: NodeId,
     metas: &'a [Meta],
     tangents: &'a [Option<Val<M>>],
+    unbounded: bool,
 }
 
 impl<M: Machine> Sink<Recording<M, Private>> for Collector<'_, M> {
     fn wants(&self, arg: usize) -> bool {
         self.tangents[arg].is_some()
+    }
+
+    fn has_unbounded_operand(&self) -> bool {
+        self.unbounded
     }
 
     fn give(&mut self, arg: usize, gradient: Gradient<Recording<M, Private>>) {
@@ -77,21 +91,23 @@ impl<M: Machine> Sink<Recording<M, Private>> for Collector<'_, M> {
 
 /// The tangent of an op's result, from its backward rule alone.
 ///
-/// That rule is linear in the gradient, and its matrix is the transposed Jacobian. So recording it on a placeholder
-/// and going backward through the record, seeded with the tangents, applies the Jacobian itself.
+/// That rule is linear in the gradient, and its matrix is the transposed Jacobian. So recording it on a placeholder of
+/// ones, which no rule takes for masked, and going backward through the record, seeded with the tangents, applies the
+/// Jacobian itself.
 pub(super) fn by_transposition<M: Machine, O: General>(
     op: &O,
     at: &mut Saved<M>,
     tangents: &mut [Option<Val<M>>],
 ) -> Option<Val<M>> {
+    let unbounded = at.has_unbounded_operand();
     let (metas, needs, values) = at.parts();
     let output = op.infer(metas).expect("the forward pass ran");
     let beside = tangents.iter().flatten().next()?.clone();
-    let placeholder = Tracked::constant(Full { meta: output, value: 0.0 }.of([beside])).into_leaf();
+    let placeholder = Tracked::constant(Full { meta: output, value: 1.0 }.of([beside])).into_leaf();
     let (id, first_id) = (placeholder.node.id, NodeId::reserve(metas.len()));
 
     let mut values = values.iter().map(|value| value.clone().map(|value| Val(Tracked::constant(value)))).collect();
-    let mut collector = Collector { sums: Sums::new(), first_id, metas, tangents };
+    let mut collector = Collector { sums: Sums::new(), first_id, metas, tangents, unbounded };
     op.pull_back(&mut Saved::new(metas, needs, &mut values, &mut collector), Val(placeholder));
 
     let mut sums = collector.sums;

@@ -8,12 +8,14 @@ mod forward;
 mod gradient;
 mod needs;
 mod saved;
+mod zeros;
 
 pub(crate) use forward::push_forward;
 pub use gradient::{Gradient, Lookup, LookupKind, Piece, Window};
 pub use needs::Needs;
 pub(crate) use needs::Role;
 pub use saved::{Saved, Sink, Slots};
+pub use zeros::{Slope, absorbing_product, keep_zeros};
 
 use crate::machine::{Args, Machine, Outputs, Signature, Val};
 use crate::meta::{Inferred, Meta, Metas};
@@ -28,6 +30,12 @@ pub trait Rule<Family = families::Own> {
 
     /// The forward values that the gradient of operand `arg` reads.
     fn needs(&self, arg: usize) -> Needs;
+
+    /// Whether the results may be infinite or NaN though the user's data is not, given whether an operand may be.
+    #[inline]
+    fn is_unbounded(&self, operand_is: bool) -> bool {
+        operand_is
+    }
 
     /// Gives each wanted operand its gradient, from those of the results. `None` stands for zeros.
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]);

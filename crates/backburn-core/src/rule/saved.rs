@@ -14,6 +14,9 @@ pub trait Sink<M: Values> {
     /// Whether operand `arg` is to get a gradient.
     fn wants(&self, arg: usize) -> bool;
 
+    /// Whether an op that can turn numbers into infinities took part in an operand.
+    fn has_unbounded_operand(&self) -> bool;
+
     /// Takes the gradient of operand `arg`.
     fn give(&mut self, arg: usize, gradient: Gradient<M>);
 }
@@ -44,6 +47,16 @@ impl<'a, M: Values> Saved<'a, M> {
     /// The metas of the operands, and the saved values with their names.
     pub(crate) fn parts(&mut self) -> (&'a [Meta], Needs, &mut Slots<M>) {
         (self.metas, self.held, self.values)
+    }
+
+    /// The saved values that have not been read, each with its name.
+    #[inline]
+    pub(super) fn values(&self) -> impl Iterator<Item = (Needs, &Val<M>)> {
+        self.held.each().zip(self.values.iter()).filter_map(|(role, value)| Some((role, value.as_ref()?)))
+    }
+
+    pub(super) fn has_unbounded_operand(&self) -> bool {
+        self.sink.has_unbounded_operand()
     }
 
     /// The metas of all operands.

@@ -16,8 +16,8 @@ pub enum Precision {
 }
 
 impl Precision {
-    /// The type that operands of the types `given` must all have, in a scope that asks for `reduced`.
-    pub fn dtype(self, reduced: DType, given: impl Iterator<Item = DType> + Clone) -> DType {
+    /// The type that operands of the types `given` must all have, in a scope that asks for `reduced` or outside any.
+    pub fn dtype(self, reduced: Option<DType>, given: impl Iterator<Item = DType> + Clone) -> DType {
         // Double precision is never used by accident.
         if given.clone().any(|dtype| dtype == DType::F64) {
             return DType::F64;
@@ -27,10 +27,10 @@ impl Precision {
             false if one == one.widened() => one,
             false => other.widened(),
         });
-        match (self, common) {
-            (Self::Common, Some(common)) => common,
-            (Self::Full, Some(common)) => common.widened(),
-            _ => reduced,
+        match (self, reduced, common.expect("an op has a float operand")) {
+            (Self::Reduced, Some(reduced), _) => reduced,
+            (Self::Full, Some(_), common) => common.widened(),
+            (_, _, common) => common,
         }
     }
 }

@@ -6,8 +6,10 @@ use std::{fs, process};
 use backburn::prelude::*;
 use backburn_mpi::{DataParallel, Job};
 use burn::module::Module;
+use burn::nn::conv::{Conv1d, Conv1dConfig};
+use burn::nn::{Linear, LinearConfig};
 use burn::optim::{AdamConfig, Optimizer};
-use burn::record::{FullPrecisionSettings, NamedMpkBytesRecorder};
+use burn::record::{BinBytesRecorder, BytesRecorder, FullPrecisionSettings, NamedMpkBytesRecorder};
 
 use crate::launch::{Outcome, Ranks};
 use crate::models::{A, Network, assert_says, weights};
@@ -93,4 +95,31 @@ fn a_checkpoint_that_cannot_be_saved_or_loaded_is_an_error_on_all_ranks_and_cost
     fs::write(ranks.folder().join("garbage"), "cut short").unwrap();
     fs::create_dir(ranks.folder().join("folder")).unwrap();
     ranks.pass(2);
+}
+
+#[test]
+fn another_models_checkpoint_is_an_error_with_every_recorder() {
+    fn refuses(job: &Job, path: &Path, recorder: impl BytesRecorder<A, Vec<u8>>) {
+        type RecordOf<M> = <M as Module<A>>::Record;
+
+        let device = Default::default();
+        let layer = LinearConfig::new(3, 2).init::<A>(&device).into_record();
+        job.save::<A>(path, &recorder, Network::new(0).into_record()).unwrap();
+        assert!(job.load::<A, RecordOf<Network<A>>>(path, &recorder, &device).unwrap().is_some());
+        // The first fields of a network are a list of layers.
+        let mut errors = vec![job.load::<A, RecordOf<Vec<Linear<A>>>>(path, &recorder, &device).err()];
+        errors.push(job.load::<A, RecordOf<Linear<A>>>(path, &recorder, &device).err());
+        job.save::<A>(path, &recorder, layer).unwrap();
+        errors.push(job.load::<A, RecordOf<Network<A>>>(path, &recorder, &device).err());
+        errors.push(job.load::<A, RecordOf<Conv1d<A>>>(path, &recorder, &device).err());
+        job.save::<A>(path, &recorder, Conv1dConfig::new(3, 2, 1).init::<A>(&device).into_record()).unwrap();
+        errors.push(job.load::<A, RecordOf<Linear<A>>>(path, &recorder, &device).err());
+        errors.into_iter().for_each(|error| assert_says(error.unwrap(), &["not a record of this model"]));
+    }
+
+    let ranks = Ranks::running(|job, folder| {
+        refuses(job, &folder.join("named"), Recorder::new());
+        refuses(job, &folder.join("binary"), BinBytesRecorder::<FullPrecisionSettings>::new());
+    });
+    ranks.into_iter().for_each(|ranks| ranks.pass(2));
 }

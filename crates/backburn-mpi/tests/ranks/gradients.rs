@@ -145,3 +145,36 @@ fn shares_cover_the_items_once_and_a_job_starts_once() {
         assert_eq!(Job::start().unwrap_err(), Error::AlreadyStarted);
     });
 }
+
+#[test]
+fn parameters_are_told_apart_by_their_ids() {
+    on_ranks(&[2], |job| {
+        let (tied, start) = (scalar(3.0), Tensor::<A, 1>::from([2.0]).require_grad());
+        let twins = [(); 2].map(|()| Param::from_tensor(start.clone()));
+        let mut model = ([tied.clone(), tied], twins);
+        // This gives each place a tensor of its own, and on one rank only.
+        if job.rank() == 1 {
+            model = model.fork(&Default::default());
+        }
+        let model = job.broadcast(model).unwrap();
+        let model @ ([a, b], [first, second]) = &if job.rank() == 0 { model.fork(&Default::default()) } else { model };
+
+        let (loss, mut parallel) = (a.val() * b.val() + first.val() + second.val() * 5.0, DataParallel::new(job));
+        let gradients = parallel.backward(model, loss.pass(), 1).unwrap();
+        assert_eq!([a, first, second].map(|param| gradient(param, &gradients)), [Some(6.0), Some(1.0), Some(5.0)]);
+        assert_eq!(parallel.traffic().bytes, 12);
+    });
+}
+
+#[test]
+fn loaded_running_statistics_are_still_averaged() {
+    on_ranks(&[2], |job| {
+        let mut norm = BatchNormConfig::new(1).with_momentum(1.0).init::<A>(&Default::default());
+        if job.rank() == 0 {
+            norm = norm.clone().load_record(norm.into_record());
+        }
+        let loss = norm.forward(Tensor::<A, 2>::from([[0.0], [2.0]]) + job.rank() as f64).sum();
+        DataParallel::new(job).backward(&norm, loss.pass(), 2).unwrap();
+        assert_eq!(norm.running_mean.value_sync().into_scalar(), 1.5);
+    });
+}

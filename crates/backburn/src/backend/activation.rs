@@ -16,6 +16,7 @@ macro_rules! activation_formulas { () => {
         fn leaky_relu(x: Float, slope: Scalar) => LeakyRelu { slope }.of([x]);
         fn prelu(x: Float, slope: Float) => Prelu.of([x, slope]);
         fn gelu(x: Float) => Gelu.of([x]);
+        fn gelu_backward(x: Float, grad: Float) => GeluGrad.of([x, grad]);
         fn sigmoid(x: Float) => Sigmoid.of([x]);
         fn sigmoid_backward(y: Float, grad: Float) => SigmoidGrad.of([y, grad]);
         fn hard_sigmoid(x: Float, alpha: Scalar, beta: Scalar) => HardSigmoid { alpha, beta }.of([x]);
@@ -24,10 +25,6 @@ macro_rules! activation_formulas { () => {
         fn softmax(x: Float, dim: usize) => Softmax(dim).of([x]);
         fn softmin(x: Float, dim: usize) => Softmin(dim).of([x]);
         fn log_softmax(x: Float, dim: usize) => LogSoftmax(dim).of([x]);
-    }
-
-    mended! {
-        fn gelu_backward(x: Float, grad: Float) => GeluGrad.of([x, grad]);
     }
 }}
 pub(crate) use activation_formulas;

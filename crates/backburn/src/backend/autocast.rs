@@ -20,22 +20,30 @@ fn precision_of(method: &str) -> Precision {
         // A wide range.
         "exp" | "log" | "log1p" | "recip" | "sinh" | "cosh" | "tan" | "powf" | "powi" => Precision::Full,
         "powf_scalar" | "powf_scalar_impl" | "powi_scalar" | "powi_scalar_impl" => Precision::Full,
+        "asin" | "acos" | "acosh" | "atanh" | "rfft" | "irfft" => Precision::Full,
+        // A probability near one keeps no digit of its complement, of which a cross-entropy takes the logarithm.
+        "sigmoid" => Precision::Full,
         // Positions among the operands.
-        "grid_sample_2d" | "deform_conv2d" => Precision::Full,
+        "grid_sample_2d" | "deform_conv2d" | "interpolate" => Precision::Full,
         _ => Precision::Common,
     }
 }
 
-/// In an `autocast` scope, casts the float arguments of a method for the rest of its body. They must be mutable.
+/// Casts the float arguments of a method for the rest of its body, in an `autocast` scope or if their types differ.
+/// They must be mutable.
 macro_rules! autocast {
+    // The gate of a SiLU is wider than `x`, and must still be found behind it.
+    (float_mul($a:ident: Float, $b:ident: Float)) => {
+        if Self::is_gate(&$b, &$a) {
+            return Self::tensor(Self::product(Self::live($a), Self::live($b)));
+        }
+        autocast!(float_mul, [Some(&mut $a), Some(&mut $b)]);
+    };
     ($method:ident($($arg:ident: $type:tt),+)) => {
         autocast!($method, [$(autocast!(@float $arg: $type)),+]);
     };
     ($method:ident, $floats:expr) => {
-        let _casts = match backburn_core::scope::autocast::current() {
-            None => None,
-            Some(_) => Some(super::autocast::cast::<Self>(stringify!($method), &mut $floats)),
-        };
+        let _casts = super::autocast::cast_if_needed::<Self>(stringify!($method), &mut $floats);
     };
     (@float $arg:ident: Float) => { Some(&mut $arg) };
     (@float $arg:ident: MaybeFloat) => { $arg.as_mut() };
@@ -75,21 +83,34 @@ pub(super) struct Casts {
     _suspended: Guard,
 }
 
+#[inline]
+pub(super) fn cast_if_needed<D: Backend<FloatTensorPrimitive: Operand>>(
+    method: &str,
+    floats: &mut [Option<&mut D::FloatTensorPrimitive>],
+) -> Option<Casts> {
+    let mut dtypes = floats.iter().flatten().map(|float| float.dtype());
+    let first = dtypes.next()?;
+    (dtypes.any(|dtype| dtype != first) || autocast::current().is_some()).then(|| cast::<D>(method, floats))
+}
+
 /// Gives `floats` the type that `method` runs in.
 ///
 /// Some casts cost more to keep than their operands: those of parameters, and those that widen. They share a
 /// checkpoint region with the method. So no weight is kept twice, and a softmax keeps half-precision scores in place
 /// of single-precision results.
 #[cold]
-pub(super) fn cast<D: Backend<FloatTensorPrimitive: Operand>>(
+fn cast<D: Backend<FloatTensorPrimitive: Operand>>(
     method: &str,
     floats: &mut [Option<&mut D::FloatTensorPrimitive>],
 ) -> Casts {
-    let reduced = autocast::current().expect("called only in the scope");
+    let reduced = autocast::current();
     let _suspended = autocast::suspend();
     let given = floats.iter().flatten().map(|float| convert::our_dtype(float.dtype()));
     let target = convert::float_dtype(precision_of(method).dtype(reduced, given));
     let (dtype, mut _region) = (DType::from(target), None);
+    if let ("attention", [.., Some(bias), _]) = (method, &mut *floats) {
+        **bias = saturate::<D>(bias.clone(), dtype);
+    }
     for recomputed in [false, true] {
         for float in floats.iter_mut().flatten().filter(|float| float.dtype() != dtype) {
             if recomputed {
@@ -102,6 +123,17 @@ pub(super) fn cast<D: Backend<FloatTensorPrimitive: Operand>>(
         }
     }
     Casts { _region, _suspended }
+}
+
+/// Brings the finite entries of `x` into the range of `dtype`. A bias of -1e9 is to make a key unlikely, and as minus
+/// infinity it would hide it.
+fn saturate<D: Backend>(x: D::FloatTensorPrimitive, dtype: DType) -> D::FloatTensorPrimitive {
+    if dtype != DType::F16 || x.dtype() == dtype {
+        return x;
+    }
+    let [min, max] = [f64::MIN, f64::MAX].map(|limit| convert::saturated(limit, dtype));
+    let is_infinite = D::float_is_inf(x.clone(), convert::bool_dtype::<D>(&x));
+    D::float_mask_where(D::float_clamp(x.clone(), min, max), is_infinite, x)
 }
 
 fn expect_support<D: Backend>(method: &str, operand: &D::FloatTensorPrimitive, dtype: DType) {

@@ -7,10 +7,24 @@ use burn_backend::tensor::{BoolTensor, IntTensor};
 use burn_backend::{Backend, BoolDType, FloatDType, IntDType, Scalar, Shape, Slice, TensorData};
 
 use super::decorator::{Decorator, Own};
+use crate::kernels::layout;
+use crate::kernels::views::{self, Masks};
 
 decorate! { BoolTensorOps {
     fn bool_to_device(x: BoolTensor<B>, device: &B::Device) -> BoolTensor<B> {
         crate::kernels::transfer::bool_to_device::<B>(x, device)
+    }
+
+    fn bool_slice_assign(x: BoolTensor<B>, slices: &[Slice], values: BoolTensor<B>) -> BoolTensor<B> {
+        B::bool_slice_assign(x, slices, layout::assignable::<B, Masks>(values))
+    }
+
+    cured! {
+        fn bool_reshape(x: Bool, shape: Shape) -> Bool => views::reshape::<B, Masks>;
+        fn bool_transpose(x: Bool) -> Bool => views::transpose::<B, Masks>;
+        fn bool_swap_dims(x: Bool, dim1: usize, dim2: usize) -> Bool => views::swap_dims::<B, Masks>;
+        fn bool_permute(x: Bool, axes: {&[usize]}) -> Bool => views::permute::<B, Masks>;
+        fn bool_unfold(x: Bool, dim: usize, size: usize, step: usize) -> Bool => views::unfold::<B, Masks>;
     }
 
     forwarded! {
@@ -21,9 +35,7 @@ decorate! { BoolTensorOps {
         fn bool_from_data(data: TensorData, device: Device) -> Bool;
         fn bool_into_int(x: Bool, dtype: IntDType) -> Int;
         fn bool_into_float(x: Bool, dtype: FloatDType) -> Float;
-        fn bool_reshape(x: Bool, shape: Shape) -> Bool;
         fn bool_slice(x: Bool, slices: {&[Slice]}) -> Bool;
-        fn bool_slice_assign(x: Bool, slices: {&[Slice]}, value: Bool) -> Bool;
         fn bool_mask_where(x: Bool, mask: Bool, value: Bool) -> Bool;
         fn bool_mask_fill(x: Bool, mask: Bool, value: Scalar) -> Bool;
         fn bool_gather(dim: usize, x: Bool, indices: Int) -> Bool;
@@ -40,9 +52,6 @@ decorate! { BoolTensorOps {
         fn bool_and(a: Bool, b: Bool) -> Bool;
         fn bool_or(a: Bool, b: Bool) -> Bool;
         fn bool_xor(a: Bool, b: Bool) -> Bool;
-        fn bool_transpose(x: Bool) -> Bool;
-        fn bool_swap_dims(x: Bool, dim1: usize, dim2: usize) -> Bool;
-        fn bool_permute(x: Bool, axes: {&[usize]}) -> Bool;
         fn bool_flip(x: Bool, axes: {&[usize]}) -> Bool;
         fn bool_any(x: Bool) -> Bool;
         fn bool_any_dim(x: Bool, dim: usize) -> Bool;
@@ -50,7 +59,6 @@ decorate! { BoolTensorOps {
         fn bool_all_dim(x: Bool, dim: usize) -> Bool;
         fn bool_argwhere(x: Bool, dtype: IntDType) -> {impl Future<Output = IntTensor<B>> + 'static + Send};
         fn bool_expand(x: Bool, shape: Shape) -> Bool;
-        fn bool_unfold(x: Bool, dim: usize, size: usize, step: usize) -> Bool;
     }
 
     only_in_0_21! {

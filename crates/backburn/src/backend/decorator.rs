@@ -29,7 +29,11 @@ pub(super) trait Decorator: BackendTypes {
 
     /// A tensor without a derivative, of which `mark` is known.
     fn marked(primitive: FloatTensor<Self::Inner>, mark: Mark) -> Own<Self>;
-    fn unmarked(tensor: Own<Self>) -> (FloatTensor<Self::Inner>, Mark);
+    fn inner(tensor: Own<Self>) -> FloatTensor<Self::Inner>;
+
+    /// What is known of a tensor, and the result of rearranging it with that knowledge.
+    fn mark(tensor: &Own<Self>) -> Mark;
+    fn remarked(tensor: Own<Self>, mark: Mark) -> Own<Self>;
 
     fn detach(tensor: Own<Self>) -> Own<Self>;
     fn set_require_grad(tensor: Own<Self>, require_grad: bool) -> Own<Self>;
@@ -38,6 +42,14 @@ pub(super) trait Decorator: BackendTypes {
     #[inline]
     fn lift(primitive: FloatTensor<Self::Inner>) -> Own<Self> {
         Self::marked(primitive, Mark::Plain)
+    }
+
+    only_in_0_21! {
+        /// Whether [`product`](Self::product) takes `gate` for the sigmoid of `x`.
+        #[inline]
+        fn is_gate(_gate: &Own<Self>, _x: &Own<Self>) -> bool {
+            false
+        }
     }
 
     #[inline]
@@ -92,10 +104,26 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
     }
 
     #[inline]
-    fn unmarked(tensor: AutodiffTensor<B>) -> (FloatTensor<B>, Mark) {
-        let tracked = tensor.into_tracked();
-        let mark = tracked.mark();
-        (tracked.value.float(), mark)
+    fn inner(tensor: AutodiffTensor<B>) -> FloatTensor<B> {
+        tensor.primitive
+    }
+
+    #[inline]
+    fn mark(tensor: &AutodiffTensor<B>) -> Mark {
+        tensor.node.mark()
+    }
+
+    #[inline]
+    fn remarked(mut tensor: AutodiffTensor<B>, mark: Mark) -> AutodiffTensor<B> {
+        tensor.node.set_mark(mark);
+        tensor
+    }
+
+    only_in_0_21! {
+        #[inline]
+        fn is_gate(gate: &AutodiffTensor<B>, x: &AutodiffTensor<B>) -> bool {
+            gate.dtype() != x.dtype() && gate.node.is_only_sigmoid_of(&x.node)
+        }
     }
 
     #[inline]

@@ -24,29 +24,41 @@ impl<B: Backend> Decorator for Forward<B> {
     }
 
     fn fixed(value: Val<Eager<B>>) -> Live<Self> {
-        Val(Dual { value, tangent: None })
+        Val(Dual { value, tangent: None, unbounded: false })
     }
 
     fn bare(value: Live<Self>) -> Val<Eager<B>> {
         value.0.value
     }
 
-    fn marked(primitive: FloatTensor<B>, _: Mark) -> DualTensor<B> {
-        DualTensor { primitive, tangent: None }
+    fn marked(primitive: FloatTensor<B>, mark: Mark) -> DualTensor<B> {
+        DualTensor { primitive, tangent: None, unbounded: mark == Mark::Unbounded }
     }
 
-    fn unmarked(tensor: DualTensor<B>) -> (FloatTensor<B>, Mark) {
-        (tensor.primitive, Mark::Plain)
+    fn inner(tensor: DualTensor<B>) -> FloatTensor<B> {
+        tensor.primitive
+    }
+
+    fn mark(_: &DualTensor<B>) -> Mark {
+        Mark::Plain
+    }
+
+    fn remarked(tensor: DualTensor<B>, _: Mark) -> DualTensor<B> {
+        tensor
     }
 
     fn detach(tensor: DualTensor<B>) -> DualTensor<B> {
         Self::lift(B::float_detach(tensor.primitive))
     }
 
-    fn set_require_grad(DualTensor { primitive, tangent }: DualTensor<B>, require_grad: bool) -> DualTensor<B> {
+    fn set_require_grad(
+        DualTensor { primitive, tangent, unbounded }: DualTensor<B>,
+        require_grad: bool,
+    ) -> DualTensor<B> {
         DualTensor {
             primitive: B::float_set_require_grad(primitive, require_grad),
             tangent: tangent.filter(|_| require_grad),
+            unbounded,
         }
     }
 

@@ -11,7 +11,7 @@ use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scalar, Shape, TensorData};
 
 use super::decorator::{Decorator, Own};
-use crate::kernels::{convert, device_of};
+use crate::kernels::{compare, convert, device_of};
 
 pub(crate) type Slices<'a> = &'a [burn_backend::Slice];
 
@@ -85,10 +85,6 @@ macro_rules! float_formulas { () => {
         fn float_min(x: Float) => Min.of([x]);
         fn float_max_abs(x: Float) => MaxAbs.of([x]);
         fn float_max_abs_dim(x: Float, dim: usize) => MaxAbsDim(dim).of([x]);
-        fn float_max_dim(x: Float, dim: usize) => x.max_dim(dim);
-        fn float_min_dim(x: Float, dim: usize) => Self::values(MinDim(dim).all_of([x]));
-        fn float_sort(x: Float, dim: usize, descending: bool) => Self::values(Sort { dim, descending }.all_of([x]));
-        fn float_topk(x: Float, dim: usize, k: usize) => Self::values(TopK { dim, k }.all_of([x]));
 
         fn float_expand(x: Float, shape: Shape) => Expand(shape.as_slice().into()).of([x]);
         fn float_flip(x: Float, axes: {&[usize]}) => Flip(axes.into()).of([x]);
@@ -106,6 +102,13 @@ macro_rules! float_formulas { () => {
             scatter_nd(update).of([x, indices, values]);
         fn float_grid_sample_2d(image: Float, grid: Float, options: GridSampleOptions) =>
             grid_sample(options, &image.shape()).of([image, grid]);
+    }
+
+    picking! {
+        fn float_max_dim(x: Float, dim: usize) => x.max_dim(dim);
+        fn float_min_dim(x: Float, dim: usize) => Self::values(MinDim(dim).all_of([x]));
+        fn float_sort(x: Float, dim: usize, descending: bool) => Self::values(Sort { dim, descending }.all_of([x]));
+        fn float_topk(x: Float, dim: usize, k: usize) => Self::values(TopK { dim, k }.all_of([x]));
     }
 
     views! {
@@ -159,17 +162,11 @@ decorate! { FloatTensorOps {
         fn float_empty(shape: Shape, device: Device, dtype: FloatDType) -> Float;
         fn float_zeros(shape: Shape, device: Device, dtype: FloatDType) -> Float;
         fn float_ones(shape: Shape, device: Device, dtype: FloatDType) -> Float;
-        fn float_full(shape: Shape, value: Scalar, device: Device, dtype: FloatDType) -> Float;
         fn float_into_data(x: Float) -> Data;
         fn float_into_int(x: Float, dtype: IntDType) -> Int;
         fn float_argmax(x: Float, dim: usize, dtype: IntDType) -> Int;
         fn float_argmin(x: Float, dim: usize, dtype: IntDType) -> Int;
-        fn float_argtopk(x: Float, dim: usize, k: usize, dtype: IntDType) -> Int;
         fn float_argsort(x: Float, dim: usize, descending: bool, dtype: IntDType) -> Int;
-        fn float_equal(a: Float, b: Float, dtype: BoolDType) -> Bool;
-        fn float_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
-        fn float_not_equal(a: Float, b: Float, dtype: BoolDType) -> Bool;
-        fn float_not_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
         fn float_greater(a: Float, b: Float, dtype: BoolDType) -> Bool;
         fn float_greater_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
         fn float_greater_equal(a: Float, b: Float, dtype: BoolDType) -> Bool;
@@ -178,12 +175,28 @@ decorate! { FloatTensorOps {
         fn float_lower_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
         fn float_lower_equal(a: Float, b: Float, dtype: BoolDType) -> Bool;
         fn float_lower_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
-        fn float_any(x: Float, dtype: BoolDType) -> Bool;
-        fn float_any_dim(x: Float, dim: usize, dtype: BoolDType) -> Bool;
-        fn float_all(x: Float, dtype: BoolDType) -> Bool;
-        fn float_all_dim(x: Float, dim: usize, dtype: BoolDType) -> Bool;
-        fn float_is_nan(x: Float, dtype: BoolDType) -> Bool;
-        fn float_is_inf(x: Float, dtype: BoolDType) -> Bool;
+    }
+
+    cured! {
+        fn float_equal(a: Float, b: Float, dtype: BoolDType) -> Bool => compare::equal::<B>;
+        fn float_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool => compare::equal_elem::<B>;
+        fn float_not_equal(a: Float, b: Float, dtype: BoolDType) -> Bool => compare::not_equal::<B>;
+        fn float_not_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool => compare::not_equal_elem::<B>;
+        fn float_any(x: Float, dtype: BoolDType) -> Bool => compare::any::<B>;
+        fn float_any_dim(x: Float, dim: usize, dtype: BoolDType) -> Bool => compare::any_dim::<B>;
+        fn float_all(x: Float, dtype: BoolDType) -> Bool => compare::all::<B>;
+        fn float_all_dim(x: Float, dim: usize, dtype: BoolDType) -> Bool => compare::all_dim::<B>;
+        fn float_is_nan(x: Float, dtype: BoolDType) -> Bool => compare::is_nan::<B>;
+        fn float_is_inf(x: Float, dtype: BoolDType) -> Bool => compare::is_inf::<B>;
+    }
+
+    fn float_full(shape: Shape, value: Scalar, device: &B::Device, dtype: FloatDType) -> Own<Self> {
+        let mark = if value.elem::<f64>().is_finite() { Mark::Plain } else { Mark::Unbounded };
+        Self::marked(B::float_full(shape, convert::saturated(value.elem(), dtype.into()), device, dtype), mark)
+    }
+
+    fn float_argtopk(x: Own<Self>, dim: usize, k: usize, dtype: IntDType) -> IntTensor<B> {
+        Self::picked(TopK { dim, k }.all_of([Self::live(Self::lift(x.primitive))]), dtype).1
     }
 
     fn float_random(
@@ -198,9 +211,6 @@ decorate! { FloatTensorOps {
 
     fn float_cat(mut parts: Vec<Own<Self>>, dim: usize) -> Own<Self> {
         autocast!(float_cat, Vec::from_iter(parts.iter_mut().map(Some)));
-        if !parts.iter().any(|part| part.is_tracked()) {
-            return Self::lift(B::float_cat(parts.into_iter().map(|part| part.primitive).collect(), dim));
-        }
         Self::tensor(Cat { dim }.of(parts.into_iter().map(Self::live).collect()))
     }
 

@@ -8,25 +8,38 @@ use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scalar, Shape, Slice, TensorData};
 
 use super::decorator::{Decorator, Own};
+use crate::kernels::views::{self, Ints};
+use crate::kernels::{Profile, layout, reduce, scatter};
 
 decorate! { IntTensorOps {
     fn int_to_device(x: IntTensor<B>, device: &B::Device) -> IntTensor<B> {
         crate::kernels::transfer::int_to_device::<B>(x, device)
     }
 
+    fn int_slice_assign(x: IntTensor<B>, slices: &[Slice], values: IntTensor<B>) -> IntTensor<B> {
+        B::int_slice_assign(x, slices, layout::assignable::<B, Ints>(values))
+    }
+
+    cured! {
+        fn int_reshape(x: Int, shape: Shape) -> Int => views::reshape::<B, Ints>;
+        fn int_transpose(x: Int) -> Int => views::transpose::<B, Ints>;
+        fn int_swap_dims(x: Int, dim1: usize, dim2: usize) -> Int => views::swap_dims::<B, Ints>;
+        fn int_permute(x: Int, axes: {&[usize]}) -> Int => views::permute::<B, Ints>;
+        fn int_unfold(x: Int, dim: usize, size: usize, step: usize) -> Int => views::unfold::<B, Ints>;
+        fn int_scatter_nd(x: Int, indices: Int, values: Int, update: IndexingUpdateOp) -> Int => scatter::ints::<B>;
+        fn int_argtopk(x: Int, dim: usize, k: usize) -> Int => reduce::int_argtopk::<B>;
+    }
+
     forwarded! {
         fn int_empty(shape: Shape, device: Device, dtype: IntDType) -> Int;
         fn int_into_data(x: Int) -> Data;
         fn int_from_data(data: TensorData, device: Device) -> Int;
-        fn int_reshape(x: Int, shape: Shape) -> Int;
         fn int_slice(x: Int, slices: {&[Slice]}) -> Int;
-        fn int_slice_assign(x: Int, slices: {&[Slice]}, value: Int) -> Int;
         fn int_into_float(x: Int, dtype: FloatDType) -> Float;
         fn int_mask_where(x: Int, mask: Bool, value: Int) -> Int;
         fn int_mask_fill(x: Int, mask: Bool, value: Scalar) -> Int;
         fn int_gather(dim: usize, x: Int, indices: Int) -> Int;
-        fn int_scatter_nd(data: Int, indices: Int, values: Int, reduction: IndexingUpdateOp) -> Int;
-        fn int_gather_nd(data: Int, indices: Int) -> Int;
+        fn int_gather_nd(data: IndexedInt, indices: IndexedInt) -> Int;
         fn int_select(x: Int, dim: usize, indices: Int) -> Int;
         fn int_repeat_dim(x: Int, dim: usize, times: usize) -> Int;
         fn int_cat(parts: {Vec<IntTensor<B>>}, dim: usize) -> Int;
@@ -63,32 +76,28 @@ decorate! { IntTensorOps {
         fn int_zeros(shape: Shape, device: Device, dtype: IntDType) -> Int;
         fn int_ones(shape: Shape, device: Device, dtype: IntDType) -> Int;
         fn int_full(shape: Shape, value: Scalar, device: Device, dtype: IntDType) -> Int;
-        fn int_sum(x: Int) -> Int;
-        fn int_sum_dim(x: Int, dim: usize) -> Int;
-        fn int_prod(x: Int) -> Int;
-        fn int_prod_dim(x: Int, dim: usize) -> Int;
-        fn int_mean(x: Int) -> Int;
-        fn int_mean_dim(x: Int, dim: usize) -> Int;
+        fn int_sum(x: ReducedInt) -> Int;
+        fn int_sum_dim(x: ReducedInt, dim: usize) -> Int;
+        fn int_prod(x: ReducedInt) -> Int;
+        fn int_prod_dim(x: ReducedInt, dim: usize) -> Int;
+        fn int_mean(x: ReducedInt) -> Int;
+        fn int_mean_dim(x: ReducedInt, dim: usize) -> Int;
         fn int_cumsum(x: Int, dim: usize) -> Int;
         fn int_cumprod(x: Int, dim: usize) -> Int;
         fn int_cummin(x: Int, dim: usize) -> Int;
         fn int_cummax(x: Int, dim: usize) -> Int;
         fn int_argmax(x: Int, dim: usize) -> Int;
-        fn int_argtopk(x: Int, dim: usize, k: usize) -> Int;
         fn int_topk(x: Int, dim: usize, k: usize) -> Int;
         fn int_argmin(x: Int, dim: usize) -> Int;
-        fn int_max(x: Int) -> Int;
+        fn int_max(x: ReducedInt) -> Int;
         fn int_max_dim(x: Int, dim: usize) -> Int;
         fn int_max_dim_with_indices(x: Int, dim: usize) -> {(IntTensor<B>, IntTensor<B>)};
-        fn int_max_abs(x: Int) -> Int;
-        fn int_max_abs_dim(x: Int, dim: usize) -> Int;
-        fn int_min(x: Int) -> Int;
+        fn int_max_abs(x: ReducedInt) -> Int;
+        fn int_max_abs_dim(x: ReducedInt, dim: usize) -> Int;
+        fn int_min(x: ReducedInt) -> Int;
         fn int_min_dim(x: Int, dim: usize) -> Int;
         fn int_min_dim_with_indices(x: Int, dim: usize) -> {(IntTensor<B>, IntTensor<B>)};
-        fn int_abs(x: Int) -> Int;
-        fn int_transpose(x: Int) -> Int;
-        fn int_swap_dims(x: Int, dim1: usize, dim2: usize) -> Int;
-        fn int_permute(x: Int, axes: {&[usize]}) -> Int;
+        fn int_abs(x: MappedInt) -> Int;
         fn int_flip(x: Int, axes: {&[usize]}) -> Int;
         fn int_random(shape: Shape, distribution: Distribution, device: Device, dtype: IntDType) -> Int;
         fn int_arange_step(range: {Range<i64>}, step: usize, device: Device, dtype: IntDType) -> Int;
@@ -108,13 +117,12 @@ decorate! { IntTensorOps {
         fn bitwise_or_scalar(a: Int, b: Scalar) -> Int;
         fn bitwise_xor(a: Int, b: Int) -> Int;
         fn bitwise_xor_scalar(a: Int, b: Scalar) -> Int;
-        fn bitwise_not(x: Int) -> Int;
+        fn bitwise_not(x: MappedInt) -> Int;
         fn bitwise_left_shift(a: Int, b: Int) -> Int;
         fn bitwise_left_shift_scalar(a: Int, b: Scalar) -> Int;
         fn bitwise_right_shift(a: Int, b: Int) -> Int;
         fn bitwise_right_shift_scalar(a: Int, b: Scalar) -> Int;
         fn int_cast(x: Int, dtype: IntDType) -> Int;
-        fn int_unfold(x: Int, dim: usize, size: usize, step: usize) -> Int;
     }
 
     only_in_0_21! {

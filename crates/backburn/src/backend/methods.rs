@@ -1,7 +1,8 @@
 //! The macros in which the method tables are written.
 //!
 //! A parameter's type is one token. `Float`, `Int`, `Bool` and `Quantized` stand for tensors, and `Like` for a float
-//! tensor of which only the shape counts. Any other type that is longer than a token goes in braces.
+//! tensor of which only the shape counts. `ReducedInt`, `MappedInt` and `IndexedInt` are integers for a kernel that may
+//! misread a view. Any other type that is longer than a token goes in braces.
 
 only_in_0_21! {
     /// Implements one of Burn's traits for every decorator, from one list of methods.
@@ -20,6 +21,9 @@ macro_rules! rust_type {
     (FloatRef) => { &Own<Self> };
     (MaybeFloat) => { Option<Own<Self>> };
     (Int) => { B::IntTensorPrimitive };
+    (ReducedInt) => { B::IntTensorPrimitive };
+    (MappedInt) => { B::IntTensorPrimitive };
+    (IndexedInt) => { B::IntTensorPrimitive };
     (Bool) => { B::BoolTensorPrimitive };
     (MaybeBool) => { Option<B::BoolTensorPrimitive> };
     (Quantized) => { B::QuantizedTensorPrimitive };
@@ -44,6 +48,15 @@ macro_rules! lower {
     ($arg:ident: MaybeFloat) => {
         $arg.map(|tensor| tensor.primitive)
     };
+    ($arg:ident: ReducedInt) => {
+        views::dense_unless::<B, Ints>(Profile::of::<B>().reduces_views && Profile::of::<B>().maps_views, $arg)
+    };
+    ($arg:ident: IndexedInt) => {
+        layout::indexable::<B, Ints>($arg)
+    };
+    ($arg:ident: MappedInt) => {
+        views::dense_unless::<B, Ints>(Profile::of::<B>().maps_views, $arg)
+    };
     ($arg:ident: $type:tt) => {
         $arg
     };
@@ -59,18 +72,6 @@ macro_rules! lift {
     };
     ($result:expr, $type:tt) => {
         $result
-    };
-}
-
-macro_rules! is_tracked {
-    ($arg:ident: Float) => {
-        $arg.is_tracked()
-    };
-    ($arg:ident: MaybeFloat) => {
-        $arg.as_ref().is_some_and(|tensor| tensor.is_tracked())
-    };
-    ($arg:ident: $type:tt) => {
-        false
     };
 }
 
@@ -97,15 +98,12 @@ macro_rules! forwarded {
     )+};
 }
 
-/// Methods that give a float: a formula of ops if an operand is tracked, and else the inner method, at no cost.
+/// Methods that give a float, as formulas of ops. Untracked tensors take the same way, since they need the same cures.
 macro_rules! recorded {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
         #[allow(unused_mut)]
         fn $name($(mut $arg: rust_type!($type)),+) -> Own<Self> {
             autocast!($name($($arg: $type),+));
-            if ![$(is_tracked!($arg: $type)),+].contains(&true) {
-                return Self::lift(B::$name($(lower!($arg: $type)),+));
-            }
             $(let $arg = operand!($arg: $type);)+
             Self::tensor($formula)
         }
@@ -116,9 +114,18 @@ macro_rules! recorded {
 macro_rules! views {
     ($(fn $name:ident($x:ident: Float $(, $arg:ident: $type:tt)*) => $formula:expr;)+) => {$(
         fn $name($x: Own<Self> $(, $arg: rust_type!($type))*) -> Own<Self> {
-            if !$x.is_tracked() {
-                let ($x, mark) = Self::unmarked($x);
-                return Self::marked(B::$name($x $(, $arg)*), mark);
+            let (mark, $x) = (Self::mark(&$x), Self::live($x));
+            Self::remarked(Self::tensor($formula), mark)
+        }
+    )+};
+}
+
+/// Like [`recorded`], for methods whose op also finds positions. Only a gradient needs those.
+macro_rules! picking {
+    ($(fn $name:ident($x:ident: Float $(, $arg:ident: $type:tt)*) => $formula:expr;)+) => {$(
+        fn $name($x: Own<Self> $(, $arg: rust_type!($type))*) -> Own<Self> {
+            if !$x.is_tracked() && !burn_backend::TensorMetadata::shape(&$x).contains(&0) {
+                return Self::lift(B::$name($x.primitive $(, $arg)*));
             }
             let $x = Self::live($x);
             Self::tensor($formula)
@@ -126,12 +133,13 @@ macro_rules! views {
     )+};
 }
 
-/// Methods that run their formula even when nothing is tracked, because the inner method may be missing or wrong.
-macro_rules! mended {
-    ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
-        fn $name($($arg: rust_type!($type)),+) -> Own<Self> {
-            $(let $arg = operand!($arg: $type);)+
-            Self::tensor($formula)
+/// Like [`forwarded`], for methods that go through a cure.
+macro_rules! cured {
+    ($(fn $name:ident($($arg:ident: $type:tt),+) -> $result:tt => $cure:expr;)+) => {$(
+        #[inline]
+        fn $name($($arg: rust_type!($type)),+) -> rust_type!($result) {
+            autocast_comparison!($name($($arg: $type),+));
+            $cure($(lower!($arg: $type)),+)
         }
     )+};
 }

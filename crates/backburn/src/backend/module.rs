@@ -87,10 +87,6 @@ macro_rules! module_formulas { () => {
         ) => deformable(options, mask.is_some()).of(operands([x, offset, weight], [mask, bias]));
         fn unfold4d(x: Float, kernel: Pair, options: UnfoldOptions) => patches(kernel, options).of([x]);
 
-        fn max_pool1d(x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool) =>
-            Self::values(max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode).all_of([x]));
-        fn max_pool2d(x: Float, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool) =>
-            Self::values(max_pool([kernel, stride, padding, dilation], ceil_mode).all_of([x]));
         fn avg_pool1d(x: Float, kernel: usize, stride: usize, padding: usize, count_padding: bool, ceil_mode: bool) =>
             avg_pool([[kernel], [stride], [padding]], count_padding, ceil_mode).of([x]);
         fn avg_pool2d(x: Float, kernel: Pair, stride: Pair, padding: Pair, count_padding: bool, ceil_mode: bool) =>
@@ -99,9 +95,7 @@ macro_rules! module_formulas { () => {
         fn adaptive_avg_pool2d(x: Float, size: Pair) => AdaptiveAvgPool(size.into()).of([x]);
         fn adaptive_avg_pool1d_backward(input: Like, grad: Float) => AdaptiveAvgPoolGrad { input }.of([grad]);
         fn adaptive_avg_pool2d_backward(input: Like, grad: Float) => AdaptiveAvgPoolGrad { input }.of([grad]);
-    }
 
-    mended! {
         fn conv1d_weight_backward(x: Float, weight: Like, grad: Float, options: {ConvOptions<1>}) =>
             conv(options).weight_grad(x, &weight, grad);
         fn conv2d_weight_backward(x: Float, weight: Like, grad: Float, options: {ConvOptions<2>}) =>
@@ -125,6 +119,13 @@ macro_rules! module_formulas { () => {
             let exact = CtcLossGrad(CtcLoss { blank }).of([log_probs.clone(), targets, frames, labels, grad]);
             exact.clone() - log_probs.exp() * exact.sum_dim(2)
         };
+    }
+
+    picking! {
+        fn max_pool1d(x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool) =>
+            Self::values(max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode).all_of([x]));
+        fn max_pool2d(x: Float, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool) =>
+            Self::values(max_pool([kernel, stride, padding, dilation], ceil_mode).all_of([x]));
     }
 
     fn has_ctc_loss_backward() -> bool {
@@ -183,14 +184,13 @@ macro_rules! module_formulas { () => {
             fn irfft(re: Float, im: Float, dim: usize, len: {Option<usize>}) =>
                 Irfft { dim, len: len.unwrap_or_else(|| 2 * (re.shape()[dim] - 1)) }.of([re, im]);
             fn interpolate(x: Float, size: Pair, options: InterpolateOptions) => resize(size, options).of([x]);
-        }
-
-        mended! {
             fn interpolate_backward(x: Like, grad: Float, size: Pair, options: InterpolateOptions) =>
                 InterpolateGrad { resize: resize(size, options), input: Arc::new(x) }.of([grad]);
         }
 
-        fn rfft(x: Own<Self>, dim: usize, len: Option<usize>) -> (Own<Self>, Own<Self>) {
+        #[allow(unused_mut)]
+        fn rfft(mut x: Own<Self>, dim: usize, len: Option<usize>) -> (Own<Self>, Own<Self>) {
+            autocast!(rfft(x: Float));
             let len = len.unwrap_or_else(|| x.shape()[dim]);
             Rfft { dim, len }.all_of([Self::live(x)]).map(Self::tensor).into()
         }

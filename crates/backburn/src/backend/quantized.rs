@@ -133,7 +133,7 @@ fn lift_primitive<D: Transparent>(primitive: TensorPrimitive<D::Inner>) -> Tenso
 
 fn lower_primitive<D: Transparent>(primitive: TensorPrimitive<D>) -> TensorPrimitive<D::Inner> {
     match primitive {
-        TensorPrimitive::Float(float) => TensorPrimitive::Float(D::unmarked(float).0),
+        TensorPrimitive::Float(float) => TensorPrimitive::Float(D::inner(float)),
         TensorPrimitive::QFloat(quantized) => TensorPrimitive::QFloat(quantized),
     }
 }

@@ -8,12 +8,13 @@ use core::marker::PhantomData;
 use backburn_core::machine::Val;
 use backburn_core::once::{Again, Once, label};
 use backburn_core::scope;
+use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{Backend, TensorMetadata};
 
 use super::backward::{Backward, Ops};
 use super::{BackwardStates, Checkpointer, RetroForward};
 use crate::kernels::{Eager, Unwrap, Value};
+use crate::release::note_custom_rule;
 use crate::{AutodiffTensor, CheckpointStrategy, Gradients, NodeId, NodeRef};
 
 /// The op has yet to say whether its result can be computed again.
@@ -129,7 +130,7 @@ impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, ComputeProper
 impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, UnTracked> {
     /// Gives `output` as a constant.
     pub fn finish(self, output: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::new(output)
+        AutodiffTensor::new(note_custom_rule::<B>(output, &[]))
     }
 }
 
@@ -157,7 +158,7 @@ where
 
         let rule = Box::new(move |grad: Val<Eager<B>>, saved| {
             let mut grads = Gradients::default();
-            grads.register::<B>(id, dense::<B>(grad.float()));
+            grads.register::<B>(id, grad.for_users());
             rule.backward(ops, &mut grads, &mut Checkpointer(states(&saved_ids, saved)));
             grads.registered::<B>(id)
         });
@@ -190,13 +191,7 @@ fn ids<B: Backend>(tensors: &[AutodiffTensor<B>]) -> Vec<NodeId> {
 }
 
 fn states<B: Backend>(ids: &[NodeId], values: Vec<Val<Eager<B>>>) -> BackwardStates {
-    BackwardStates::of(ids, values.into_iter().map(Unwrap::float))
-}
-
-/// Our gradients may be broadcast views, which flex sums wrongly and these rules never met. Its reshape copies a view.
-fn dense<B: Backend>(grad: FloatTensor<B>) -> FloatTensor<B> {
-    let shape = grad.shape();
-    B::float_reshape(grad, shape)
+    BackwardStates::of(ids, values.into_iter().map(Unwrap::for_users))
 }
 
 /// The name of a type without its path and its parameters. The path may have parameters of its own.

@@ -19,13 +19,22 @@ use crate::{Differentiable, modules};
 pub(crate) fn replacing<B: Backend, const D: usize>(
     replace: impl Fn(Tensor<B, D>) -> Tensor<B, D> + Send + Sync + 'static,
 ) -> Arc<Hook> {
-    Hook::replacing::<Eager<B>>(move |grad| Value::float(primitive(replace(tensor(grad.float())))))
+    Hook::replacing::<Eager<B>>(move |grad| Value::float(primitive(replace(tensor(grad.for_users())))))
 }
 
 pub(crate) fn observing<B: Backend, const D: usize>(
     observe: impl Fn(Tensor<B, D>) + Send + Sync + 'static,
 ) -> Arc<Hook> {
-    Hook::observing::<Eager<B>>(move |grad| observe(tensor(grad.float())))
+    Hook::observing::<Eager<B>>(move |grad| observe(tensor(grad.for_users())))
+}
+
+/// Puts `hook` on `tensor`. A program that is being traced must know of one that replaces, even on a constant.
+pub(crate) fn attach<B: Backend>(hook: &Arc<Hook>, tensor: &Tracked<Eager<B>>) {
+    hook.attach(tensor);
+    #[cfg(feature = "std")]
+    if hook.replaces() {
+        crate::program::note_hook::<B>(&tensor.value.clone().float());
+    }
 }
 
 /// Removes a hook. Dropping the handle leaves the hook in place.
@@ -34,7 +43,7 @@ pub struct HookHandle(Arc<Hook>);
 
 impl HookHandle {
     pub(crate) fn attached<B: Backend>(hook: Arc<Hook>, to: &Tracked<Eager<B>>) -> Self {
-        hook.attach(to);
+        attach(&hook, to);
         Self(hook)
     }
 
@@ -88,7 +97,7 @@ impl<A: Differentiable> ParamHooks<A> {
     pub fn attach(&self, module: &impl Module<A>) {
         for (id, value) in modules::floats(module) {
             let value = value.into_tracked();
-            self.hooks.get(&id).into_iter().flatten().for_each(|hook| hook.attach(&value));
+            self.hooks.get(&id).into_iter().flatten().for_each(|hook| attach(hook, &value));
         }
     }
 

@@ -16,7 +16,7 @@ use crate::differentiable::{Inner, Machine, tracked};
 #[cfg(feature = "distributed")]
 use crate::distributed::backward_announcing;
 use crate::kernels::Value;
-use crate::tensors::{flatten, full_like, primitive, rebuild, tensor};
+use crate::tensors::{flatten, full_like, primitive, rebuild, tensor, ties};
 use crate::{AutodiffTensor, Differentiable, Error, Gradients, NodeId, Parameters, Tensors};
 
 /// A backward pass that has yet to run. It holds its graph, and can be sent to another thread.
@@ -57,7 +57,7 @@ impl<A: Differentiable> Pass<A> {
     ///
     /// Parts of the graph that lead to none of them are neither run nor consumed.
     pub fn wrt(self, tensors: &impl Tensors<Backend = A>) -> Self {
-        self.targeting(flatten(tensors))
+        self.targeting(flatten(tensors).into_iter().chain(ties(tensors).into_iter().map(|(_, other)| other)).collect())
     }
 
     /// [`wrt`](Self::wrt) the tracked parameters of `module`.
@@ -118,11 +118,19 @@ impl<A: Differentiable> Pass<A> {
     ///
     /// # Errors
     ///
-    /// As [`run`](Self::run), except that an untracked root only gives no gradients; and if a hook that replaces, or
-    /// a custom op without a second-order rule, lies on the way.
+    /// As [`run`](Self::run), except that an untracked root outside `no_grad` only gives no gradients; and if a hook
+    /// that replaces, or a custom op without a second-order rule, lies on the way.
     pub fn create_graph(self) -> Result<TrackedGradients<A>, Error> {
+        if scope::is_paused() && self.0.roots.iter().any(|root| !root.tensor.node.is_tracked()) {
+            return Err(Error::NotRecorded);
+        }
+        self.record()
+    }
+
+    /// [`create_graph`](Self::create_graph), for roots that are known to have been recorded.
+    pub(crate) fn record(self) -> Result<TrackedGradients<A>, Error> {
         let gradients = scope::recording(|| differentiate::<_, A::Strategy>(self.0))?;
-        Ok(TrackedGradients(gradients.into_iter().map(|(id, grad)| (id, AutodiffTensor::from_tracked(grad))).collect()))
+        Ok(TrackedGradients(gradients.into_iter().map(|(id, grad)| (id, AutodiffTensor::for_users(grad))).collect()))
     }
 }
 
@@ -145,7 +153,12 @@ impl<A: Differentiable> TrackedGradients<A> {
 
     /// The gradient of each of `x`, with zeros for those that the pass did not reach.
     pub fn of<X: Tensors<Backend = A>>(&self, x: &X) -> X {
-        rebuild(x, flatten(x).iter().map(|x| self.or_zeros(x)))
+        let ties = ties(x);
+        let whole = |x: &AutodiffTensor<Inner<A>>| {
+            let others = ties.iter().filter(|(first, _)| first.node.id == x.node.id);
+            others.filter_map(|(_, other)| self.0.get(&other.node.id).cloned()).fold(self.or_zeros(x), A::float_add)
+        };
+        rebuild(x, flatten(x).iter().map(whole))
     }
 
     pub(crate) fn or_zeros(&self, x: &AutodiffTensor<Inner<A>>) -> AutodiffTensor<Inner<A>> {

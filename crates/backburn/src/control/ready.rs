@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 
 use backburn_core::backward::{Leaf, Listener};
 use backburn_core::machine::Val;
+use backburn_core::rule::families::sum;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 use burn_core::module::{Module, ParamId};
@@ -68,8 +69,7 @@ impl<A: Differentiable> Pass<A> {
         module: &impl Module<A>,
         mut ready: impl FnMut(&mut Ready<Inner<A>>),
     ) -> Result<Gradients, Error> {
-        let leaves = modules::floats(module).into_iter().filter(|(_, value)| value.node.is_leaf());
-        self.run_for(leaves.map(|(param, value)| (value.node.id, param)).collect(), &mut ready)
+        self.run_for(leaves_of(module), &mut ready)
     }
 
     pub(crate) fn run_for(
@@ -77,29 +77,47 @@ impl<A: Differentiable> Pass<A> {
         parameters: Vec<(NodeId, ParamId)>,
         ready: &mut dyn FnMut(&mut Ready<Inner<A>>),
     ) -> Result<Gradients, Error> {
-        let ids = parameters.iter().rev().copied().collect();
-        self.run_for_listener(Some(&mut Callback { parameters, ids, ready }))
+        // Of two parameters that are one leaf, the first gets the gradient, as it would from Burn's optimizers.
+        let owners = parameters.iter().rev().copied().collect();
+        self.run_for_listener(Some(&mut Callback { parameters, owners, pending: BTreeMap::new(), ready }))
     }
+}
+
+/// The leaves of `module` in the order of its visit, each with its parameter.
+pub(crate) fn leaves_of<A: Differentiable>(module: &impl Module<A>) -> Vec<(NodeId, ParamId)> {
+    let leaves = modules::tracked(module).into_iter().filter(|(_, value)| value.node.is_leaf());
+    leaves.map(|(param, value)| (value.node.id, param)).collect()
 }
 
 struct Callback<'a, B: Backend> {
     /// In the order of the module.
     parameters: Vec<(NodeId, ParamId)>,
-    ids: BTreeMap<NodeId, ParamId>,
+    owners: BTreeMap<NodeId, ParamId>,
+    /// For each parameter, how many of its leaves are yet to come, and the sum over the others. After `fork`, a tied
+    /// parameter has several.
+    pending: BTreeMap<ParamId, (usize, Option<Val<Eager<B>>>)>,
     ready: &'a mut dyn FnMut(&mut Ready<B>),
 }
 
 impl<B: Backend> Listener<Eager<B>> for Callback<'_, B> {
     fn begin(&mut self, leaves: &[Leaf]) {
-        let mut announced: BTreeSet<_> = leaves.iter().map(|leaf| leaf.id).collect();
-        for &(node, param) in self.parameters.iter().filter(|(node, _)| announced.insert(*node)) {
+        for param in leaves.iter().filter_map(|leaf| self.owners.get(&leaf.id)) {
+            self.pending.entry(*param).or_default().0 += 1;
+        }
+        let mut announced: BTreeSet<_> = self.pending.keys().copied().collect();
+        for &(node, param) in self.parameters.iter().filter(|(_, param)| announced.insert(*param)) {
             (self.ready)(&mut Ready { param, node, gradient: None });
         }
     }
 
     fn ready(&mut self, leaf: &Leaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
-        let Some(&param) = self.ids.get(&leaf.id) else { return gradient };
-        let mut ready = Ready { param, node: leaf.id, gradient: gradient.map(Unwrap::float) };
+        let Some(&param) = self.owners.get(&leaf.id) else { return gradient };
+        let (left, total) = self.pending.get_mut(&param).expect("each leaf was counted");
+        (*left, *total) = (*left - 1, sum([total.take(), gradient]));
+        if *left > 0 {
+            return None;
+        }
+        let mut ready = Ready { param, node: leaf.id, gradient: total.take().map(Unwrap::for_users) };
         (self.ready)(&mut ready);
         ready.gradient.map(Value::float)
     }

@@ -101,10 +101,13 @@ impl<B: Backend> Custom<B> {
 
     fn with_bodies(plain: Arc<dyn CustomOp<B>>, tracked: Arc<dyn CustomOp<Autodiff<B>>>, any_order: bool) -> Self {
         let name = plain.name();
-        let on_values: Box<dyn Body<Value<B>>> =
-            Box::new(Adapted { op: plain.clone(), lower: |value| Val::<Eager<B>>(value).float(), lift: Value::Float });
+        let on_values: Box<dyn Body<Value<B>>> = Box::new(Adapted {
+            op: plain.clone(),
+            lower: |value| Val::<Eager<B>>(value).for_users(),
+            lift: Value::Float,
+        });
         let on_tracked: Box<dyn Body<Tracked<Eager<B>>>> =
-            Box::new(Adapted { op: tracked, lower: AutodiffTensor::from_tracked, lift: AutodiffTensor::into_tracked });
+            Box::new(Adapted { op: tracked, lower: AutodiffTensor::for_users, lift: AutodiffTensor::into_tracked });
         let bodies = alloc::vec![Box::new(on_values) as _, Box::new(on_tracked) as _];
         let definition = Definition { name, outline: Box::new(bodies::Outlined(plain)), bodies, any_order };
         Self { definition: Arc::new(definition), backend: PhantomData }

@@ -77,7 +77,7 @@ impl<A: Differentiable> Evaluation<A> {
     pub fn into_gradient(self) -> Result<Self, Error> {
         let gradients = Pass::<A>::from_roots(self.outputs.into_iter().map(|y| (y, None)))
             .targeting(self.inputs.clone())
-            .create_graph()?;
+            .record()?;
         Ok(Self { outputs: self.inputs.iter().map(|x| gradients.or_zeros(x)).collect(), ..self })
     }
 
@@ -87,7 +87,7 @@ impl<A: Differentiable> Evaluation<A> {
         let pass = Pass::<A>::from_roots(self.outputs.iter().cloned().zip(seeds.into_iter().map(Some)))
             .targeting(self.inputs.clone());
         if self.joined || !self.outputs.iter().any(AutodiffTensor::is_tracked) {
-            let gradients = pass.create_graph()?;
+            let gradients = pass.record()?;
             return Ok(self.inputs.iter().map(|x| gradients.or_zeros(x)).collect());
         }
         let mut gradients = if again { pass.retain() } else { pass }.run()?;
@@ -102,7 +102,7 @@ impl<A: Differentiable> Evaluation<A> {
         let outputs: Vec<_> = self.outputs.iter().map(|output| output.node.clone()).collect();
         let tangents = sweep_forward::<_, A::Strategy>(inputs, &outputs, self.joined)?;
         let tangent = |(tangent, output): (Option<_>, _)| {
-            tangent.map_or_else(|| full_like::<A>(output, 0.0), AutodiffTensor::from_tracked)
+            tangent.map_or_else(|| full_like::<A>(output, 0.0), AutodiffTensor::for_users)
         };
         Ok(tangents.into_iter().zip(&self.outputs).map(tangent).collect())
     }

@@ -1,5 +1,6 @@
 //! The four operations. They are most of what a backward pass runs, so they alone mind the layout of their operands.
 
+use super::elementwise::with_scalar;
 use super::prelude::*;
 use super::spread::Compact;
 use super::strided::{self, Binary};
@@ -24,8 +25,14 @@ binary! {
     Add => float_add, commutes: true;
     Sub => float_sub, commutes: false;
     Mul => float_mul, commutes: true;
-    Silu => float_mul, commutes: true;
     Div => float_div, commutes: false;
+}
+
+impl<B: Backend> Runs<Silu> for Eager<B> {
+    fn run(_: &Silu, [x, gate]: [Val<Self>; 2]) -> [Val<Self>; 1] {
+        let dtype = x.dtype();
+        [x * gate.cast(dtype)]
+    }
 }
 
 #[inline(never)]
@@ -54,7 +61,8 @@ macro_rules! scaling {
 }
 
 scaling! {
-    MulScalar => |op, x| B::float_mul_scalar(x, op.0.into());
-    DivScalar => |op, x| B::float_div_scalar(x, op.0.into());
+    Cast => |op, x| super::blocks::cast::<B>(x, convert::float_dtype(op.0));
+    MulScalar => |op, x| with_scalar::<B>(x, op.0, B::float_mul_scalar);
+    DivScalar => |op, x| with_scalar::<B>(x, op.0, B::float_div_scalar);
     Neg => |_, x| B::float_neg(x);
 }

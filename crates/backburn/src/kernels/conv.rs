@@ -5,8 +5,8 @@ use backburn_core::rule::Composite;
 
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions, DeformConvOptions};
 
-use super::patches;
 use super::prelude::*;
+use super::{empty, patches};
 
 /// Calls the one of three kernels that has the geometry's rank, with the given arguments and then the options.
 macro_rules! by_rank {
@@ -44,7 +44,10 @@ pub(super) fn floats<B: Backend, const N: usize>(
 }
 
 impl<B: Backend> Runs<Conv> for Eager<B> {
-    fn run(Conv(geometry): &Conv, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+    fn run(op @ Conv(geometry): &Conv, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+        if let Some(nothing) = empty::zeros(op, &args).filter(|[result]| empty::is_empty(result)) {
+            return nothing;
+        }
         let ([x, weight], mut rest) = floats(args);
         let bias = rest.next();
         [Value::float(match geometry.padding_out {
@@ -57,6 +60,7 @@ impl<B: Backend> Runs<Conv> for Eager<B> {
 }
 
 kernels! {
+    nonempty:
     ConvInputGrad => |op, grad, weight| {
         let geometry = &op.conv.0;
         match geometry.padding_out {
@@ -147,6 +151,9 @@ fn deformable(op: &DeformConv) -> DeformConvOptions<2> {
 
 impl<B: Backend> Runs<DeformConv> for Eager<B> {
     fn run(op: &DeformConv, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+        if let Some(nothing) = empty::zeros(op, &args).filter(|[result]| empty::is_empty(result)) {
+            return nothing;
+        }
         let ([x, offset, weight], mut rest) = floats(args);
         let mask = if op.has_mask { rest.next() } else { None };
         [Value::float(B::deform_conv2d(x, offset, weight, mask, rest.next(), deformable(op)))]

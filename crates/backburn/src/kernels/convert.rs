@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use backburn_core::meta as ours;
 use burn_backend::ops::InterpolateMode;
-use burn_backend::{BoolDType, DType, FloatDType, IntDType, Shape, Slice, get_device_settings};
+use burn_backend::{BoolDType, DType, FloatDType, IntDType, Scalar, Shape, Slice, get_device_settings};
 
 use super::prelude::*;
 
@@ -31,6 +31,12 @@ pub fn float_dtype(dtype: ours::DType) -> FloatDType {
         ours::DType::BF16 => FloatDType::BF16,
         other => unreachable!("{other:?} is no float type"),
     }
+}
+
+/// A value to fill in or to compare with. Beyond the range of `dtype`, a backend would make it infinite.
+#[inline]
+pub fn saturated(value: f64, dtype: DType) -> Scalar {
+    our_dtype(dtype).saturate(value).into()
 }
 
 /// The type for our own indices: that of the device that holds `tensor`, unless it is too narrow to count rows.

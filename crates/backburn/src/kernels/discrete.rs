@@ -10,7 +10,7 @@ kernels! {
         let (shape, dtype) = (convert::shape(&op.meta.shape), convert::float_dtype(op.meta.dtype));
         match op.value {
             0.0 if !Profile::of::<B>().copies_zeros => B::float_zeros(shape, &B::float_device(&beside), dtype),
-            value => B::float_full(shape, value.into(), &B::float_device(&beside), dtype),
+            value => B::float_full(shape, convert::saturated(value, dtype.into()), &B::float_device(&beside), dtype),
         }
     };
     Constant => |op, beside: sample| {
@@ -33,7 +33,7 @@ kernels! {
     Compare as mask => |op, x| {
         let (scalar, dtype) = (op.1.into(), convert::bool_dtype::<B>(&x));
         match op.0 {
-            Relation::Equal => B::float_equal_elem(x, scalar, dtype),
+            Relation::Equal => super::compare::equal_elem::<B>(x, scalar, dtype),
             Relation::Below => B::float_lower_elem(x, scalar, dtype),
             Relation::AtMost => B::float_lower_equal_elem(x, scalar, dtype),
             Relation::Above => B::float_greater_elem(x, scalar, dtype),
@@ -42,7 +42,7 @@ kernels! {
     };
     NotEqual as mask => |_, a, b| {
         let dtype = convert::bool_dtype::<B>(&a);
-        B::float_not_equal(a, b, dtype)
+        super::compare::not_equal::<B>(a, b, dtype)
     };
     Not as mask => |_, mask: mask| B::bool_not(mask);
 
@@ -52,7 +52,7 @@ kernels! {
     OnInts<MulScalar> as int => |OnInts(op), x: int| B::int_mul_scalar(x, whole(op.0));
     OnInts<MaskFill> as int => |OnInts(op), x: int, mask: mask| B::int_mask_fill(x, mask, whole(op.0));
     OnInts<CumMax> as int => |OnInts(op), x: int| B::int_cummax(x, op.0);
-    OnInts<Reshape> as int => |OnInts(op), x: int| B::int_reshape(x, convert::shape(&op.0));
+    OnInts<Reshape> as int => |OnInts(op), x: int| views::reshape::<B, Ints>(x, convert::shape(&op.0));
     OnInts<Slice> as int => |OnInts(op), x: int| B::int_slice(x, &convert::slices(&op.0));
     OnInts<Expand> as int => |OnInts(op), x: int| B::int_expand(x, convert::shape(&op.0));
 }

@@ -4,11 +4,12 @@ use backburn_core::rule::Composite;
 use burn_backend::TensorPrimitive;
 use burn_backend::ops::AttentionModuleOptions;
 
-use super::blocks;
 use super::conv::floats;
 use super::prelude::*;
+use super::{blocks, empty};
 
 kernels! {
+    nonempty:
     Cross => |op, a, b| B::float_cross(a, b, op.dim);
     Softmax => |op, x| B::softmax(x, op.0);
     Softmin => |op, x| B::softmin(x, op.0);
@@ -16,14 +17,21 @@ kernels! {
         true => blocks::log_softmax::<B>(x),
         false => B::log_softmax(x, op.0),
     };
-    CtcLoss => |op, log_probs, targets: int, frames: int, labels: int| {
-        B::ctc_loss(log_probs, targets, frames, labels, op.blank)
-    };
     Irfft => |op, re, im| B::irfft(re, im, op.dim, Some(op.len));
 }
 
+kernels! {
+    CtcLoss => |op, log_probs, targets: int, frames: int, labels: int| {
+        B::ctc_loss(log_probs, targets, frames, labels, op.blank)
+    };
+}
+
 impl<B: Backend> Runs<Rfft> for Eager<B> {
-    fn run(op: &Rfft, [x]: [Val<Self>; 1]) -> [Val<Self>; 2] {
+    fn run(op: &Rfft, args: [Val<Self>; 1]) -> [Val<Self>; 2] {
+        if let Some(zeros) = empty::zeros(op, &args) {
+            return zeros;
+        }
+        let [x] = args;
         let (re, im) = B::rfft(x.float(), op.dim, Some(op.len));
         [Value::float(re), Value::float(im)]
     }
@@ -31,6 +39,9 @@ impl<B: Backend> Runs<Rfft> for Eager<B> {
 
 impl<B: Backend> Runs<LayerNorm> for Eager<B> {
     fn run(op: &LayerNorm, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+        if let Some(zeros) = empty::zeros(op, &args) {
+            return zeros;
+        }
         let ([x, gamma], mut rest) = floats(args);
         [Value::float(B::layer_norm(x, gamma, rest.next(), op.epsilon))]
     }
@@ -38,6 +49,12 @@ impl<B: Backend> Runs<LayerNorm> for Eager<B> {
 
 impl<B: Backend> Runs<Attention> for Eager<B> {
     fn run(op: &Attention, mut args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+        if let Some(zeros) = empty::zeros(op, &args) {
+            return zeros;
+        }
+        if !Profile::of::<B>().attention {
+            return [op.formula(args)];
+        }
         let mask = args.pop_if(|_| op.has_mask).map(Unwrap::mask);
         let ([query, key, value], mut rest) = floats(args);
         let options = AttentionModuleOptions { scale: op.scale, softcap: op.softcap, is_causal: op.causal };

@@ -5,7 +5,22 @@
 
 /// Implements ops that have a fixed number of operands and one result. Operands and results are floats, unless
 /// marked `int`, `mask` or `quantized`, or `sample` for one whose elements are not read.
+///
+/// After `nonempty:`, the kernels are never called with an empty operand.
 macro_rules! kernels {
+    (nonempty: $($op:ty => |$this:pat_param, $($arg:ident $(: $kind:ident)?),+| $body:expr;)+) => {$(
+        impl<B: Backend> Runs<$op> for Eager<B> {
+            #[inline]
+            fn run(op: &$op, args: Args<$op, Val<Self>>) -> [Val<Self>; 1] {
+                if let Some(zeros) = super::empty::zeros(op, &args) {
+                    return zeros;
+                }
+                let ($this, [$($arg),+]) = (op, args);
+                $(let $arg = kernels!(@unwrap $arg $($kind)?);)+
+                [Value::float($body)]
+            }
+        }
+    )+};
     ($($op:ty $(as $output:ident)? => |$this:pat_param, $($arg:ident $(: $kind:ident)?),+| $body:expr;)+) => {$(
         impl<B: Backend> Runs<$op> for Eager<B> {
             #[inline]
@@ -23,23 +38,28 @@ macro_rules! kernels {
 
 mod arithmetic;
 mod blocks;
+pub(crate) mod compare;
 mod conv;
 pub(crate) mod convert;
 mod discrete;
 mod elementwise;
+mod empty;
+mod flex;
 mod fused;
-mod layout;
+pub(crate) mod layout;
 mod patches;
 mod pool;
 mod products;
-mod profile;
-mod reduce;
+pub(crate) mod profile;
+pub(crate) mod reduce;
+pub(crate) mod scatter;
 mod spread;
 mod strided;
 pub(crate) mod transfer;
 mod value;
+pub(crate) mod views;
 
-pub(crate) use profile::is_traced;
+pub(crate) use profile::{Profile, is_traced};
 pub use value::Eager;
 pub(crate) use value::{Unwrap, Value, device_of};
 
@@ -53,6 +73,7 @@ mod prelude {
     pub(super) use burn_backend::{Backend, TensorMetadata};
 
     pub(super) use super::profile::Profile;
+    pub(super) use super::views::{self, Floats, Ints};
     pub(super) use super::{Eager, Unwrap, Value, convert};
     pub(super) use crate::release::*;
 }

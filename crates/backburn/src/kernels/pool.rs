@@ -1,7 +1,5 @@
 //! Kernels that pool, resize or sample images.
 
-use alloc::sync::Arc;
-
 use backburn_core::meta::Shape;
 use burn_backend::ops::{GridSampleOptions, GridSamplePaddingMode, InterpolateMode, InterpolateOptions};
 
@@ -15,7 +13,11 @@ fn windows<const N: usize>(geometry: &PoolGeometry) -> [[usize; N]; 4] {
 }
 
 impl<B: Backend> Runs<MaxPool> for Eager<B> {
-    fn run(MaxPool(geometry): &MaxPool, [x]: [Val<Self>; 1]) -> [Val<Self>; 2] {
+    fn run(op @ MaxPool(geometry): &MaxPool, args: [Val<Self>; 1]) -> [Val<Self>; 2] {
+        if let Some(zeros) = super::empty::zeros(op, &args) {
+            return zeros;
+        }
+        let [x] = args;
         let (values, indices) = if geometry.kernel.len() == 1 {
             let pooled = max_pool1d::<B>(x.float(), windows(geometry), geometry.ceil_mode);
             (pooled.output, pooled.indices)
@@ -28,6 +30,7 @@ impl<B: Backend> Runs<MaxPool> for Eager<B> {
 }
 
 kernels! {
+    nonempty:
     MaxPoolGrad => |op, grad, indices: int| {
         let (geometry, x) = (&op.pool.0, stand_in::<B>(&op.input, &grad));
         let ceil_mode = geometry.ceil_mode;
@@ -51,9 +54,12 @@ kernels! {
     AvgPoolGrad => |op, grad| {
         let AvgPool { geometry, count_padding } = &op.pool;
         let x = |grad| stand_in::<B>(&op.input, grad);
-        // Flex and CubeCL divide an overhanging window by one number forward and by another backward.
-        if geometry.ceil_mode && *count_padding {
-            transpose_separable::<B>(grad, &op.input, |axis, lines| pool_along(&op.pool, axis).of([lines]))
+        if geometry.ceil_mode && *count_padding && !Profile::of::<B>().overhanging_averages {
+            // On ones, the forward kernel gives each window's share of real entries, whatever it divides by.
+            let grad = Value::<B>::float(grad);
+            let shares = op.pool.of([grad.full(op.input.with(0, 1).with(1, 1), 1.0)]);
+            let pool = AvgPool { count_padding: false, ..op.pool.clone() };
+            AvgPoolGrad { pool, input: op.input.clone() }.of([grad * shares]).float()
         } else if geometry.kernel.len() == 1 {
             let [[kernel], [stride], [padding], _] = windows(geometry);
             B::avg_pool1d_backward(x(&grad), grad, kernel, stride, padding, *count_padding, geometry.ceil_mode)
@@ -75,11 +81,9 @@ kernels! {
         if Profile::of::<B>().interpolate_backward.contains(&resize.filter) {
             B::interpolate_backward(stand_in::<B>(input, &grad), grad, resize.size, interpolation(resize))
         } else {
-            transpose_separable::<B>(grad, input, |axis, lines| {
-                let [_, lines_count, len] = lines.shape().dims();
-                let along_rows = Interpolate { size: [1, resize.size[axis]], ..resize.clone() };
-                along_rows.of([lines.reshape([1, lines_count, 1, len])])
-            })
+            let (grad, dtype) = (Value::<B>::float(grad.clone()).widened(), convert::our_dtype(grad.dtype()));
+            let transpose = |grad, dim: usize| transpose_resize(resize, grad, dim, input[dim]);
+            [3, 2].into_iter().fold(grad, transpose).cast(dtype).float()
         }
     };
     GridSample => |op, image, grid| {
@@ -97,34 +101,27 @@ fn interpolation(op: &Interpolate) -> InterpolateOptions {
     InterpolateOptions::new(convert::interpolate_mode(op.filter)).with_align_corners(op.align_corners)
 }
 
-/// The one-dimensional pool that `pool` applies along a spatial axis.
-fn pool_along(pool: &AvgPool, axis: usize) -> AvgPool {
-    let PoolGeometry { kernel, sliding: Sliding { stride, padding, dilation }, ceil_mode } = &*pool.geometry;
-    let [kernel, stride, padding, dilation] = [kernel, stride, padding, dilation].map(|all| [all[axis]].into());
-    let geometry = PoolGeometry { kernel, sliding: Sliding { stride, padding, dilation }, ceil_mode: *ceil_mode };
-    AvgPool { geometry: Arc::new(geometry), ..*pool }
-}
-
-/// The transpose of a linear map that treats the one or two spatial axes of `input` independently.
+/// The gradient of a resize along `dim` alone, from `len` entries.
 ///
-/// `forward(axis, lines)` applies one axis's map to each line of `[1, lines, len]`. On the identity that gives the
-/// map's own matrix, so the result agrees with the forward kernel whatever its conventions are.
-fn transpose_separable<B: Backend>(
-    grad: FloatTensor<B>,
-    input: &Shape,
-    forward: impl Fn(usize, Val<Eager<B>>) -> Val<Eager<B>>,
-) -> FloatTensor<B> {
-    let mut grad = Value::<B>::float(grad);
-    for axis in (0..input.len() - 2).rev() {
-        let (shape, len) = (grad.shape(), input[axis + 2]);
-        let square = [1, len, len].into();
-        let diagonal = (grad.positions(&square, 1) - grad.positions(&square, 2)).equals(0.0);
-        let matrix = forward(axis, grad.zeros(square).fill(diagonal, 1.0)).reshape([len, shape[axis + 2]]);
-        grad = if axis + 3 == input.len() {
-            grad.rows().matmul(matrix.transposed()).reshape(shape.with(axis + 2, len))
-        } else {
-            matrix.reshape([1, 1, len, shape[2]]).matmul(grad)
-        };
-    }
-    grad.float()
+/// The weights come from the forward kernel, so they agree with it whatever its conventions are. A result reads a few
+/// adjacent entries, and so only one of every so many. On a comb of those entries the kernel gives that one's weight,
+/// and on a comb of their positions its position times the weight.
+fn transpose_resize<B: Backend>(resize: &Interpolate, grad: Val<Eager<B>>, dim: usize, len: usize) -> Val<Eager<B>> {
+    let taps = match resize.filter {
+        Filter::Nearest => 1,
+        Filter::Bilinear => 2,
+        Filter::Bicubic => 4,
+        Filter::Lanczos3 => 6,
+    };
+    let (shape, taps) = (grad.shape(), len.min(taps));
+    let (line, along) = ([1, 1, 1, len].into(), Interpolate { size: [1, shape[dim]], ..resize.clone() });
+    let teeth = (grad.positions(&line, 3) / taps as f64 + 0.5 / taps as f64).floor();
+    let phases = grad.positions(&line, 3) - teeth.clone() * taps as f64;
+    (0..taps).fold(grad.zeros(shape.with(dim, len)), |total, phase| {
+        let comb = grad.zeros(&line).fill(phases.clone().equals(phase as f64), 1.0);
+        let [weights, weighted] = [comb.clone(), comb * teeth.clone()].map(|comb| along.of([comb]));
+        let tooth = (weighted / weights.clone().zeros_as(1.0) + 0.5).floor();
+        let sources = (tooth * taps as f64 + phase as f64).clamp(0.0, (len - 1) as f64).reshape([shape[dim]]);
+        SelectAdd { dim }.of([total, sources.to_index(), grad.clone() * weights.reshape(shape.only(dim))])
+    })
 }

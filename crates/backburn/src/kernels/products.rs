@@ -4,7 +4,7 @@ use backburn_core::meta::Shape;
 use burn_backend::ops::ConvOptions;
 
 use super::conv::floats;
-
+use super::empty;
 use super::prelude::*;
 
 /// How many times its operands a result must be, to count as large. A plain product may well have views as operands,
@@ -13,8 +13,9 @@ const PLAIN_MARGIN: usize = 3;
 const LAYER_MARGIN: usize = 1;
 
 kernels! {
+    nonempty:
     Matmul => |_, a, b| matmul::<B>(a, b, PLAIN_MARGIN);
-    LinearInputGrad => |_, grad, weight| matmul::<B>(grad, B::float_swap_dims(weight, 0, 1), LAYER_MARGIN);
+    LinearInputGrad => |_, grad, weight| matmul::<B>(grad, views::transpose::<B, Floats>(weight), LAYER_MARGIN);
 }
 
 fn matmul<B: Backend>(a: FloatTensor<B>, b: FloatTensor<B>, margin: usize) -> FloatTensor<B> {
@@ -25,19 +26,21 @@ fn matmul<B: Backend>(a: FloatTensor<B>, b: FloatTensor<B>, margin: usize) -> Fl
 }
 
 impl<B: Backend> Runs<Linear> for Eager<B> {
-    fn run(_: &Linear, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+    fn run(op: &Linear, args: Vec<Val<Self>>) -> [Val<Self>; 1] {
+        if let Some([product]) = empty::zeros(op, &args[..2]) {
+            return [args.into_iter().skip(2).fold(product, add_bias)];
+        }
         let ([x, weight], mut rest) = floats(args);
         let Some(tall) = Tall::of::<B>(&x, &weight, LAYER_MARGIN) else {
             return [Value::float(B::linear(x, weight, rest.next()))];
         };
-        let product = Value::<B>::float(tall.product::<B>(x, weight));
-        let add = |product: Val<Self>, bias| {
-            let bias = Value::<B>::float(bias);
-            let row = bias.shape().padded_to(product.rank());
-            product + bias.reshape(row)
-        };
-        [rest.fold(product, add)]
+        [rest.map(Value::float).fold(Value::float(tall.product::<B>(x, weight)), add_bias)]
     }
+}
+
+fn add_bias<B: Backend>(product: Val<Eager<B>>, bias: Val<Eager<B>>) -> Val<Eager<B>> {
+    let row = bias.shape().padded_to(product.rank());
+    if empty::is_empty(&product) { product } else { product + bias.reshape(row) }
 }
 
 /// A product in which all the rows of the left operand meet one matrix, and which the backend would make poorly.

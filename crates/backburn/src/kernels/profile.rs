@@ -1,7 +1,7 @@
 //! What can be trusted of each inner backend, and where it is known to be slow.
 //!
 //! Overrides of trait methods cannot be detected, so backends are recognised by the name of their float primitive.
-//! Any other backend gets the wary profile, which is right everywhere: a name that is not recognised costs speed,
+//! Any other backend gets the wary profile, which applies every cure: a name that is not recognised costs speed,
 //! never correctness.
 
 use core::any::type_name;
@@ -9,19 +9,47 @@ use core::any::type_name;
 use backburn_core::ops::Filter;
 use burn_backend::Backend;
 
+/// LibTorch gives a permuted view a reference count of its own. The next op then takes it for unshared, and works in
+/// place on the memory of its base. It does the same to windows that overlap, and in `scatter_nd` to any target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aliasing {
+    /// The backend sees to that.
+    Tracked,
+    /// Axes are moved by `unfold`, whose views do share the count. The others are copied.
+    Unfolded,
+    /// As one of those two, by the device.
+    ByDevice,
+    /// All such views are copied.
+    Copied,
+}
+
 #[derive(Clone, Copy)]
 pub struct Profile {
     /// Its floats may have a history or a tangent of their own.
     pub differentiates: bool,
-    /// `sum`, `sum_dim` and the means read transposed and expanded tensors rightly.
-    pub sums_views: bool,
+    /// Reductions read transposed and expanded tensors rightly.
+    pub reduces_views: bool,
+    /// `abs`, `recip` and `bitwise_not` keep the order of a shared operand that is not row-major.
+    pub maps_views: bool,
+    /// NaN is equal to nothing.
+    pub unequal_nans: bool,
+    /// How a view is kept from being written over while its base is still in use.
+    pub aliasing: Aliasing,
     /// `gather_nd` and `scatter_nd` take operands that are not contiguous.
     pub indexes_views: bool,
+    /// `scatter_nd` adds every value of a tuple that is repeated.
+    pub repeats_tuples: bool,
     /// `reshape` splits the axes of any view rightly.
     pub splits_views: bool,
     /// Transposed convolution, and so the gradient of a convolution's input, is right when the stride is longer than
     /// the kernel.
     pub long_strides: bool,
+    /// `attention` masks, aligns and caps as Burn says, and computes in at least the precision of its operands.
+    pub attention: bool,
+    /// `gelu` is the exact function, and not the tanh approximation.
+    pub exact_gelu: bool,
+    /// `avg_pool*_backward` divides a window that overhangs by the same count as the forward kernel.
+    pub overhanging_averages: bool,
     /// `gelu_backward` differentiates the exact GELU. Burn's default differentiates the tanh approximation.
     pub exact_gelu_backward: bool,
     /// `deform_conv2d_backward` is right for any offset groups and layouts.
@@ -32,10 +60,14 @@ pub struct Profile {
     pub on_host: bool,
     /// `matmul` computes in the precision of its operands.
     pub exact_products: bool,
-    /// `float_argtopk` exists.
+    /// `float_argtopk` and `int_argtopk` exist.
     pub argtopk: bool,
     /// `to_device` reaches another device.
     pub transfers: bool,
+    /// Convolutions, pools and resizes give views of buffers that have the channels last.
+    pub channels_last: bool,
+    /// `select_add` has one thread for each place across the other axes, and no more.
+    pub serial_scatters: bool,
 
     /// Views and most broadcasts are read element by element. See [`strided`](super::strided).
     pub scalar_loops: bool,
@@ -57,8 +89,15 @@ pub struct Profile {
 
 const WARY: Profile = Profile {
     differentiates: true,
-    sums_views: false,
+    reduces_views: false,
+    maps_views: false,
+    unequal_nans: false,
+    aliasing: Aliasing::Copied,
+    attention: false,
+    exact_gelu: false,
+    overhanging_averages: false,
     indexes_views: false,
+    repeats_tuples: false,
     splits_views: false,
     long_strides: false,
     exact_gelu_backward: false,
@@ -67,7 +106,9 @@ const WARY: Profile = Profile {
     on_host: false,
     exact_products: false,
     argtopk: false,
-    transfers: true,
+    transfers: false,
+    channels_last: false,
+    serial_scatters: false,
     scalar_loops: false,
     copies_zeros: false,
     copies_targets: false,
@@ -78,10 +119,21 @@ const WARY: Profile = Profile {
     wide_casts: false,
 };
 
+/// What holds for each of Burn's own backends, and so for `Dispatch`, which may run on any of them. Its floats have
+/// a history on an autodiff device.
+const DISPATCH: Profile =
+    Profile { aliasing: Aliasing::ByDevice, exact_gelu: true, interpolate_backward: &[Filter::Nearest], ..WARY };
+
 const FLEX: Profile = Profile {
     on_host: true,
     exact_products: true,
     differentiates: false,
+    maps_views: true,
+    unequal_nans: true,
+    aliasing: Aliasing::Tracked,
+    attention: true,
+    transfers: true,
+    repeats_tuples: true,
     splits_views: true,
     long_strides: true,
     indexes_views: true,
@@ -96,7 +148,7 @@ const FLEX: Profile = Profile {
     default_log_softmax: true,
     scalar_erf: true,
     wide_casts: true,
-    ..WARY
+    ..DISPATCH
 };
 
 const NDARRAY: Profile = Profile {
@@ -104,34 +156,72 @@ const NDARRAY: Profile = Profile {
     on_host: true,
     exact_products: true,
     differentiates: false,
-    sums_views: true,
+    reduces_views: true,
+    aliasing: Aliasing::Tracked,
+    repeats_tuples: true,
     splits_views: true,
     long_strides: true,
-    interpolate_backward: &[Filter::Nearest],
-    ..WARY
+    transfers: true,
+    ..DISPATCH
 };
 
 const CUBECL: Profile = Profile {
     differentiates: false,
-    sums_views: true,
+    reduces_views: true,
+    maps_views: true,
+    unequal_nans: true,
+    aliasing: Aliasing::Tracked,
     indexes_views: true,
-    interpolate_backward: &[Filter::Nearest],
     argtopk: true,
-    ..WARY
+    channels_last: true,
+    serial_scatters: true,
+    ..DISPATCH
 };
 
-/// A trace holds the ops as they are meant. The backend that evaluates it gets its own cures then.
-const TRACE: Profile = Profile {
-    sums_views: true,
+const LIBTORCH: Profile = Profile {
+    differentiates: false,
+    reduces_views: true,
+    maps_views: true,
+    unequal_nans: true,
+    aliasing: Aliasing::Unfolded,
     indexes_views: true,
+    repeats_tuples: true,
     splits_views: true,
     long_strides: true,
+    exact_gelu_backward: true,
+    interpolate_backward: &[Filter::Nearest, Filter::Bilinear, Filter::Bicubic],
+    argtopk: true,
+    transfers: true,
+    ..DISPATCH
+};
+
+/// One of our own backends. A decorator applies the cures of its inner backend itself, and a trace holds the ops as
+/// they are meant, for the backend that evaluates it to cure.
+const OURS: Profile = Profile {
+    reduces_views: true,
+    maps_views: true,
+    unequal_nans: true,
+    aliasing: Aliasing::Tracked,
+    indexes_views: true,
+    repeats_tuples: true,
+    splits_views: true,
+    long_strides: true,
+    attention: true,
+    exact_gelu: true,
+    overhanging_averages: true,
     exact_gelu_backward: true,
     deform_backward: true,
     interpolate_backward: &[Filter::Nearest, Filter::Bilinear, Filter::Bicubic, Filter::Lanczos3],
     argtopk: true,
+    transfers: true,
     ..WARY
 };
+
+/// Whether `B` is one of our decorators, or a trace.
+#[inline]
+pub fn is_ours<B: Backend>() -> bool {
+    type_name::<B::FloatTensorPrimitive>().starts_with(concat!(env!("CARGO_CRATE_NAME"), "::"))
+}
 
 /// Whether `B` writes its ops down as a program, and runs none.
 #[inline]
@@ -151,11 +241,24 @@ impl Profile {
         } else if name.starts_with("burn_cubecl::")
             || name.starts_with("burn_fusion::tensor::FusionTensor<burn_cubecl::")
         {
-            Profile { transfers: !name.contains("cubecl_wgpu::"), ..CUBECL }
-        } else if is_traced::<B>() {
-            TRACE
+            Profile { transfers: name.contains("cubecl_cuda::"), ..CUBECL }
+        } else if name.starts_with("burn_tch::") {
+            LIBTORCH
+        } else if name.starts_with("burn_dispatch::") {
+            DISPATCH
+        } else if is_ours::<B>() {
+            OURS
         } else {
             WARY
         }
+    }
+
+    /// Whether every op of the backend reads any view rightly.
+    pub fn reads_views(&self) -> bool {
+        self.reduces_views
+            && self.maps_views
+            && self.indexes_views
+            && self.splits_views
+            && self.aliasing == Aliasing::Tracked
     }
 }

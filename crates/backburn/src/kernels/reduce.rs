@@ -2,24 +2,28 @@
 
 use burn_backend::tensor::IntTensor;
 
-use super::layout::contiguous;
+use super::elementwise::mappable;
 use super::prelude::*;
 
 kernels! {
-    Sum => |_, x| B::float_sum(summable::<B>(x));
+    nonempty:
+    Sum => |_, x| B::float_sum(reducible::<B>(x));
     SumDim => |op, x| reduce_along::<B>(x, op.0, B::float_sum_dim);
-    Mean => |_, x| B::float_mean(summable::<B>(x));
-    MeanDim => |op, x| reduce_along::<B>(x, op.0, B::float_mean_dim);
-    Prod => |_, x| B::float_prod(x);
-    ProdDim => |op, x| B::float_prod_dim(x, op.0);
-    Max => |_, x| B::float_max(x);
-    Min => |_, x| B::float_min(x);
-    MaxAbs => |_, x| B::float_max_abs(x);
-    MaxAbsDim => |op, x| B::float_max_abs_dim(x, op.0);
+    MaxAbsDim => |op, x| B::float_max_abs_dim(mappable::<B>(x), op.0);
     CumSum => |op, x| B::float_cumsum(x, op.0);
     CumProd => |op, x| B::float_cumprod(x, op.0);
     CumMax => |op, x| B::float_cummax(x, op.0);
     CumMin => |op, x| B::float_cummin(x, op.0);
+}
+
+kernels! {
+    Mean => |_, x| B::float_mean(reducible::<B>(x));
+    MeanDim => |op, x| reduce_along::<B>(x, op.0, B::float_mean_dim);
+    Prod => |_, x| B::float_prod(reducible::<B>(x));
+    ProdDim => |op, x| B::float_prod_dim(reducible::<B>(x), op.0);
+    Max => |_, x| B::float_max(reducible::<B>(x));
+    Min => |_, x| B::float_min(reducible::<B>(x));
+    MaxAbs => |_, x| B::float_max_abs(reducible::<B>(mappable::<B>(x)));
 }
 
 /// Flex adds along the last axis with vector code, but not along one that only axes of length one follow.
@@ -36,19 +40,22 @@ fn reduce_along<B: Backend>(
             return B::float_reshape(reduced, convert::shape(&shape.with(dim, 1)));
         }
     }
-    reduce(summable::<B>(x), dim)
+    reduce(reducible::<B>(x), dim)
 }
 
-fn summable<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {
-    if Profile::of::<B>().sums_views { x } else { contiguous::<B>(x) }
+fn reducible<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {
+    views::dense_unless::<B, Floats>(Profile::of::<B>().reduces_views, x)
 }
 
 /// Implements ops that give values and their positions, in the device's integer type.
 macro_rules! selections {
     ($($op:ty => |$this:ident, $x:ident, $dtype:ident| $body:expr;)+) => {$(
         impl<B: Backend> Runs<$op> for Eager<B> {
-            fn run($this: &$op, [x]: [Val<Self>; 1]) -> [Val<Self>; 2] {
-                let $x = x.float();
+            fn run($this: &$op, args: [Val<Self>; 1]) -> [Val<Self>; 2] {
+                if let Some(zeros) = super::empty::zeros($this, &args) {
+                    return zeros;
+                }
+                let [$x] = args.map(Unwrap::float);
                 let $dtype = convert::int_dtype::<B>(&$x);
                 let (values, indices): (FloatTensor<B>, IntTensor<B>) = $body;
                 [Value::float(values), Value::int(indices)]
@@ -71,4 +78,12 @@ selections! {
         };
         (B::float_gather(op.dim, x, indices.clone()), indices)
     };
+}
+
+pub fn int_argtopk<B: Backend>(x: IntTensor<B>, dim: usize, k: usize) -> IntTensor<B> {
+    if Profile::of::<B>().argtopk {
+        return B::int_argtopk(x, dim, k);
+    }
+    let leading = Span::along(&x.shape().as_slice().into(), dim, 0, k);
+    B::int_slice(B::int_argsort(x, dim, true), &convert::slices(&leading))
 }

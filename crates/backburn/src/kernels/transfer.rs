@@ -1,7 +1,7 @@
 //! Moving tensors between devices.
 //!
-//! CubeCL sends tensors by collective calls that its wgpu runtime lacks. The result then has no memory, or with fusion
-//! is zeros. So on wgpu they go through the host.
+//! CubeCL sends tensors by collective calls that only its CUDA runtime has. Elsewhere the result has no memory, or with
+//! fusion is zeros. So unless the backend is known to do better, tensors go through the host.
 
 use burn_backend::tensor::{BoolTensor, IntTensor, QuantizedTensor};
 use burn_backend::{ExecutionError, TensorData, try_read_sync};
@@ -11,7 +11,12 @@ use super::prelude::*;
 macro_rules! transfers {
     ($($tensor:ident: $to_device:ident $device:ident $into_data:ident $from_data:ident;)+) => {$(
         pub fn $to_device<B: Backend>(x: $tensor<B>, device: &B::Device) -> $tensor<B> {
-            if Profile::of::<B>().transfers || B::$device(&x) == *device {
+            let from = B::$device(&x);
+            // LibTorch would give an alias that it takes for unshared.
+            if from == *device {
+                return x;
+            }
+            if reaches::<B>(&from, device) {
                 return B::$to_device(x, device);
             }
             B::$from_data(wait_for(B::$into_data(x)), device)
@@ -26,11 +31,19 @@ transfers! {
     QuantizedTensor: q_to_device q_device q_into_data q_from_data;
 }
 
+/// The host is no way for a tensor with a history.
+fn reaches<B: Backend>(from: &B::Device, to: &B::Device) -> bool {
+    let has_own_transfers = |device| ["cubecl<cuda", "libtorch"].iter().any(|name| B::name(device).contains(name));
+    Profile::of::<B>().transfers || B::ad_enabled(from) || has_own_transfers(from) && has_own_transfers(to)
+}
+
 /// A browser cannot wait for the device.
 fn wait_for(read: impl Future<Output = Result<TensorData, ExecutionError>>) -> TensorData {
     match try_read_sync(read) {
         Some(Ok(data)) => data,
         Some(Err(error)) => panic!("to_device: the tensor could not be read from its device: {error}"),
-        None => panic!("to_device: wgpu cannot move a tensor here. Use `into_data_async`, and `from_data` there"),
+        None => {
+            panic!("to_device: this backend cannot move a tensor here. Use `into_data_async`, and `from_data` there")
+        }
     }
 }

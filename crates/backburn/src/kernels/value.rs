@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use core::marker::PhantomData;
 
-use backburn_core::machine::{Machine, Severity, Values};
+use backburn_core::machine::{Contents, Machine, Severity, Values};
 use backburn_core::meta::{self as ours, Meta};
 use burn_backend::tensor::{BoolTensor, IntTensor, QuantizedTensor};
 use burn_backend::{DType, DeviceId, DeviceOps, Shape, read_sync};
@@ -71,6 +71,19 @@ impl<B: Backend> Values for Eager<B> {
         data.iter().map(severity).max().unwrap_or_default()
     }
 
+    #[inline]
+    fn contents(value: &Value<B>) -> Option<Contents> {
+        match value {
+            Value::Float(tensor) => super::flex::contents(tensor),
+            Value::Spread(compact) => super::flex::contents(&compact.values),
+            Value::Int(_) | Value::Mask(_) | Value::Quantized(_) => None,
+        }
+    }
+
+    fn is_differentiable() -> bool {
+        Profile::of::<B>().differentiates
+    }
+
     /// The CPU backends call the C library for each element, where a GPU waits only for its memory.
     fn cost_per_element(op: &Op) -> u64 {
         match op {
@@ -88,6 +101,12 @@ impl<B: Backend> Values for Eager<B> {
 
     fn has_exact_products() -> bool {
         Profile::of::<B>().exact_products
+    }
+
+    fn permutes_result(op: &Op) -> bool {
+        use Op::*;
+        Profile::of::<B>().channels_last
+            && matches!(op, Conv(_) | DeformConv(_) | Interpolate(_) | MaxPool(_) | AvgPool(_) | AdaptiveAvgPool(_))
     }
 
     fn copies(op: &Op, meta: &Meta) -> bool {
@@ -151,6 +170,8 @@ impl<B: Backend> Value<B> {
 /// Takes the tensor out of a value whose kind the op's signature fixes.
 pub trait Unwrap<B: Backend> {
     fn float(self) -> FloatTensor<B>;
+    /// A float that every op of its backend reads rightly, for code that is not ours.
+    fn for_users(self) -> FloatTensor<B>;
     /// A float of the same type and device, and of any shape.
     fn sample(self) -> FloatTensor<B>;
     fn int(self) -> IntTensor<B>;
@@ -166,6 +187,10 @@ impl<B: Backend> Unwrap<B> for Val<Eager<B>> {
             Value::Spread(compact) => compact.expanded(),
             _ => unreachable!("this operand is a float"),
         }
+    }
+
+    fn for_users(self) -> FloatTensor<B> {
+        views::for_users::<B>(self.float())
     }
 
     fn sample(self) -> FloatTensor<B> {

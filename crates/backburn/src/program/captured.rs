@@ -11,7 +11,7 @@ use burn_backend::tensor::FloatTensor;
 
 use super::{Feeds, Program};
 use crate::differentiable::Machine;
-use crate::tensors::flatten;
+use crate::tensors::{flatten, ties};
 use crate::{Differentiable, Error, Tensors};
 
 /// The backward pass from `y` to `x` as a program, with the feeds that make it give the gradients of the sum of `y`.
@@ -26,7 +26,11 @@ pub fn capture_backward<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<B
     y: &Y,
     x: &X,
 ) -> Result<(Program, Feeds<A::InnerBackend>), Error> {
-    let (roots, targets) = (numbered::<A>("seed", flatten(y)), numbered::<A>("grad", flatten(x)));
+    let (roots, mut targets) = (numbered::<A>("seed", flatten(y)), numbered::<A>("grad", flatten(x)));
+    for (first, other) in ties(x) {
+        let name = targets.iter().find(|(_, target)| target.node.id == first.node.id).map(|(name, _)| name.clone());
+        targets.extend(name.map(|name| (name, other.into_tracked())));
+    }
     if !roots.iter().any(|(_, root)| root.node.is_tracked()) {
         return Err(Error::Untracked);
     }

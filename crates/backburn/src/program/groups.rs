@@ -44,7 +44,7 @@ impl<B: Backend> Kind<B> for Float {
         match value.0 {
             Value::Int(_) | Value::Mask(_) => None,
             Value::Quantized(quantized) => Some(TensorPrimitive::QFloat(*quantized)),
-            _ => Some(TensorPrimitive::Float(value.float())),
+            _ => Some(TensorPrimitive::Float(value.for_users())),
         }
     }
 }

@@ -30,13 +30,15 @@ use core::fmt::{self, Display};
 pub use backburn_core::meta::DType as ElementType;
 use backburn_core::program as untyped;
 pub use backburn_core::program::{Inference, ProgramError};
-use backburn_core::scope::autocast;
+use backburn_core::scope::{self, autocast};
 use burn_backend::Backend;
 pub use captured::capture_backward;
 pub(crate) use captured::numbered;
 pub use feeds::Feeds;
 pub use groups::{Group, Kind, Shared};
 pub use outputs::{Outputs, Over};
+#[cfg(feature = "std")]
+pub(crate) use trace::{note_hook, with_custom_rule};
 #[cfg(feature = "std")]
 pub use {
     per_sample::{PerSampleGrad, PerSampleGradients, per_sample_grad},
@@ -46,6 +48,7 @@ pub use {
 };
 
 use crate::Error;
+use crate::kernels::profile::{is_ours, is_traced};
 
 /// A computation: named feeds, constants, a list of ops, and named outputs. It belongs to no backend.
 ///
@@ -80,7 +83,8 @@ impl Program {
     ///
     /// # Errors
     ///
-    /// If a name is unknown, or a feed that is needed is missing or does not fit. No kernel has run then.
+    /// If a name is unknown, or a feed that is needed is missing or does not fit. On an autodiff backend also if a
+    /// custom op or a hook was traced, whose derivative would be lost. No kernel has run then.
     pub fn eval<B: Backend>(&self, feeds: Feeds<B>, targets: &[&str]) -> Result<Outputs<B>, Error> {
         self.eval_at(feeds, self.0.outputs().select(targets)?)
     }
@@ -98,6 +102,9 @@ impl Program {
         // The program says which type each step has.
         let _as_captured = autocast::suspend();
         let (device, (names, values)) = (feeds.device(), feeds.into_parts());
+        if (is_ours::<B>() || B::ad_enabled(&device)) && !is_traced::<B>() && !scope::is_paused() {
+            self.0.expect_differentiable(&targets)?;
+        }
         let execute = |instruction: &_, values: &mut _| kernels::execute::<B>(instruction, values, &device);
         let results = self.0.eval(names.iter().zip(values), &targets, &execute)?;
         Ok(Outputs::new(self.clone(), targets.into_iter().zip(results)))
@@ -129,7 +136,7 @@ impl Program {
     ///
     /// # Errors
     ///
-    /// If a name is unknown, or `of` or `wrt` names no float.
+    /// If a name is unknown, `of` or `wrt` names no float, or the gradient would pass a custom op or a hook.
     #[inline]
     pub fn gradient(&self, of: &[&str], wrt: &[&str]) -> Result<Self, Error> {
         Self::new(self.0.gradient(of, wrt, false))

@@ -1,5 +1,6 @@
 //! The values that a program gives.
 
+use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::vec::Vec;
 use core::fmt;
@@ -14,7 +15,7 @@ use super::groups::{Any, Kind, restore};
 use super::{Program, named};
 use crate::kernels::{Unwrap, Value};
 use crate::tensors::meta;
-use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Differentiable, Error, Gradients};
+use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Differentiable, Error, Gradients, Parameters};
 
 /// The targets of one evaluation, by name.
 #[derive(Clone)]
@@ -96,20 +97,20 @@ impl<B: Backend> Outputs<B> {
         name: &str,
         module: &impl Module<A>,
     ) -> Result<Gradients, Error> {
-        let (mut gradients, mut failure, mut is_found) = (Gradients::default(), None, false);
+        let (parameters, mut sums, mut failure) = (Parameters::of(module), BTreeMap::new(), None);
         let group = format!("grad.{name}");
-        named::visit(module, &group, &mut |path, _, parameter| {
+        named::visit(module, &group, &mut |path, id, parameter| {
             let Value::Float(parameter) = parameter.0 else { return };
             match self.like(path, &parameter.primitive).filter(|_| parameter.is_tracked()) {
                 Some(Ok(gradient)) => {
-                    let sum = gradients.remove(&parameter).into_iter().fold(gradient, B::float_add);
-                    gradients.replace(&parameter, sum);
-                    is_found = true;
+                    let sum = sums.remove(&id).into_iter().fold(gradient, B::float_add);
+                    sums.insert(id, sum);
                 }
                 Some(Err(error)) => failure = Some(error),
                 None => {}
             }
         });
+        let (is_found, gradients) = (!sums.is_empty(), parameters.file(sums));
         let unknown = || self.program.0.outputs().place(&group).err().filter(|_| !is_found).map(Error::from);
         failure.or_else(unknown).map_or(Ok(gradients), Err)
     }
@@ -136,7 +137,7 @@ impl<B: Backend> Outputs<B> {
     fn like(&self, name: &str, expected: &impl TensorMetadata) -> Option<Result<FloatTensor<B>, Error>> {
         let expected = meta(expected);
         Some(self.at(self.program.0.outputs().find(name)?).and_then(|value| match value.meta() {
-            given if given == expected => Ok(value.clone().float()),
+            given if given == expected => Ok(value.clone().for_users()),
             given => {
                 Err(ProgramError::unfit("output", name, format_args!("{expected}, as in the module"), given).into())
             }

@@ -6,6 +6,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use backburn_core::errors;
+use backburn_core::graph::Hook;
 use backburn_core::program::ProgramError;
 use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::{AutodiffModule, Module, ParamId};
@@ -18,11 +20,12 @@ use super::{Feeds, Program, Traceable, Tracer, named};
 use crate::differentiable::Inner;
 use crate::kernels::{Unwrap, Value};
 use crate::tensors::{flatten, primitive, rebuild, tensor};
-use crate::{AutodiffTensor, Differentiable, Error, Parameters};
+use crate::{AutodiffTensor, Differentiable, Error, Parameters, modules};
 
 /// Traces `loss` on one sample like those of `example`, to take its gradient for each sample of any batch.
 ///
-/// `twin` is the model made for a [`Trace`](super::Trace) backend, and `loss` sees a sample as a batch of one.
+/// `twin` is the model made for `Autodiff<Trace<B>>`, on which dropout, custom ops and hooks act as in training. On
+/// [`Trace<B>`](super::Trace) it is in inference mode. `loss` sees a sample as a batch of one.
 ///
 /// # Errors
 ///
@@ -34,10 +37,15 @@ pub fn per_sample_grad<T: Traceable, M: Module<T> + 'static, X: Group<Backend: B
 ) -> Result<PerSampleGrad, Error> {
     let batch = Samples::of(example)?;
     let program = Tracer::capture(&batch.device(), |tracer| {
-        let loss = loss(&tracer.module("model", twin), batch.one::<X, T>(tracer));
-        tracer.output("loss", if loss.dims() == [1] { loss } else { loss.sum() });
+        // Which parameters are frozen is for the model to say, each time.
+        let twin =
+            tracer.module("model", modules::replace(twin, |_, float| Some(T::float_set_require_grad(float, true))));
+        let loss = loss(&twin, batch.one::<X, T>(tracer));
+        let loss = if loss.dims() == [1] { loss } else { loss.sum() };
+        tracer.output("loss", loss.clone());
+        T::differentiate(tracer, &twin, loss);
     })?;
-    if program.outputs().len() > 1 {
+    if program.outputs().iter().any(|name| name.starts_with("next.")) {
         let remedy = "One sample has no batch statistics: use GroupNorm or LayerNorm, or trace in inference mode";
         return Err(ProgramError::unsupported("the update of a running statistic per sample", remedy).into());
     }
@@ -64,26 +72,32 @@ impl PerSampleGrad {
     ///
     /// # Errors
     ///
-    /// If the model is not like its twin, or the samples are not like the example's.
+    /// If the model is not like its twin, the samples are not like the example's, or a hook replaces the gradient of
+    /// a parameter of `model`. Put such a hook on the twin.
     pub fn of<A: Differentiable>(
         &mut self,
         model: &impl AutodiffModule<A>,
         batch: &impl Group<Backend = A::InnerBackend>,
     ) -> Result<PerSampleGradients<A>, Error> {
-        let (batch, mut ids, mut tracked) = (Samples::of(batch)?, Vec::new(), Vec::new());
+        let (batch, parameters) = (Samples::of(batch)?, Parameters::of(model));
+        let is_hooked =
+            |(_, float): (_, AutodiffTensor<_>)| Hook::all_on(&float.into_tracked()).iter().any(|hook| hook.replaces());
+        if modules::floats(model).into_iter().any(is_hooked) {
+            return Err(errors::replacing_hook_on_a_leaf());
+        }
+        let (mut ids, mut tracked) = (Vec::new(), Vec::new());
         named::visit(model, "model", &mut |path, id, parameter| {
             if matches!(&parameter.0, Value::Float(parameter) if parameter.is_tracked()) {
                 ids.push(id);
                 tracked.push(path.into());
             }
         });
-        let purpose = Purpose { size: batch.size, stacked: batch.stacked_names(), tracked };
+        let purpose = Purpose { size: batch.size(), stacked: batch.stacked_names(), tracked };
         let (purpose, program) = match &mut self.last {
             Some(last) if last.0 == purpose => &*last,
             last => {
-                let gradient = self.program.gradient(&["loss"], &borrowed(&purpose.tracked))?;
-                let program =
-                    Program::new(gradient.0.factored("grad"))?.batched(purpose.size, &borrowed(&purpose.stacked))?;
+                let gradient = Program::new(Self::gradient(&self.program, &purpose.tracked)?.0.factored("grad"))?;
+                let program = gradient.batched(purpose.size, &borrowed(&purpose.stacked))?;
                 &*last.insert((purpose, program))
             }
         };
@@ -91,12 +105,22 @@ impl PerSampleGrad {
 
         let mut rows: BTreeMap<ParamId, Rows<Inner<A>>> = BTreeMap::new();
         for (id, path) in ids.into_iter().zip(&purpose.tracked) {
-            let own = Rows::of(&outputs, &format!("grad.{path}"))?;
+            let own = Rows::of(&outputs, &format!("grad.{path}"), |stack| batch.real(stack))?;
             let sum = rows.remove(&id).into_iter().fold(own, |own, tied| Rows::Dense(own.dense() + tied.dense()));
             rows.insert(id, sum);
         }
-        let losses = outputs.float::<2>("loss")?.reshape([batch.size]);
-        Ok(PerSampleGradients { losses, rows, parameters: Parameters::of(model) })
+        let losses = batch.real(outputs.value("loss")?.clone());
+        let count = losses.shape().count();
+        Ok(PerSampleGradients { losses: tensor(losses.reshape([count]).for_users()), rows, parameters })
+    }
+
+    /// The program of the loss and of the gradients of the parameters at `paths`.
+    fn gradient(traced: &Program, paths: &[String]) -> Result<Program, Error> {
+        if traced.outputs().len() == 1 {
+            return traced.gradient(&["loss"], &borrowed(paths));
+        }
+        let names: Vec<_> = paths.iter().map(|path| format!("grad.{path}")).chain(["loss".into()]).collect();
+        Program::new(traced.0.with_only(&traced.0.outputs().select(&borrowed(&names))?))
     }
 }
 
@@ -123,14 +147,14 @@ impl<A: Differentiable> PerSampleGradients<A> {
 
     /// The gradients of one parameter, with a row for each sample.
     pub fn get(&self, id: ParamId) -> Option<Tensor<A::InnerBackend, 2>> {
-        self.rows.get(&id).map(|rows| tensor(rows.clone().dense().float()))
+        self.rows.get(&id).map(|rows| tensor(rows.clone().dense().for_users()))
     }
 
     /// The Euclidean norm of each sample's gradient, over all parameters.
     pub fn norms(&self) -> Tensor<A::InnerBackend, 1> {
         // In the order of the module, which unlike that of the ids is the same in every run.
         let squares = self.in_order().map(Rows::squares).reduce(|sum, more| sum + more);
-        let norms = squares.map(|squares| tensor::<_, 2>(squares.sqrt().float()).reshape(self.losses.shape()));
+        let norms = squares.map(|squares| tensor(squares.sqrt().reshape(self.losses.dims()).float()));
         norms.unwrap_or_else(|| self.losses.zeros_like())
     }
 

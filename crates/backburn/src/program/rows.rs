@@ -20,10 +20,10 @@ pub(super) enum Rows<B: Backend> {
 }
 
 impl<B: Backend> Rows<B> {
-    /// The output `name` of a batched and factored program.
-    pub fn of(outputs: &Outputs<B>, name: &str) -> Result<Self, Error> {
+    /// The output `name` of a batched and factored program, of which `real` keeps the samples that were asked for.
+    pub fn of(outputs: &Outputs<B>, name: &str, real: impl Fn(Any<B>) -> Any<B>) -> Result<Self, Error> {
         let matrix = |name: &str| {
-            let stack = outputs.value(name)?.clone();
+            let stack = real(outputs.value(name)?.clone());
             let (samples, elements) = stack.shape().split_counts(1);
             Ok::<_, Error>(stack.reshape([samples, elements]))
         };

@@ -7,7 +7,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use backburn_core::graph::Hook;
 use backburn_core::program::{Outline, ProgramError, Symbol, session};
+use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
 use burn_core::module::Module;
@@ -17,8 +19,10 @@ use super::feeds::device_of;
 use super::groups::{Any, Group, Kind, Parts, erase, restore};
 use super::trace::refuse_quantized;
 use super::{Program, Trace, TracedTensor, named};
+use crate::control::attach;
 use crate::kernels::{Unwrap, Value};
-use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients};
+use crate::tensors::{full_like, primitive};
+use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients, modules};
 
 mod sealed {
     pub trait Sealed {}
@@ -33,6 +37,16 @@ pub trait Traceable:
 
     #[doc(hidden)]
     fn unwrap(tensor: FloatTensor<Self>) -> TracedTensor;
+
+    /// `feed` as a stand-in for `parameter`: tracked if that is, and with its hooks.
+    #[doc(hidden)]
+    fn stand_in(feed: FloatTensor<Self>, _parameter: &FloatTensor<Self>) -> FloatTensor<Self> {
+        feed
+    }
+
+    /// Names a gradient of `loss` for each float of `module`, if this backend can trace a backward pass.
+    #[doc(hidden)]
+    fn differentiate(_: &mut Tracer<Self>, _module: &impl Module<Self>, _loss: Tensor<Self, 1>) {}
 }
 
 impl<B: Backend> sealed::Sealed for Trace<B> {}
@@ -56,6 +70,25 @@ impl<B: Backend, S: CheckpointStrategy> Traceable for Autodiff<Trace<B>, S> {
 
     fn unwrap(tensor: AutodiffTensor<Trace<B>>) -> TracedTensor {
         tensor.primitive
+    }
+
+    fn stand_in(feed: FloatTensor<Self>, parameter: &FloatTensor<Self>) -> FloatTensor<Self> {
+        if !parameter.node.is_leaf() {
+            return feed;
+        }
+        let feed = feed.into_tracked().into_leaf();
+        Hook::all_on(&parameter.clone().into_tracked()).iter().for_each(|hook| attach(hook, &feed));
+        AutodiffTensor::from_tracked(feed)
+    }
+
+    fn differentiate(tracer: &mut Tracer<Self>, module: &impl Module<Self>, loss: Tensor<Self, 1>) {
+        let mut gradients = if primitive(loss.clone()).is_tracked() { loss.backward() } else { Gradients::default() };
+        for (_, float) in modules::floats(module) {
+            if gradients.get(&float).is_none() {
+                gradients.replace(&float, full_like::<Trace<B>>(&float.primitive, 0.0));
+            }
+        }
+        tracer.gradients("model", module, &gradients);
     }
 }
 
@@ -101,12 +134,11 @@ impl<T: Traceable> Tracer<T> {
     /// [`module`](Self::module). Also if a name is given twice, or a tensor is quantized.
     pub fn capture(device: &T::Device, f: impl FnOnce(&mut Self)) -> Result<Program, Error> {
         let mut tracer = Self { device: device.clone(), outline: Outline::default(), modules: Vec::new() };
-        let traced = session::tracing(|| f(&mut tracer));
+        // Like the other transforms, it records inside `no_grad` too. Every gradient of the program would be zero.
+        let traced = session::tracing(|| scope::recording(|| f(&mut tracer)));
         let Self { mut outline, modules, .. } = tracer;
         modules.into_iter().for_each(|release| release(&mut outline));
-        if let ((), Some(moment)) = traced? {
-            outline.begin_backward_after(moment);
-        }
+        traced?.annotate(&mut outline);
         let program = Program::new(outline.assemble())?;
         outline.outputs.clear();
         match outline.feeds.into_iter().find(|(_, feed)| feed.is_shared()) {
@@ -139,8 +171,8 @@ impl<T: Traceable> Tracer<T> {
         let module = named::map(twin, name, &mut |path, id, old| {
             let mut feed = self.like(path, &old, &old.shape());
             feeds.push(symbol(feed.clone()).id());
-            if matches!(&old.0, Value::Float(old) if T::float_is_require_grad(old)) {
-                feed = Value::float(T::float_set_require_grad(feed.float(), true));
+            if let Value::Float(old) = &old.0 {
+                feed = Value::float(T::stand_in(feed.float(), old));
             }
             olds.entry(id).or_insert(old);
             feed

@@ -4,9 +4,11 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use backburn_core::machine::Signature;
 use backburn_core::meta::Shape;
+use backburn_core::ops::{OnInts, OnMasks, Slice, Span};
 use backburn_core::program::ProgramError;
-use burn_backend::Backend;
+use burn_backend::{Backend, TensorMetadata};
 
 use super::feeds::device_of;
 use super::groups::{Any, Group, Layout, Parts};
@@ -22,7 +24,7 @@ use crate::kernels::{Value, convert};
 ///
 /// # Errors
 ///
-/// If the inputs differ in their number of samples, or have none, or as [`Tracer::capture`].
+/// If the inputs differ in their number of samples, or as [`Tracer::capture`].
 pub fn vmap<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     f: impl FnOnce(X::On<Trace<X::Backend>>) -> Y,
     inputs: X,
@@ -34,8 +36,9 @@ pub fn vmap<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
         tracer.group("output", outputs.tensors);
     })?;
     let stacked = batch.stacked_names();
-    let program = program.batched(batch.size, &stacked.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let program = program.batched(batch.size(), &stacked.iter().map(String::as_str).collect::<Vec<_>>())?;
     let joined = |stack: Any<X::Backend>| {
+        let stack = batch.real(stack);
         let shape = stack.shape();
         reshape(stack, &Shape::join(&[shape[0] * shape[1]], &shape[2..]))
     };
@@ -43,9 +46,12 @@ pub fn vmap<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
 }
 
 /// A group whose tensors hold the same number of samples, but for those that are shared.
+///
+/// An empty batch runs as one sample of zeros, whose results are then cut off. So they have their shapes and their
+/// history, and give gradients of zero.
 pub(super) struct Samples<B: Backend> {
     parts: Parts<B>,
-    pub size: usize,
+    size: usize,
 }
 
 impl<B: Backend> Samples<B> {
@@ -76,6 +82,35 @@ impl<B: Backend> Samples<B> {
         tensors.map(|(number, (tensor, &is_shared))| (format!("input.{number}"), tensor, is_shared))
     }
 
+    /// How many samples are run.
+    pub fn size(&self) -> usize {
+        self.size.max(1)
+    }
+
+    /// The part of a stack of results that belongs to real samples.
+    pub fn real(&self, stack: Any<B>) -> Any<B> {
+        if self.size > 0 {
+            return stack;
+        }
+        let nothing = Slice(Span::along(&stack.shape(), 0, 0, 0));
+        match stack.0 {
+            Value::Int(_) => OnInts(nothing).of([stack]),
+            Value::Mask(_) => OnMasks(nothing).of([stack]),
+            _ => nothing.of([stack]),
+        }
+    }
+
+    /// `samples`, or one of zeros in the place of none.
+    fn filled(&self, samples: Any<B>) -> Any<B> {
+        let shape = convert::shape(&samples.shape().with(0, 1));
+        match samples.0 {
+            _ if self.size > 0 => samples,
+            Value::Int(ints) => Value::int(B::int_zeros(shape, &B::int_device(&ints), ints.dtype().into())),
+            Value::Mask(mask) => Value::mask(B::bool_zeros(shape, &B::bool_device(&mask), mask.dtype().into())),
+            _ => samples.resize(0, 1),
+        }
+    }
+
     pub fn device(&self) -> B::Device {
         device_of(&self.parts.tensors[0])
     }
@@ -94,7 +129,7 @@ impl<B: Backend> Samples<B> {
     /// `feeds` and these tensors, as stacks of batches of one.
     pub fn feed(&self, mut feeds: Feeds<B>) -> Feeds<B> {
         for (name, tensor, is_shared) in self.each() {
-            let stack = || reshape(tensor.clone(), &Shape::join(&[self.size, 1], &tensor.shape()[1..]));
+            let stack = || reshape(self.filled(tensor.clone()), &Shape::join(&[self.size(), 1], &tensor.shape()[1..]));
             feeds.push(&name, if is_shared { tensor.clone() } else { stack() });
         }
         feeds

@@ -1,6 +1,6 @@
 //! Updating each parameter as soon as its gradient is final, so that the gradients never all exist at once.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::{self, Vec};
 use core::mem;
 
@@ -10,9 +10,10 @@ use burn_optim::adaptor::OptimizerAdaptor;
 use burn_optim::{GradientsParams, LearningRate, Optimizer, SimpleOptimizer};
 use burn_tensor::Tensor;
 
+use crate::control::leaves_of;
 use crate::differentiable::Inner;
 use crate::tensors::{primitive, tensor};
-use crate::{Differentiable, Error, Gradients, NodeId, Pass, Ready, modules};
+use crate::{Differentiable, Error, Gradients, Pass, Ready};
 
 /// A method of the optimizers that update each parameter by itself: all that burn-optim makes from a `SimpleOptimizer`.
 pub trait StepInBackward<M, A: Differentiable> {
@@ -35,9 +36,9 @@ where
     A: Differentiable,
 {
     fn step_in_backward(&mut self, lr: LearningRate, module: &mut M, pass: Pass<A>) -> Result<Gradients, Error> {
+        let parameters = leaves_of(module);
         let mut step = Step::begin(self, module, lr);
-        let parameters = step.places.iter().flatten().copied().collect();
-        pass.run_for(parameters, &mut |ready| (step.updates[&ready.node()])(&mut step, ready))
+        pass.run_for(parameters, &mut |ready| (step.updates[&ready.param()])(&mut step, ready))
     }
 }
 
@@ -52,16 +53,15 @@ struct Step<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Different
     lr: LearningRate,
     states: States<O, M, A>,
     /// For each float of the module, in the order of its visit: which parameter it is, if it is trained.
-    places: Vec<Option<(NodeId, ParamId)>>,
-    values: BTreeMap<NodeId, FloatTensor<A>>,
+    places: Vec<Option<ParamId>>,
+    /// The value in each place of a parameter.
+    values: BTreeMap<ParamId, VecDeque<FloatTensor<A>>>,
     /// [`Self::update`] for the rank of each parameter.
-    updates: BTreeMap<NodeId, Update<Self, A>>,
+    updates: BTreeMap<ParamId, Update<Self, A>>,
 }
 
 impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Step<'a, O, M, A> {
     fn begin(optimizer: &'a mut OptimizerAdaptor<O, M, A>, module: &'a mut M, lr: LearningRate) -> Self {
-        // A clone would draw lazy parameters anew, so the visit initialises them first.
-        drop(modules::floats(module));
         let (states, whole) = (optimizer.to_record(), module.clone());
         *optimizer = optimizer.clone().load_record(Default::default());
         let (places, values, updates) = Default::default();
@@ -80,9 +80,10 @@ impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> 
         if let Some(clipping) = self.optimizer.grad_clipping() {
             optimizer = optimizer.with_grad_clipping(clipping.clone());
         }
-        let old = self.values.remove(&ready.node()).expect("a parameter is announced once");
+        let places = self.values.get_mut(&id).expect("only the module's parameters are announced");
+        let (count, old) = (places.len(), mem::take(places).pop_front().expect("a parameter has a place"));
         let new = optimizer.step(self.lr, Param::initialized(id, tensor(old)), gradients);
-        self.values.insert(ready.node(), primitive(new.into_value()));
+        places.resize(count, primitive(new.into_value()));
         self.states.extend(optimizer.to_record());
     }
 }
@@ -96,16 +97,16 @@ impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Modu
             return param;
         }
         let (stand_in, value) = (Tensor::empty([0; D], &value.device()), primitive(value));
-        self.places.push(Some((value.node.id, id)));
-        self.updates.insert(value.node.id, Self::update::<D>);
-        self.values.insert(value.node.id, value);
+        self.places.push(Some(id));
+        self.updates.insert(id, Self::update::<D>);
+        self.values.entry(id).or_default().push_back(value);
         param.map(|_| stand_in)
     }
 }
 
 impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Drop for Step<'_, O, M, A> {
     fn drop(&mut self) {
-        let values = self.places.iter().map(|place| self.values.get(&(*place)?.0).cloned());
+        let values = self.places.iter().map(|place| self.values.get_mut(&(*place)?)?.pop_front());
         *self.module = self.module.clone().map(&mut Refill::<A>(values.collect::<Vec<_>>().into_iter()));
         *self.optimizer = self.optimizer.clone().load_record(mem::take(&mut self.states));
     }

@@ -4,19 +4,27 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
-use backburn_core::machine::{Severity, Signature, Val};
+use backburn_core::machine::{Signature, Val, Values};
 use backburn_core::ops::Sum;
-use burn_backend::DType;
+use burn_backend::{Backend, DType, read_sync};
 use burn_tensor::Tensor;
 
-use crate::differentiable::Machine;
+use crate::differentiable::{Inner, Machine};
+use crate::kernels::{Eager, Unwrap};
 use crate::{Differentiable, Gradients};
 
 /// Multiplies a loss by a power of two, divides its gradients by the same, and finds the largest that does not
 /// overflow: the factor halves at each overflow, and doubles after an interval without one.
+///
+/// NaNs from bad data look like overflow, and would sink the factor until every gradient is rounded to zero. So a
+/// factor below one must prove that it is needed, by gradients that are still large.
 #[derive(Clone, Debug)]
 pub struct LossScaler<A: Differentiable> {
     factor: f64,
+    /// The lowest factor that needs no proof: one, or less if the user has asked for less.
+    trusted: f64,
+    /// How many more overflows leave the factor at that, because going below did not help.
+    patience: usize,
     interval: usize,
     steps_without_overflow: usize,
     skipped: usize,
@@ -25,13 +33,17 @@ pub struct LossScaler<A: Differentiable> {
 
 impl<A: Differentiable> Default for LossScaler<A> {
     fn default() -> Self {
-        Self { factor: 65_536.0, interval: 2_000, steps_without_overflow: 0, skipped: 0, backend: PhantomData }
+        let (factor, trusted, interval, backend) = (65_536.0, 1.0, 2_000, PhantomData);
+        Self { factor, trusted, patience: 0, interval, steps_without_overflow: 0, skipped: 0, backend }
     }
 }
 
 impl<A: Differentiable> LossScaler<A> {
     /// Far inside the range of `f32`, so that a long run of good or of bad steps leaves a factor that can recover.
     const LIMIT: f64 = (1_u64 << 48) as f64;
+
+    /// How far below the trusted factor a way out of overflow is sought.
+    const DEPTH: f64 = 65_536.0;
 
     /// Starts from 65,536, and doubles after 2,000 steps without overflow.
     pub fn new() -> Self {
@@ -46,7 +58,7 @@ impl<A: Differentiable> LossScaler<A> {
     pub fn with_factor(self, factor: f64) -> Self {
         let fits = (1.0 / Self::LIMIT..=Self::LIMIT).contains(&factor);
         assert!(fits, "LossScaler: the factor is {factor}. Give a power of two from 2^-48 to 2^48, such as 65536");
-        Self { factor, ..self }
+        Self { factor, trusted: factor.min(1.0), ..self }
     }
 
     /// Doubles the factor after so many steps without overflow.
@@ -59,7 +71,7 @@ impl<A: Differentiable> LossScaler<A> {
         self.factor
     }
 
-    /// How many steps have overflowed.
+    /// How many steps [`unscale`](Self::unscale) has refused.
     pub fn skipped(&self) -> usize {
         self.skipped
     }
@@ -70,8 +82,9 @@ impl<A: Differentiable> LossScaler<A> {
         wide.mul_scalar(self.factor)
     }
 
-    /// The gradients of the loss itself, from those of the [scaled](Self::scale) one, or `None` if any overflowed:
-    /// then skip the optimizer's step. Call it once for each step, after any accumulating or averaging.
+    /// The gradients of the loss itself, from those of the [scaled](Self::scale) one, or `None` if any overflowed or
+    /// the factor was far too low: then skip the optimizer's step. Call it once for each step, after any accumulating
+    /// or averaging.
     ///
     /// It waits for each device once.
     pub fn unscale(&mut self, mut gradients: Gradients) -> Option<Gradients> {
@@ -79,34 +92,48 @@ impl<A: Differentiable> LossScaler<A> {
         // In order of id, so that kernels run in a repeatable order.
         let mut scaled = Vec::from_iter(by_id.drain());
         scaled.sort_unstable_by_key(|(id, _)| *id);
-        if !are_finite::<Machine<A>>(scaled.iter().map(|(_, gradient)| gradient)) {
-            (self.factor, self.steps_without_overflow) = ((self.factor / 2.0).max(1.0 / Self::LIMIT), 0);
-            self.skipped += 1;
+        let size = size_of_all::<Inner<A>>(scaled.iter().map(|(_, gradient)| gradient));
+        if !size.is_finite() || self.factor < self.trusted && size < 1.0 {
+            self.skip(size.is_finite());
             return None;
         }
         by_id.extend(scaled.into_iter().map(|(id, gradient)| {
             let dtype = gradient.dtype();
             (id, (gradient.widened() / self.factor).cast(dtype))
         }));
-        self.steps_without_overflow += 1;
+        (self.steps_without_overflow, self.patience) = (self.steps_without_overflow + 1, 0);
         if self.steps_without_overflow >= self.interval {
             (self.factor, self.steps_without_overflow) = ((self.factor * 2.0).min(Self::LIMIT), 0);
         }
         Some(gradients)
     }
+
+    fn skip(&mut self, was_too_low: bool) {
+        (self.skipped, self.steps_without_overflow) = (self.skipped + 1, 0);
+        if was_too_low {
+            self.factor = self.trusted;
+        } else if self.patience > 0 {
+            self.patience -= 1;
+        } else if self.factor / 2.0 < (self.trusted / Self::DEPTH).max(1.0 / Self::LIMIT) {
+            (self.factor, self.patience) = (self.trusted, self.interval);
+        } else {
+            self.factor /= 2.0;
+        }
+    }
 }
 
-/// A sum with an infinity or a NaN among its terms is not finite.
-fn are_finite<'a, M: backburn_core::machine::Machine>(values: impl Iterator<Item = &'a Val<M>>) -> bool {
+/// The sum of the absolute values, which is not finite if one of them is not. Each device is read once.
+fn size_of_all<'a, B: Backend>(values: impl Iterator<Item = &'a Val<Eager<B>>>) -> f64 {
     let mut totals = BTreeMap::new();
     for value in values.filter(|value| value.shape().count() > 0) {
-        let sum = Sum.of([value.clone().widened()]);
-        let place = (M::device(&sum.0), sum.dtype() as u8);
+        let sum = Sum.of([value.clone().widened().abs()]);
+        let place = (Eager::<B>::device(&sum.0), sum.dtype() as u8);
         let total = match totals.remove(&place) {
             Some(total) => sum + total,
             None => sum,
         };
         totals.insert(place, total);
     }
-    totals.values().all(|total: &Val<M>| M::severity(&total.0) == Severity::Finite)
+    let read = |total: Val<Eager<B>>| read_sync(B::float_into_data(total.float())).expect("a sum can be read");
+    totals.into_values().map(|total| read(total).iter::<f64>().sum::<f64>()).sum()
 }

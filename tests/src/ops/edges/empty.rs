@@ -19,10 +19,10 @@ fn an_operand_broadcast_to_nothing_gets_zeros() {
 
 #[test]
 fn reductions_take_an_empty_tensor() {
-    check_op!(B::float_sum(x), x = signed([0, 3]));
+    check_op!(B::float_sum(x), x = signed([0, 3])).by_own_formula();
     check_op!(B::float_prod(x), x = signed([0]));
     for dim in 0..2 {
-        check_op!(B::float_sum_dim(x, dim), x = signed([0, 3]));
+        check_op!(B::float_sum_dim(x, dim), x = signed([0, 3])).by_own_formula();
     }
 }
 

@@ -22,13 +22,15 @@ fn attention_is_differentiable() {
         q = signed([2, 2, 2, 3]),
         k = signed([2, 2, 4, 3]),
         v = signed([2, 2, 4, 2])
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]
 fn attention_takes_a_scale_and_a_softcap() {
     for options in [Options { scale: Some(0.9), ..PLAIN }, Options { softcap: Some(1.5), ..PLAIN }] {
-        check_op!(B::attention(q, k, v, None, None, options), q = signed(QUERY), k = signed(KEY), v = signed(VALUE));
+        check_op!(B::attention(q, k, v, None, None, options), q = signed(QUERY), k = signed(KEY), v = signed(VALUE))
+            .by_own_formula();
     }
 }
 
@@ -39,7 +41,8 @@ fn attention_takes_a_mask() {
         q = signed(QUERY),
         k = signed(KEY),
         v = signed(VALUE)
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]
@@ -51,7 +54,8 @@ fn attention_is_differentiable_in_its_bias() {
             k = signed(KEY),
             v = signed(VALUE),
             bias = signed(shape)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -64,7 +68,8 @@ fn causal_attention_takes_unequal_lengths() {
             q = signed([1, 2, queries, 3]),
             k = signed([1, 2, keys, 3]),
             v = signed([1, 2, keys, 2])
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -76,7 +81,8 @@ fn a_fully_masked_row_contributes_no_gradient() {
         q = signed(QUERY),
         k = signed(KEY),
         v = signed(VALUE)
-    );
+    )
+    .by_own_formula();
 }
 
 #[test]
@@ -88,5 +94,6 @@ fn attention_takes_all_options_at_once() {
         k = signed(KEY),
         v = signed(VALUE),
         bias = signed(SCORES)
-    );
+    )
+    .by_own_formula();
 }

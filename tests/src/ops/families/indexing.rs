@@ -43,7 +43,8 @@ fn select_add_is_differentiable_with_repeated_indices() {
             B::float_select_add(x, dim, ints::<B>(&[4], &[1, 0, 1, 1]), value),
             x = signed([2, 3]),
             value = signed(shape)
-        );
+        )
+        .by_own_formula();
     }
 }
 
@@ -90,6 +91,7 @@ fn scatter_nd_adds_up_repeated_indices() {
         x = signed([3, 2]),
         values = signed([3, 2])
     )
+    .by_own_formula()
     .faulty_on(Inner::Gpu, "updates of one element race, and all but one are lost");
 }
 

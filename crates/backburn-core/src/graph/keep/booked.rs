@@ -75,7 +75,7 @@ impl<M: Machine> Booked<M> {
         };
         let spec = Spec { bytes, cost, kind, inputs, region: self.region.clone() };
         let mut handle = self.ledger.admit(spec, meta.clone(), recipe);
-        handle.dense = matches!(layout, Layout::Own | Layout::Shared { dense: true });
+        handle.dense = matches!(layout, Layout::Own | Layout::Shared { dense: true }) && !M::permutes_result(call.op);
         handle
     }
 

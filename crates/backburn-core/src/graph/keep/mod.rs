@@ -124,7 +124,8 @@ pub(super) trait Keeper<M: Machine> {
 
 /// The keeper for an op on `first` and further operands. A budget wins over a region, and a region over the strategy.
 pub(super) fn keeper<M: Machine>(policy: &Policy, open: Open, first: &Val<M>) -> Option<Box<dyn Keeper<M>>> {
-    Some(match (open.session.or_else(|| policy.budget.map(Session::standing)), open.region) {
+    let standing = policy.budget.filter(|_| !open.unbudgeted);
+    Some(match (open.session.or_else(|| standing.map(Session::standing)), open.region) {
         (Some(session), region) => Box::new(Booked::new(session, region, first)),
         (None, Some(region)) => Box::new(Regional::new(region)),
         (None, None) if policy.keeps_everything() => return None,

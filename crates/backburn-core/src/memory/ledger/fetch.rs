@@ -15,18 +15,22 @@ enum Job<M: Values> {
     Done(Val<M>),
 }
 
-/// The replays still to be made. If a kernel panics, they are booked without being run, which releases their locks.
+/// The replays still to be made. If a kernel panics or a strict budget ends the step, they are called off, and the
+/// values can be fetched again later.
 struct Plan<'a, M: Values> {
     ledger: &'a Ledger<M>,
     target: Id,
+    /// The one that is booked, and has no value yet.
+    running: Option<Id>,
     missing: alloc::vec::IntoIter<Id>,
 }
 
 impl<M: Values> Drop for Plan<'_, M> {
     fn drop(&mut self) {
         self.ledger.transact(|pages| {
-            self.missing.by_ref().for_each(|id| pages.book.planner.replay(id));
+            pages.book.planner.call_off(self.missing.as_slice());
             pages.book.post(Event::Unlock(self.target));
+            self.running.into_iter().for_each(|id| pages.book.planner.undo_replay(id));
         });
     }
 }
@@ -36,13 +40,14 @@ impl<M: Values> Ledger<M> {
     pub(super) fn fetch(&self, id: Id) -> Val<M> {
         let _replaying = self.replaying.lock();
         let missing = self.transact(|pages| pages.book.plan(id)).into_iter();
-        let mut plan = Plan { ledger: self, target: id, missing };
+        let mut plan = Plan { ledger: self, target: id, running: None, missing };
         for id in plan.missing.by_ref() {
             // The ledger lets go of spent operands before the kernel runs, so that it can work in place.
             let job = self.transact(|pages| {
                 pages.book.replay(id);
                 pages.job(id)
             });
+            plan.running = Some(id);
             self.enforce();
             let value = match job {
                 Job::Run { op, replay, output, args } => replay(&op, output, &mut args.into_iter()),
@@ -50,6 +55,7 @@ impl<M: Values> Ledger<M> {
                 Job::Done(value) => value,
             };
             self.fill(id, value);
+            plan.running = None;
         }
         self.transact(|pages| {
             let value = pages.value(id);
@@ -61,8 +67,7 @@ impl<M: Values> Ledger<M> {
 
 impl<M: Values> Pages<M> {
     fn value(&self, id: Id) -> Val<M> {
-        let lost = "backward: a value was lost when an earlier backward pass was cut short. Run the forward pass again";
-        self.slots[&id].value.as_deref().expect(lost).clone()
+        self.slots[&id].value.as_deref().expect("a resident entry has its value").clone()
     }
 
     fn job(&self, id: Id) -> Job<M> {

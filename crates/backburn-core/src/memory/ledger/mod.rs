@@ -46,6 +46,8 @@ pub(crate) trait Books: Any + Send + Sync {
     fn enforce(&self);
     fn end_pass(&self);
     fn report(&self) -> MemoryReport;
+    /// Gives the report away, with all the room that the step took. A loss that is kept holds its ledger.
+    fn close(&self) -> MemoryReport;
 }
 
 /// An operand of a recipe.
@@ -249,5 +251,13 @@ impl<M: Values> Books for Ledger<M> {
     fn report(&self) -> MemoryReport {
         let book = &self.pages.lock().book;
         if self.terms.standing { book.latest.clone() } else { book.report.clone() }
+    }
+
+    fn close(&self) -> MemoryReport {
+        let Pages { book, slots, guests } = &mut *self.pages.lock();
+        slots.shrink_to_fit();
+        guests.shrink_to_fit();
+        book.planner.shrink();
+        mem::replace(&mut book.report, MemoryReport::new(self.terms.bytes))
     }
 }

@@ -31,6 +31,11 @@ pub(super) struct Groups {
 }
 
 impl Groups {
+    pub fn shrink(&mut self) {
+        self.parents.shrink_to_fit();
+        self.stretches.shrink_to_fit();
+    }
+
     fn root(&mut self, mut group: usize) -> usize {
         while self.parents[group] != group {
             self.parents[group] = self.parents[self.parents[group]];

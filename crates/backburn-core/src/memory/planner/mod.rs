@@ -128,6 +128,15 @@ impl Planner {
         (self.shortlist, self.region) = (Shortlist::default(), None);
     }
 
+    /// Gives back the room of entries that are gone.
+    pub fn shrink(&mut self) {
+        self.entries.shrink_to_fit();
+        self.pool.shrink_to_fit();
+        self.sources.shrink_to_fit();
+        self.actions.shrink_to_fit();
+        self.groups.shrink();
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

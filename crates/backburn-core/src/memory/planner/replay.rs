@@ -36,6 +36,20 @@ impl Planner {
         inputs.into_iter().for_each(|input| self.unlock(input));
     }
 
+    /// Lets go of the inputs of planned entries that will not be replayed after all.
+    pub fn call_off(&mut self, missing: &[Id]) {
+        let inputs: Vec<Id> = missing.iter().flat_map(|id| self.entries[id].inputs.clone()).collect();
+        inputs.into_iter().for_each(|input| self.unlock(input));
+    }
+
+    /// Counts an entry as missing again, because its kernel did not finish.
+    pub fn undo_replay(&mut self, id: Id) {
+        if self.is_resident(id) {
+            let base = self.drop_value(id);
+            self.settle(base.into_iter().collect());
+        }
+    }
+
     /// Whether replaying the entry runs a kernel.
     pub fn is_work(&self, id: Id) -> bool {
         self.entries[&id].kind != Kind::View

@@ -43,6 +43,11 @@ impl Entries {
         self.0.iter().any(|(own, _)| own == name)
     }
 
+    /// Whether one is a real number.
+    pub fn has_real(&self) -> bool {
+        self.0.iter().any(|(_, attribute)| matches!(attribute, Attribute::Number(Number::Real(_))))
+    }
+
     fn take(&mut self, name: &str) -> Read<Attribute> {
         let place = self.0.iter().position(|(own, _)| own == name);
         Ok(self.0.remove(place.ok_or_else(|| format!("the attribute `{name}` is missing"))?).1)

@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use super::{Attributes, Entries, Read};
 use crate::meta::{Meta, Shape};
 use crate::ops::*;
-use crate::program::{Bitwise, Floats, Integers, Random, Relate, StopGradient, ToInts};
+use crate::program::{Bitwise, CustomRule, Floats, Integers, Random, Relate, StopGradient, ToInts};
 
 /// A row is the pattern of a struct, with a name for each field. A field that is a struct gives its own attributes.
 macro_rules! attributes {
@@ -65,7 +65,7 @@ attributes! {
     Meta { dtype, shape }, Full { meta, value }, Floats { meta, values }, Integers { meta, values }, Arange { len },
     Random { meta, law, parameters },
     ToFloat(dtype), ToIndex, ToInts(width), Dequantize(dtype),
-    Compare(relation, value), Relate(relation), NotEqual, Not, Bitwise(operation), StopGradient,
+    Compare(relation, value), Relate(relation), NotEqual, Not, Bitwise(operation), StopGradient, CustomRule(of),
 }
 
 macro_rules! shared {

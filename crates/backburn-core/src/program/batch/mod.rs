@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Instruction, Program, ProgramError, Random, Symbol};
+use super::{Fixed, Instruction, Program, ProgramError, Random, Symbol};
 use crate::meta::{Meta, Shape};
 use crate::ops::Op;
 
@@ -48,7 +48,10 @@ impl Program {
             (placeholder.clone(), if is_stacked { Stacked(placeholder) } else { Shared(placeholder) })
         };
         let rewrite = |step: usize, lanes: &mut Vec<Lane>| *lanes = batch.apply(&self.steps[step].instruction, lanes);
-        self.rewritten(feed, rewrite, |output| batch.stack(&output)).assemble()
+        let mut program = self.rewritten(feed, rewrite, |output| batch.stack(&output)).assemble()?;
+        // The first axis of a sample is now the second.
+        stacked.iter().for_each(|&feed| program.fixed[feed] = program.fixed[feed].map(|_| Fixed::All));
+        Ok(program)
     }
 }
 
@@ -83,6 +86,10 @@ impl Batch {
             _ if args.iter().all(Lane::is_shared) => {
                 let results = Symbol::all_from(instruction.clone(), args.iter().map(Lane::symbol), None);
                 return results.into_iter().map(Shared).collect();
+            }
+            Instruction::CustomRule(op) => {
+                let operands = [self.stack(&args[0])].into_iter().chain(args[1..].iter().map(Lane::symbol));
+                Symbol::all_from(op.clone(), operands, None)
             }
             _ if instruction.is_elementwise() => self.elementwise(instruction, args),
             // Rules reshape, which is ambiguous for an empty tensor.

@@ -38,6 +38,8 @@ pub struct Feed {
     pub name: String,
     pub dtype: Attribute,
     pub shape: Attribute,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fixed: Option<Attribute>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,8 @@ mod write;
 use super::ProgramError;
 
 const FORMAT: &str = "backburn-program";
-const VERSION: u64 = 1;
+/// Version 2 added the op `custom_rule`, and `fixed` on a feed. A program without those is written as version 1.
+const VERSION: u64 = 2;
 
 /// A bound on one kind of thing in a file. It keeps a small file from asking for much memory or time.
 #[derive(Clone, Copy)]

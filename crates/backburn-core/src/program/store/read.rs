@@ -10,7 +10,7 @@ use super::json::{Document, Feed, Header, Step};
 use super::{BYTES, FORMAT, ITEMS, VERSION};
 use crate::meta::{DType, Meta, Metas, Shape};
 use crate::program::attributes::{Plain, Read};
-use crate::program::{Instruction, Program, ProgramError, typing};
+use crate::program::{Fixed, Instruction, Program, ProgramError, typing};
 
 impl Program {
     /// The program that `bytes` hold.
@@ -31,7 +31,8 @@ impl Program {
             feeds.0.into_iter().enumerate().map(|(number, feed)| {
                 read_feed(feed).map_err(|reason| invalid(format_args!("feed {number}: {reason}")))
             });
-        let mut program = Self::with_feeds(feeds.collect::<Result<Vec<_>, _>>()?)?;
+        let (feeds, fixed): (Vec<_>, _) = feeds.collect::<Result<_, _>>()?;
+        let mut program = Self { fixed, ..Self::with_feeds(feeds)? };
         for (number, step) in steps.0.into_iter().enumerate() {
             program.read_step(step).map_err(|reason| invalid(format_args!("step {number}: {reason}")))?;
         }
@@ -63,10 +64,11 @@ impl Program {
     }
 }
 
-fn read_feed(Feed { name, dtype, shape }: Feed) -> Read<(String, Meta)> {
+fn read_feed(Feed { name, dtype, shape, fixed }: Feed) -> Read<((String, Meta), Option<Fixed>)> {
     let dtype = DType::parse(dtype).ok_or_else(|| format!("`dtype` must be {}", DType::EXPECTED))?;
     let shape = Shape::parse(shape).ok_or_else(|| format!("`shape` must be {}", Shape::EXPECTED))?;
-    Ok((name, Meta { shape, dtype }))
+    let fixed = fixed.map(|fixed| Fixed::parse(fixed).ok_or_else(|| format!("`fixed` must be {}", Fixed::EXPECTED)));
+    Ok(((name, Meta { shape, dtype }), fixed.transpose()?))
 }
 
 /// Editors may add a byte order mark, and some then write UTF-16.

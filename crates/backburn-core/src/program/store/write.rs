@@ -8,17 +8,20 @@ use serde::Serialize;
 use super::json::{Feed, List, Output, Step};
 use super::{BYTES, FORMAT, ITEMS, VERSION};
 use crate::program::attributes::{Attribute, Plain};
-use crate::program::{Program, ProgramError};
+use crate::program::{Instruction, Program, ProgramError};
 
 impl Program {
     /// The stored form. A program that could not be loaded again is refused.
     pub fn to_json(&self) -> Result<String, ProgramError> {
-        let mut json = format!("{{\n\"format\": \"{FORMAT}\",\n\"version\": {VERSION},\n");
+        let has_rule = self.steps.iter().any(|step| matches!(step.instruction, Instruction::CustomRule(_)));
+        let version = if has_rule || self.fixed.iter().any(Option::is_some) { VERSION } else { 1 };
+        let mut json = format!("{{\n\"format\": \"{FORMAT}\",\n\"version\": {version},\n");
         json.extend(self.backward_from.map(|first| format!("\"backward_from\": {first},\n")));
 
-        let feeds = self.feeds.iter().zip(&self.metas);
-        let feeds = feeds.map(|(name, meta)| {
-            Ok(Feed { name: name.clone(), dtype: meta.dtype.spelled(), shape: meta.shape.spelled() })
+        let feeds = self.feeds.iter().zip(&self.metas).zip(&self.fixed);
+        let feeds = feeds.map(|((name, meta), fixed)| {
+            let fixed = fixed.as_ref().map(Plain::spelled);
+            Ok(Feed { name: name.clone(), dtype: meta.dtype.spelled(), shape: meta.shape.spelled(), fixed })
         });
         write_list(&mut json, "feeds", feeds, ",")?;
         let steps = self.steps.iter().map(|step| {

@@ -41,6 +41,10 @@ pub(super) fn check(instruction: &Instruction, args: &[Meta]) -> Inferred<Metas>
             require(check_op(&op.0.clone().into(), operands)?[0] == *grad, WRONG_SHAPE)?;
             smallvec![operands[0].clone()]
         }
+        Instruction::CustomRule(_) => {
+            require(args.iter().all(|arg| arg.dtype.is_float()), WRONG_TYPE)?;
+            smallvec![args.first().ok_or(ShapeError(WRONG_COUNT))?.clone()]
+        }
         _ if args.is_empty() => smallvec![source(instruction)?],
         _ => smallvec![elementwise(instruction, args)?],
     };

@@ -5,10 +5,11 @@ use alloc::vec::Vec;
 use backburn_core::machine::Signature;
 use backburn_core::ops::*;
 use backburn_core::program::{Bits, Bitwise, Instruction, IntType, Relate, ToInts};
+use burn_backend::ops::IntTensorOps;
 use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, DType, DeviceSettings, IntDType, TensorMetadata};
 
-use super::{broadcast, operands};
+use super::{Cured, broadcast, operands};
 use crate::kernels::{Unwrap, Value, convert};
 use crate::program::groups::Any;
 
@@ -33,7 +34,7 @@ pub(super) fn execute<B: Backend>(instruction: &Instruction, values: &mut Vec<An
                 INT_TYPES.iter().find(|(own, _)| Some(*own) == *width).map_or(settings.int_dtype, |(_, dtype)| *dtype);
             Value::int(cast::<B>(only(values), dtype.into()))
         }
-        Instruction::Not(_) => Value::int(B::bitwise_not(only(values))),
+        Instruction::Not(_) => Value::int(Cured::<B>::bitwise_not(only(values))),
         Instruction::NotEqual(_) => {
             let [a, b] = pair(values);
             Value::mask(B::int_not_equal(a, b, settings.bool_dtype))
@@ -88,26 +89,26 @@ fn unary<B: Backend>(op: &Op, x: IntTensor<B>) -> IntTensor<B> {
     match op {
         Op::Alias(_) => x,
         Op::Neg(_) => B::int_neg(x),
-        Op::Abs(_) => B::int_abs(x),
+        Op::Abs(_) => Cured::<B>::int_abs(x),
         Op::Sign(_) => B::int_sign(x),
-        Op::Sum(_) => B::int_sum(x),
-        Op::Mean(_) => B::int_mean(x),
-        Op::Prod(_) => B::int_prod(x),
-        Op::SumDim(op) => B::int_sum_dim(x, op.0),
-        Op::MeanDim(op) => B::int_mean_dim(x, op.0),
-        Op::ProdDim(op) => B::int_prod_dim(x, op.0),
+        Op::Sum(_) => Cured::<B>::int_sum(x),
+        Op::Mean(_) => Cured::<B>::int_mean(x),
+        Op::Prod(_) => Cured::<B>::int_prod(x),
+        Op::SumDim(op) => Cured::<B>::int_sum_dim(x, op.0),
+        Op::MeanDim(op) => Cured::<B>::int_mean_dim(x, op.0),
+        Op::ProdDim(op) => Cured::<B>::int_prod_dim(x, op.0),
         Op::CumSum(op) => B::int_cumsum(x, op.0),
         Op::CumProd(op) => B::int_cumprod(x, op.0),
         Op::CumMax(op) => B::int_cummax(x, op.0),
         Op::CumMin(op) => B::int_cummin(x, op.0),
-        Op::Reshape(op) => B::int_reshape(x, convert::shape(&op.0)),
+        Op::Reshape(op) => Cured::<B>::int_reshape(x, convert::shape(&op.0)),
         Op::Expand(op) => B::int_expand(x, convert::shape(&op.0)),
-        Op::SwapDims(op) => B::int_swap_dims(x, op.0, op.1),
-        Op::Permute(op) => B::int_permute(x, &op.0),
+        Op::SwapDims(op) => Cured::<B>::int_swap_dims(x, op.0, op.1),
+        Op::Permute(op) => Cured::<B>::int_permute(x, &op.0),
         Op::Flip(op) => B::int_flip(x, &op.0),
         Op::RepeatDim(op) => B::int_repeat_dim(x, op.dim, op.times),
         Op::Slice(op) => B::int_slice(x, &convert::slices(&op.0)),
-        Op::Unfold(op) => B::int_unfold(x, op.dim, op.size, op.step),
+        Op::Unfold(op) => Cured::<B>::int_unfold(x, op.dim, op.size, op.step),
         _ => unreachable!("`{}` takes no integers", op.kind()),
     }
 }
@@ -123,7 +124,7 @@ fn several<B: Backend>(op: &Op, values: &mut Vec<Any<B>>) -> IntTensor<B> {
             Op::MaskWhere(_) => B::int_mask_where(x, places.mask(), other),
             Op::ScatterAdd(op) => B::int_scatter_add(op.dim, x, places.int(), other),
             Op::SelectAdd(op) => B::int_select_add(x, op.dim, places.int(), other),
-            Op::ScatterNd(op) => B::int_scatter_nd(x, places.int(), other, update(op.0)),
+            Op::ScatterNd(op) => Cured::<B>::int_scatter_nd(x, places.int(), other, update(op.0)),
             _ => unreachable!("`{}` takes no integers", op.kind()),
         };
     }
@@ -131,10 +132,10 @@ fn several<B: Backend>(op: &Op, values: &mut Vec<Any<B>>) -> IntTensor<B> {
     let kernel = match op {
         Op::Gather(op) => return B::int_gather(op.dim, a, b),
         Op::Select(op) => return B::int_select(a, op.dim, b),
-        Op::GatherNd(_) => return B::int_gather_nd(a, b),
+        Op::GatherNd(_) => return Cured::<B>::int_gather_nd(a, b),
         Op::SliceAssign(op) => {
             let [x, block] = alike::<B>([a, b]);
-            return B::int_slice_assign(x, &convert::slices(&op.0), block);
+            return Cured::<B>::int_slice_assign(x, &convert::slices(&op.0), block);
         }
         Op::Add(_) => B::int_add,
         Op::Sub(_) => B::int_sub,

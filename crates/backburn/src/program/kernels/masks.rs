@@ -4,9 +4,10 @@ use alloc::vec::Vec;
 
 use backburn_core::ops::Op;
 use backburn_core::program::{Bits, Bitwise, Instruction};
+use burn_backend::ops::BoolTensorOps;
 use burn_backend::{Backend, DeviceSettings};
 
-use super::{broadcast, ints, operands};
+use super::{Cured, broadcast, ints, operands};
 use crate::kernels::{Unwrap, Value, convert};
 use crate::program::groups::Any;
 
@@ -16,10 +17,10 @@ pub(super) fn execute<B: Backend>(instruction: &Instruction, values: &mut Vec<An
     let mask = match instruction {
         Instruction::Not(_) => B::bool_not(only()),
         Instruction::Op(Op::Alias(_)) => only(),
-        Instruction::Op(Op::Reshape(op)) => B::bool_reshape(only(), convert::shape(&op.0)),
+        Instruction::Op(Op::Reshape(op)) => Cured::<B>::bool_reshape(only(), convert::shape(&op.0)),
         Instruction::Op(Op::Expand(op)) => B::bool_expand(only(), convert::shape(&op.0)),
-        Instruction::Op(Op::SwapDims(op)) => B::bool_swap_dims(only(), op.0, op.1),
-        Instruction::Op(Op::Permute(op)) => B::bool_permute(only(), &op.0),
+        Instruction::Op(Op::SwapDims(op)) => Cured::<B>::bool_swap_dims(only(), op.0, op.1),
+        Instruction::Op(Op::Permute(op)) => Cured::<B>::bool_permute(only(), &op.0),
         Instruction::Op(Op::Slice(op)) => B::bool_slice(only(), &convert::slices(&op.0)),
         Instruction::Op(Op::Cat(op)) => B::bool_cat(values.drain(..).map(Unwrap::mask).collect(), op.dim),
         Instruction::Op(op) => {

@@ -20,7 +20,10 @@ pub(super) use {
 };
 
 use super::groups::Any;
-use crate::kernels::{Unwrap, Value, convert};
+use crate::kernels::{Unwrap, Value, compare, convert};
+
+/// It has the integers and masks of `B`, and the cures for their kernels.
+type Cured<B> = crate::Autodiff<B>;
 
 /// Replaces the operands of `instruction` by its results. The program has checked their number, kinds and shapes.
 pub(super) fn execute<B: Backend>(instruction: &Instruction, values: &mut Vec<Any<B>>, device: &B::Device) {
@@ -50,13 +53,19 @@ pub(super) fn execute<B: Backend>(instruction: &Instruction, values: &mut Vec<An
             let [x] = operands(values).map(Unwrap::float);
             values.push(Value::float(scope::pausing(|| B::float_set_require_grad(B::float_detach(x), false))));
         }
+        #[cfg(feature = "std")]
+        (_, Instruction::CustomRule(rule)) if crate::kernels::is_traced::<B>() => {
+            let mut floats: Vec<_> = values.drain(..).map(Unwrap::float).collect();
+            values.push(Value::float(super::with_custom_rule::<B>(floats.remove(0), &floats, rule.0)));
+        }
+        (_, Instruction::CustomRule(_)) => values.truncate(1),
         _ => unreachable!("`{}` takes no floats", instruction.name()),
     }
 }
 
 fn relate<B: Backend>(Relate(relation): &Relate, [a, b]: [Any<B>; 2], settings: DeviceSettings) -> BoolTensor<B> {
     let kernel = match relation {
-        Relation::Equal => B::float_equal,
+        Relation::Equal => compare::equal::<B>,
         Relation::Below => B::float_lower,
         Relation::AtMost => B::float_lower_equal,
         Relation::Above => B::float_greater,

@@ -21,7 +21,12 @@ pub(super) fn make<B: Backend>(instruction: &Instruction, device: &B::Device) ->
                 }
                 ours::DType::Bool if *value == 0.0 => Value::mask(B::bool_zeros(shape, device, settings().bool_dtype)),
                 ours::DType::Bool => Value::mask(B::bool_ones(shape, device, settings().bool_dtype)),
-                dtype => Value::float(B::float_full(shape, (*value).into(), device, convert::float_dtype(dtype))),
+                dtype => Value::float(B::float_full(
+                    shape,
+                    dtype.saturate(*value).into(),
+                    device,
+                    convert::float_dtype(dtype),
+                )),
             }
         }
         Instruction::Floats(Floats { meta, values }) => {

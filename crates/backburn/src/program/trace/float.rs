@@ -74,8 +74,6 @@ impl<B: Backend> FloatTensorOps<Self> for Trace<B> {
         fn float_random(shape: Shape, distribution: Distribution, device: Device, dtype: FloatDType) =>
             Self::random(shape, distribution, device, dtype);
         fn float_to_device(x: Float, device: Device) => Self::moved(x, device);
-        fn float_cat(parts: {Vec<TracedTensor>}, dim: usize) =>
-            Self::tensor(Cat { dim }.of(parts.into_iter().map(Self::live).collect()));
 
         fn float_detach(x: Float) => x.stopped();
         fn float_set_require_grad(x: Float, require_grad: bool) => if require_grad { x } else { x.stopped() };
@@ -106,6 +104,11 @@ impl<B: Backend> FloatTensorOps<Self> for Trace<B> {
             Self::bool_any_dim(Self::float_not_equal_elem(x, 0.into(), dtype), dim);
         fn float_all_dim(x: Float, dim: usize, dtype: BoolDType) =>
             Self::bool_all_dim(Self::float_not_equal_elem(x, 0.into(), dtype), dim);
+    }
+
+    fn float_cat(parts: Vec<TracedTensor>, dim: usize) -> TracedTensor {
+        super::checks::excuse("cat", parts.iter().map(|part| &part.symbol));
+        Self::tensor(Cat { dim }.of(parts.into_iter().map(Self::live).collect()))
     }
 
     fn float_into_data(x: TracedTensor) -> impl Future<Output = Result<TensorData, ExecutionError>> + Send {

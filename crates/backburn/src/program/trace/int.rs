@@ -75,9 +75,14 @@ impl<B: Backend> IntTensorOps<Self> for Trace<B> {
         fn int_full(shape: Shape, value: Scalar, device: Device, dtype: IntDType) => Self::full(shape, value, device, dtype);
         fn int_random(shape: Shape, distribution: Distribution, device: Device, dtype: IntDType) =>
             Self::random(shape, distribution, device, dtype);
-        fn int_arange(range: {Range<i64>}, device: Device, dtype: IntDType) => match range.start {
-            0 => Self::source(Arange { len: range.count() }, device, dtype.into()),
-            _ => Self::int_arange_step(range, 1, device, dtype),
+        fn int_arange(range: {Range<i64>}, device: Device, dtype: IntDType) =>
+            Self::int_arange_step(range, 1, device, dtype);
+        fn int_arange_step(range: {Range<i64>}, step: usize, device: Device, dtype: IntDType) => {
+            let mut counts = Self::source(Arange { len: range.clone().step_by(step).count() }, device, dtype.into());
+            if step != 1 {
+                counts = Self::int_mul_scalar(counts, (step as i64).into());
+            }
+            if range.start == 0 { counts } else { Self::int_add_scalar(counts, range.start.into()) }
         };
         fn int_into_float(x: Int, dtype: FloatDType) =>
             TracedTensor::float(ToFloat(convert::our_dtype(dtype.into())).of([x.symbol]));

@@ -40,10 +40,33 @@ macro_rules! operand {
     };
 }
 
+/// The symbol of an argument that is a tensor.
+macro_rules! symbol {
+    ($arg:ident: Float) => {
+        Some(&$arg.symbol)
+    };
+    ($arg:ident: Int) => {
+        Some(&$arg.symbol)
+    };
+    ($arg:ident: Bool) => {
+        Some(&$arg.symbol)
+    };
+    ($arg:ident: MaybeFloat) => {
+        $arg.as_ref().map(|tensor| &tensor.symbol)
+    };
+    ($arg:ident: MaybeBool) => {
+        $arg.as_ref().map(|tensor| &tensor.symbol)
+    };
+    ($arg:ident: $type:tt) => {
+        None::<&Symbol>
+    };
+}
+
 /// Methods that give a float.
 macro_rules! recorded {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
         fn $name($($arg: rust_type!($type)),+) -> TracedTensor {
+            super::checks::excuse(stringify!($name), [$(symbol!($arg: $type)),+].into_iter().flatten());
             $(let $arg = operand!($arg: $type);)+
             Self::tensor($formula)
         }
@@ -54,14 +77,20 @@ macro_rules! views {
     ($($methods:tt)+) => { recorded! { $($methods)+ } };
 }
 
-macro_rules! mended {
+macro_rules! picking {
     ($($methods:tt)+) => { recorded! { $($methods)+ } };
+}
+
+/// A trace of the plain backend ignores `autocast`, as that backend does.
+macro_rules! autocast {
+    ($($operands:tt)+) => {};
 }
 
 /// Methods whose formula takes their arguments as they are, and gives a tensor.
 macro_rules! written {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
         fn $name($($arg: rust_type!($type)),+) -> TracedTensor {
+            super::checks::excuse(stringify!($name), [$(symbol!($arg: $type)),+].into_iter().flatten());
             $formula
         }
     )+};
@@ -84,6 +113,7 @@ macro_rules! layout {
         }
 
         fn $cat(parts: Vec<TracedTensor>, dim: usize) -> TracedTensor {
+            super::checks::excuse("cat", parts.iter().map(|part| &part.symbol));
             parts[0].apply(Cat { dim }, parts[1..].iter().map(|part| part.symbol.clone()))
         }
 

@@ -7,6 +7,7 @@
 mod methods;
 
 mod bool;
+mod checks;
 mod float;
 mod int;
 mod quantized;
@@ -21,6 +22,7 @@ use burn_backend::ops::TransactionOps;
 use burn_backend::{Backend, BackendTypes, DType, DTypeUsageSet};
 pub(super) use quantized::refuse as refuse_quantized;
 pub use tensor::TracedTensor;
+pub(crate) use tensor::{note_hook, with_custom_rule};
 
 /// A backend whose tensors have no data: each knows only how it would be computed. A [`Tracer`](super::Tracer) makes
 /// a program of that.

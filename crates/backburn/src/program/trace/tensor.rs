@@ -2,15 +2,18 @@
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::any::Any;
 use core::fmt;
 use core::future::{Ready, ready};
 
 use backburn_core::meta::{self as ours, Meta};
 use backburn_core::ops::{Alias, Full, Place, Relation};
 use backburn_core::program::{
-    Instruction, Integers, Law, ProgramError, Random, Relate, StopGradient, Symbol, ToInts, session,
+    CustomRule, Instruction, Integers, Law, ProgramError, Random, Relate, RuleSource, StopGradient, Symbol, ToInts,
+    session,
 };
 use backburn_core::scope;
+use burn_backend::tensor::FloatTensor;
 use burn_backend::{
     Backend, BoolDType, DType, Distribution, ExecutionError, Scalar, Shape, TensorData, TensorMetadata,
     get_device_settings,
@@ -34,7 +37,12 @@ impl TensorMetadata for TracedTensor {
     }
 
     fn shape(&self) -> Shape {
+        session::note_read(&self.symbol);
         convert::shape(&self.symbol.shape())
+    }
+
+    fn rank(&self) -> usize {
+        self.symbol.rank()
     }
 }
 
@@ -78,6 +86,28 @@ impl TracedTensor {
         let shape = Shape::from(alloc::vec![1; self.rank()]);
         Trace::<B>::full(shape, value, &Trace::<B>::device(self), self.dtype).symbol
     }
+}
+
+/// The symbol of a float of `B`, if that is a trace.
+fn symbol_of<B: Backend>(tensor: &FloatTensor<B>) -> Option<&Symbol> {
+    (tensor as &dyn Any).downcast_ref::<TracedTensor>().map(|traced| &traced.symbol)
+}
+
+/// `value`, which on a trace is marked as having a derivative in `inputs` that the program does not hold.
+pub(crate) fn with_custom_rule<B: Backend>(
+    mut value: FloatTensor<B>,
+    inputs: &[FloatTensor<B>],
+    source: RuleSource,
+) -> FloatTensor<B> {
+    if let Some(traced) = (&mut value as &mut dyn Any).downcast_mut::<TracedTensor>().filter(|_| !scope::is_paused()) {
+        *traced = traced.apply(CustomRule(source), inputs.iter().filter_map(symbol_of::<B>).cloned());
+    }
+    value
+}
+
+/// On a trace, notes that a hook replaces the gradient of `tensor`.
+pub(crate) fn note_hook<B: Backend>(tensor: &FloatTensor<B>) {
+    symbol_of::<B>(tensor).into_iter().for_each(session::note_hook);
 }
 
 fn meta(shape: &[usize], dtype: DType) -> Meta {

@@ -3,6 +3,8 @@
 //! The compiler accepts a default left in place. But the default composes other ops, so the inner backend's own fused
 //! or GPU kernel would silently never run.
 
+mod coverage;
+
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
@@ -34,14 +36,15 @@ pub struct Exemption {
     pub reason: &'static str,
 }
 
-/// A trait method that has a body.
-struct DefaultMethod {
+struct Method {
     owner: &'static str,
     name: String,
+    has_default: bool,
 }
 
 pub fn run(workspace: &Workspace) -> Result<()> {
-    check(workspace, &Source::all_under(&workspace.root.join(OVERRIDES_DIR))?, &EXEMPTIONS)
+    check(workspace, &Source::all_under(&workspace.root.join(OVERRIDES_DIR))?, &EXEMPTIONS)?;
+    coverage::check(workspace)
 }
 
 /// Holds `sources` to the release of Burn that `workspace` uses.
@@ -58,10 +61,14 @@ pub fn check(workspace: &Workspace, sources: &[Source], exemptions: &[Exemption]
     Ok(())
 }
 
+fn default_methods(sources: &[Source], traits: &[&'static str]) -> Result<Vec<Method>> {
+    Ok(methods(sources, traits)?.into_iter().filter(|method| method.has_default).collect())
+}
+
 /// Refuses what it cannot see into, so that a change in Burn's layout cannot empty the audit.
-fn default_methods(sources: &[Source], traits: &[&'static str]) -> Result<Vec<DefaultMethod>> {
+fn methods(sources: &[Source], traits: &[&'static str]) -> Result<Vec<Method>> {
     let files = sources.iter().map(Source::syntax).collect::<Result<Vec<_>>>()?;
-    let mut defaults = Vec::new();
+    let mut methods = Vec::new();
     for &owner in traits {
         let declaration = files.iter().flat_map(|file| &file.items).find_map(|item| match item {
             Item::Trait(declaration) if declaration.ident == owner => Some(declaration),
@@ -70,15 +77,19 @@ fn default_methods(sources: &[Source], traits: &[&'static str]) -> Result<Vec<De
         let declaration = declaration.with_context(|| format!("Burn has no trait {owner}; update the audit's list"))?;
         for item in &declaration.items {
             match item {
-                TraitItem::Fn(method) if method.default.is_some() => {
-                    defaults.push(DefaultMethod { owner, name: method.sig.ident.to_string() });
+                TraitItem::Fn(method) => {
+                    methods.push(Method {
+                        owner,
+                        name: method.sig.ident.to_string(),
+                        has_default: method.default.is_some(),
+                    });
                 }
                 TraitItem::Macro(_) => bail!("a macro declares part of {owner}; teach the audit to expand it"),
                 _ => {}
             }
         }
     }
-    Ok(defaults)
+    Ok(methods)
 }
 
 /// Goes by tokens, since most definitions are rows of macro tables.
@@ -96,9 +107,9 @@ fn function_names(sources: &[Source]) -> Result<BTreeSet<String>> {
     Ok(names)
 }
 
-fn problems(defaults: &[DefaultMethod], defined: &BTreeSet<String>, exemptions: &[Exemption]) -> Vec<String> {
+fn problems(defaults: &[Method], defined: &BTreeSet<String>, exemptions: &[Exemption]) -> Vec<String> {
     let mut problems = Vec::new();
-    for DefaultMethod { owner, name } in defaults {
+    for Method { owner, name, .. } in defaults {
         if !defined.contains(name) && !exemptions.iter().any(|exemption| exemption.method == name) {
             problems.push(format!(
                 "{owner}::{name} keeps its default; define it in {OVERRIDES_DIR} or exempt it in {}",

@@ -2,22 +2,29 @@
 
 use std::time::{Duration, Instant};
 
-use backburn_harness::serve::Time;
-use backburn_harness::worker::Worker;
-
-use super::options::Threads;
+use crate::serve::Time;
+use crate::worker::Worker;
 
 const FEWEST_ROUNDS: usize = 3;
 const MOST_ROUNDS_PER_SECOND: usize = 5;
 
-/// The fastest step of each worker: CPU seconds on one thread, and the clock's otherwise.
-pub fn fastest(workers: Vec<Result<Worker, String>>, threads: Threads, seconds: u64) -> Vec<Result<f64, String>> {
+/// Which seconds count.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    /// Those on the processor, for a step on one thread.
+    Cpu,
+    /// Those that pass.
+    Wall,
+}
+
+/// The fastest step of each worker, in rounds that take about so many `seconds` in all.
+pub fn fastest(workers: Vec<Result<Worker, String>>, clock: Clock, seconds: u64) -> Vec<Result<f64, String>> {
     let mut entrants: Vec<_> = workers.into_iter().map(|worker| worker.map(|worker| (worker, f64::MAX))).collect();
     let mut round = |number: usize| {
         for turn in 0..entrants.len() {
             let index = (number + turn) % entrants.len();
             if let Ok((worker, best)) = &mut entrants[index] {
-                match time(worker, threads) {
+                match time(worker, clock) {
                     Ok(time) => *best = best.min(time),
                     Err(cause) => entrants[index] = Err(cause),
                 }
@@ -33,11 +40,11 @@ pub fn fastest(workers: Vec<Result<Worker, String>>, threads: Threads, seconds: 
     entrants.into_iter().map(|entrant| entrant.map(|(_, best)| best)).collect()
 }
 
-fn time(worker: &mut Worker, threads: Threads) -> Result<f64, String> {
+fn time(worker: &mut Worker, clock: Clock) -> Result<f64, String> {
     let Time { cpu, wall } = worker.ask("time")?;
-    Ok(match threads {
-        Threads::One => cpu,
-        Threads::All => {
+    Ok(match clock {
+        Clock::Cpu => cpu,
+        Clock::Wall => {
             worker.wait_until_idle();
             wall
         }
