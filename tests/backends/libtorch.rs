@@ -10,14 +10,19 @@ fn assert_passed(report: Report) {
     assert!(report.passed());
 }
 
+/// burn-tch refuses these.
+fn on_libtorch() -> Suite {
+    Suite::quick().without(["deform_conv2d", "Lanczos3", "IndexingUpdateOp::Mul", "IndexingUpdateOp::Max"])
+}
+
 #[test]
 fn libtorch_conforms() {
-    assert_passed(Suite::quick().run::<LibTorch>(&LibTorchDevice::Cpu));
+    assert_passed(on_libtorch().run::<LibTorch>(&LibTorchDevice::Cpu));
 }
 
 #[test]
 fn dispatch_conforms_on_libtorch() {
-    assert_passed(Suite::quick().run::<Dispatch>(&DispatchDevice::LibTorch(LibTorchDevice::Cpu)));
+    assert_passed(on_libtorch().run::<Dispatch>(&DispatchDevice::LibTorch(LibTorchDevice::Cpu)));
 }
 
 #[test]

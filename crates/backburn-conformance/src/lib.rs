@@ -26,7 +26,7 @@ use backburn::Autodiff;
 use burn_backend::Backend;
 use burn_flex::Flex;
 
-use cases::Scope;
+use cases::About;
 use reference::Expected;
 pub use report::{Failure, Report};
 use subject::{Differentiate, Observed};
@@ -61,7 +61,7 @@ impl Suite {
         Self { only: parts.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Leaves out the ops whose names contain one of `parts`, such as those that the backend lacks.
+    /// Leaves out what the backend lacks: the cases whose op or arguments contain one of `parts`, such as `Lanczos3`.
     pub fn without(mut self, parts: impl IntoIterator<Item: Into<String>>) -> Self {
         self.without.extend(parts.into_iter().map(Into::into));
         self
@@ -83,18 +83,20 @@ impl Suite {
             let expected = reference::expect(&references[case], trial)?;
             Ok((subject::observe(&cases[case], trial, device, differentiate), expected))
         };
-        self.judge(B::name(device), cases.iter().map(|case| (case.op, case.scope)).collect(), &run)
+        self.judge(B::name(device), cases.iter().map(|case| case.about).collect(), &run)
     }
 
-    fn judge(&self, backend: String, cases: Vec<(&'static str, Scope)>, run: Run) -> Report {
+    fn judge(&self, backend: String, cases: Vec<About>, run: Run) -> Report {
         let mut report = Report { backend, ..Report::default() };
-        for (number, (op, scope)) in cases.into_iter().enumerate().filter(|(_, (op, _))| self.selects(op)) {
+        for (number, About { op, arguments, scope }) in
+            cases.into_iter().enumerate().filter(|(_, case)| self.selects(case))
+        {
             // One fault would fail many trials of its op.
             let failure = trial::all(self.depth, scope, number).into_iter().find_map(|trial| {
                 report.trials += 1;
                 let verdict = || run(number, &trial).and_then(|(got, want)| judge::compare(&got, &want));
                 let problem = catch_unwind(AssertUnwindSafe(verdict)).unwrap_or_else(|panic| Err(report::text(panic)));
-                Some(Failure { op, trial: trial.to_string(), problem: problem.err()? })
+                Some(Failure { op, arguments, trial: trial.to_string(), problem: problem.err()? })
             });
             report.cases += 1;
             report.failures.extend(failure);
@@ -102,9 +104,9 @@ impl Suite {
         report
     }
 
-    fn selects(&self, op: &str) -> bool {
-        let is_among = |parts: &[String]| parts.iter().any(|part| op.contains(part));
-        (self.only.is_empty() || is_among(&self.only)) && !is_among(&self.without)
+    fn selects(&self, About { op, arguments, .. }: &About) -> bool {
+        (self.only.is_empty() || self.only.iter().any(|part| op.contains(part)))
+            && !self.without.iter().any(|part| op.contains(part) || arguments.contains(part))
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Report {
 pub struct Failure {
     /// The method of Burn's backend traits.
     pub op: &'static str,
+    /// Its arguments, as the case writes them.
+    pub arguments: &'static str,
     /// The size and layout of its operands.
     pub trial: String,
     /// What was wrong.
@@ -39,9 +41,11 @@ impl fmt::Display for Report {
         let Self { backend, cases, trials, failures } = self;
         write!(f, "{backend}: {} of {cases} cases pass, in {trials} trials", cases - failures.len())?;
         if !failures.is_empty() {
-            write!(f, "\n\n| Op | Operands | Problem |\n|---|---|---|")?;
+            write!(f, "\n\n| Call | Operands | Problem |\n|---|---|---|")?;
         }
-        failures.iter().try_for_each(|Failure { op, trial, problem }| write!(f, "\n| {op} | {trial} | {problem} |"))
+        failures.iter().try_for_each(|Failure { op, arguments, trial, problem }| {
+            write!(f, "\n| {op}{} | {trial} | {problem} |", Vec::from_iter(arguments.split_whitespace()).join(" "))
+        })
     }
 }
 

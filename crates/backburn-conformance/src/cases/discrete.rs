@@ -3,7 +3,7 @@
 use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, IntDType, read_sync};
 
-use super::{Case, Scope, of_ints, of_mask};
+use super::{About, Case, Scope, of_ints, of_mask};
 use crate::layout::slices;
 use crate::operands::Operands;
 
@@ -20,6 +20,7 @@ cases! { o, s @ [a, b, c],
         int_div_scalar int_remainder_scalar int_powi_scalar int_powi_scalar_impl (o.ints(1..7, s), 3.into());
         bitwise_and_scalar bitwise_or_scalar bitwise_xor_scalar bitwise_left_shift_scalar bitwise_right_shift_scalar
             (o.ints(0..20, s), 3.into());
+        int_powi (o.ints(-3..4, s), o.ints(0..12, s));
         int_neg int_abs int_sign bitwise_not (small(o, s));
         int_clamp (small(o, s), (-2).into(), 5.into());
         int_cast (small(o, s), IntDType::I32);

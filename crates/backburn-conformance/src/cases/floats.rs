@@ -3,7 +3,7 @@
 use burn_backend::tensor::{FloatTensor, IndexingUpdateOp};
 use burn_backend::{Backend, FloatDType};
 
-use super::{Case, Scope, of_ints, of_mask, with_positions};
+use super::{About, Case, Scope, of_ints, of_mask, with_positions};
 use crate::layout::slices;
 use crate::operands::Operands;
 use crate::trial::Size;

@@ -6,7 +6,7 @@ use burn_backend::ops::{
     InterpolateOptions, UnfoldOptions,
 };
 
-use super::{Case, Scope, with_positions};
+use super::{About, Case, Scope, with_positions};
 
 fn attending(is_causal: bool, softcap: Option<f64>) -> AttentionModuleOptions {
     AttentionModuleOptions { scale: None, softcap, is_causal }

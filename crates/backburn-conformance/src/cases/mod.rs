@@ -10,8 +10,7 @@ macro_rules! cases {
         #[allow(unused_variables, reason = "few cases need all the lengths")]
         pub fn all<B: Backend>() -> Vec<Case<B>> {
             vec![$($(Case {
-                op: stringify!($op),
-                scope: Scope::$scope,
+                about: About { op: stringify!($op), arguments: stringify!($args), scope: Scope::$scope },
                 call: |$o, $size| {
                     let $y = B::$op $args;
                     $floats
@@ -32,9 +31,16 @@ use crate::operands::Operands;
 use crate::trial::Size;
 
 pub struct Case<B: Backend> {
-    pub op: &'static str,
-    pub scope: Scope,
+    pub about: About,
     pub call: fn(&mut Operands<B>, Size) -> FloatTensor<B>,
+}
+
+#[derive(Clone, Copy)]
+pub struct About {
+    pub op: &'static str,
+    /// As they are written.
+    pub arguments: &'static str,
+    pub scope: Scope,
 }
 
 /// Which sizes a case can take.

@@ -64,6 +64,13 @@ impl Pointwise for LeakyRelu {
 #[derive(Clone, Debug)]
 pub struct Prelu;
 
+impl Prelu {
+    /// The op from simpler ones, for backends whose kernel is not known to broadcast the slope.
+    pub fn formula<M: Machine>(x: Val<M>, slope: Val<M>) -> Val<M> {
+        x.clone().replace_where(x.clone().below(0.0), x * slope)
+    }
+}
+
 impl Broadcasting for Prelu {
     fn needs(&self, arg: usize) -> Needs {
         if arg == 0 { Needs::inputs(2) } else { Needs::INPUT }

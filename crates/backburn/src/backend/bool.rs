@@ -7,7 +7,7 @@ use burn_backend::tensor::{BoolTensor, IntTensor};
 use burn_backend::{Backend, BoolDType, FloatDType, IntDType, Scalar, Shape, Slice, TensorData};
 
 use super::decorator::{Decorator, Own};
-use crate::kernels::layout;
+use crate::kernels::empty;
 use crate::kernels::views::{self, Masks};
 
 decorate! { BoolTensorOps {
@@ -15,16 +15,27 @@ decorate! { BoolTensorOps {
         crate::kernels::transfer::bool_to_device::<B>(x, device)
     }
 
-    fn bool_slice_assign(x: BoolTensor<B>, slices: &[Slice], values: BoolTensor<B>) -> BoolTensor<B> {
-        B::bool_slice_assign(x, slices, layout::assignable::<B, Masks>(values))
-    }
-
     cured! {
+        fn bool_cat(parts: {Vec<BoolTensor<B>>}, dim: usize) -> Bool => empty::cat::<B, Masks>;
+        fn bool_slice_assign(x: Bool, slices: {&[Slice]}, values: Bool) -> Bool => views::slice_assign::<B, Masks>;
         fn bool_reshape(x: Bool, shape: Shape) -> Bool => views::reshape::<B, Masks>;
         fn bool_transpose(x: Bool) -> Bool => views::transpose::<B, Masks>;
         fn bool_swap_dims(x: Bool, dim1: usize, dim2: usize) -> Bool => views::swap_dims::<B, Masks>;
         fn bool_permute(x: Bool, axes: {&[usize]}) -> Bool => views::permute::<B, Masks>;
         fn bool_unfold(x: Bool, dim: usize, size: usize, step: usize) -> Bool => views::unfold::<B, Masks>;
+    }
+
+    mapped! {
+        fn bool_mask_where(x: Bool, mask: Bool, value: Bool) -> Bool;
+        fn bool_mask_fill(x: Bool, mask: Bool, value: Scalar) -> Bool;
+        fn bool_equal(a: Bool, b: Bool) -> Bool;
+        fn bool_not_equal(a: Bool, b: Bool) -> Bool;
+        fn bool_equal_elem(a: Bool, b: Scalar) -> Bool;
+        fn bool_not_equal_elem(a: Bool, b: Scalar) -> Bool;
+        fn bool_not(x: Bool) -> Bool;
+        fn bool_and(a: Bool, b: Bool) -> Bool;
+        fn bool_or(a: Bool, b: Bool) -> Bool;
+        fn bool_xor(a: Bool, b: Bool) -> Bool;
     }
 
     forwarded! {
@@ -36,22 +47,11 @@ decorate! { BoolTensorOps {
         fn bool_into_int(x: Bool, dtype: IntDType) -> Int;
         fn bool_into_float(x: Bool, dtype: FloatDType) -> Float;
         fn bool_slice(x: Bool, slices: {&[Slice]}) -> Bool;
-        fn bool_mask_where(x: Bool, mask: Bool, value: Bool) -> Bool;
-        fn bool_mask_fill(x: Bool, mask: Bool, value: Scalar) -> Bool;
         fn bool_gather(dim: usize, x: Bool, indices: Int) -> Bool;
         fn bool_scatter_or(dim: usize, x: Bool, indices: Int, value: Bool) -> Bool;
         fn bool_select(x: Bool, dim: usize, indices: Int) -> Bool;
         fn bool_select_or(x: Bool, dim: usize, indices: Int, value: Bool) -> Bool;
         fn bool_repeat_dim(x: Bool, dim: usize, times: usize) -> Bool;
-        fn bool_cat(parts: {Vec<BoolTensor<B>>}, dim: usize) -> Bool;
-        fn bool_equal(a: Bool, b: Bool) -> Bool;
-        fn bool_not_equal(a: Bool, b: Bool) -> Bool;
-        fn bool_equal_elem(a: Bool, b: Scalar) -> Bool;
-        fn bool_not_equal_elem(a: Bool, b: Scalar) -> Bool;
-        fn bool_not(x: Bool) -> Bool;
-        fn bool_and(a: Bool, b: Bool) -> Bool;
-        fn bool_or(a: Bool, b: Bool) -> Bool;
-        fn bool_xor(a: Bool, b: Bool) -> Bool;
         fn bool_flip(x: Bool, axes: {&[usize]}) -> Bool;
         fn bool_any(x: Bool) -> Bool;
         fn bool_any_dim(x: Bool, dim: usize) -> Bool;

@@ -11,7 +11,7 @@ use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 use burn_backend::{Backend, BoolDType, Distribution, FloatDType, IntDType, Scalar, Shape, TensorData};
 
 use super::decorator::{Decorator, Own};
-use crate::kernels::{compare, convert, device_of};
+use crate::kernels::{compare, convert, device_of, empty, views};
 
 pub(crate) type Slices<'a> = &'a [burn_backend::Slice];
 
@@ -85,6 +85,7 @@ macro_rules! float_formulas { () => {
         fn float_min(x: Float) => Min.of([x]);
         fn float_max_abs(x: Float) => MaxAbs.of([x]);
         fn float_max_abs_dim(x: Float, dim: usize) => MaxAbsDim(dim).of([x]);
+        fn float_topk(x: Float, dim: usize, k: usize) => Self::values(TopK { dim, k }.all_of([x]));
 
         fn float_expand(x: Float, shape: Shape) => Expand(shape.as_slice().into()).of([x]);
         fn float_flip(x: Float, axes: {&[usize]}) => Flip(axes.into()).of([x]);
@@ -108,7 +109,6 @@ macro_rules! float_formulas { () => {
         fn float_max_dim(x: Float, dim: usize) => x.max_dim(dim);
         fn float_min_dim(x: Float, dim: usize) => Self::values(MinDim(dim).all_of([x]));
         fn float_sort(x: Float, dim: usize, descending: bool) => Self::values(Sort { dim, descending }.all_of([x]));
-        fn float_topk(x: Float, dim: usize, k: usize) => Self::values(TopK { dim, k }.all_of([x]));
     }
 
     views! {
@@ -167,6 +167,9 @@ decorate! { FloatTensorOps {
         fn float_argmax(x: Float, dim: usize, dtype: IntDType) -> Int;
         fn float_argmin(x: Float, dim: usize, dtype: IntDType) -> Int;
         fn float_argsort(x: Float, dim: usize, descending: bool, dtype: IntDType) -> Int;
+    }
+
+    mapped! {
         fn float_greater(a: Float, b: Float, dtype: BoolDType) -> Bool;
         fn float_greater_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
         fn float_greater_equal(a: Float, b: Float, dtype: BoolDType) -> Bool;
@@ -175,19 +178,19 @@ decorate! { FloatTensorOps {
         fn float_lower_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
         fn float_lower_equal(a: Float, b: Float, dtype: BoolDType) -> Bool;
         fn float_lower_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool;
-    }
-
-    cured! {
         fn float_equal(a: Float, b: Float, dtype: BoolDType) -> Bool => compare::equal::<B>;
         fn float_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool => compare::equal_elem::<B>;
         fn float_not_equal(a: Float, b: Float, dtype: BoolDType) -> Bool => compare::not_equal::<B>;
         fn float_not_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Bool => compare::not_equal_elem::<B>;
+        fn float_is_nan(x: Float, dtype: BoolDType) -> Bool => compare::is_nan::<B>;
+        fn float_is_inf(x: Float, dtype: BoolDType) -> Bool => compare::is_inf::<B>;
+    }
+
+    cured! {
         fn float_any(x: Float, dtype: BoolDType) -> Bool => compare::any::<B>;
         fn float_any_dim(x: Float, dim: usize, dtype: BoolDType) -> Bool => compare::any_dim::<B>;
         fn float_all(x: Float, dtype: BoolDType) -> Bool => compare::all::<B>;
         fn float_all_dim(x: Float, dim: usize, dtype: BoolDType) -> Bool => compare::all_dim::<B>;
-        fn float_is_nan(x: Float, dtype: BoolDType) -> Bool => compare::is_nan::<B>;
-        fn float_is_inf(x: Float, dtype: BoolDType) -> Bool => compare::is_inf::<B>;
     }
 
     fn float_full(shape: Shape, value: Scalar, device: &B::Device, dtype: FloatDType) -> Own<Self> {

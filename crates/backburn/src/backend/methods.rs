@@ -1,8 +1,8 @@
 //! The macros in which the method tables are written.
 //!
 //! A parameter's type is one token. `Float`, `Int`, `Bool` and `Quantized` stand for tensors, and `Like` for a float
-//! tensor of which only the shape counts. `ReducedInt`, `MappedInt` and `IndexedInt` are integers for a kernel that may
-//! misread a view. Any other type that is longer than a token goes in braces.
+//! tensor of which only the shape counts. `ReducedInt` and `MappedInt` are integers for a kernel that may misread a
+//! view. Any other type that is longer than a token goes in braces.
 
 only_in_0_21! {
     /// Implements one of Burn's traits for every decorator, from one list of methods.
@@ -23,7 +23,6 @@ macro_rules! rust_type {
     (Int) => { B::IntTensorPrimitive };
     (ReducedInt) => { B::IntTensorPrimitive };
     (MappedInt) => { B::IntTensorPrimitive };
-    (IndexedInt) => { B::IntTensorPrimitive };
     (Bool) => { B::BoolTensorPrimitive };
     (MaybeBool) => { Option<B::BoolTensorPrimitive> };
     (Quantized) => { B::QuantizedTensorPrimitive };
@@ -50,9 +49,6 @@ macro_rules! lower {
     };
     ($arg:ident: ReducedInt) => {
         views::dense_unless::<B, Ints>(Profile::of::<B>().reduces_views && Profile::of::<B>().maps_views, $arg)
-    };
-    ($arg:ident: IndexedInt) => {
-        layout::indexable::<B, Ints>($arg)
     };
     ($arg:ident: MappedInt) => {
         views::dense_unless::<B, Ints>(Profile::of::<B>().maps_views, $arg)
@@ -142,4 +138,28 @@ macro_rules! cured {
             $cure($(lower!($arg: $type)),+)
         }
     )+};
+}
+
+/// Like [`forwarded`] or [`cured`], for methods that work element by element. Some backends fail on empty operands.
+macro_rules! mapped {
+    ($(fn $name:ident($x:ident: $kind:tt $(, $arg:ident: $type:tt)*) -> $result:tt $(=> $cure:expr)?;)+) => {$(
+        #[inline]
+        fn $name($x: rust_type!($kind) $(, $arg: rust_type!($type))*) -> rust_type!($result) {
+            autocast_comparison!($name($x: $kind $(, $arg: $type)*));
+            let $x = lower!($x: $kind);
+            $(let $arg = lower!($arg: $type);)*
+            match empty::broadcast::<B>(|| [mapped!(@shape $x: $kind) $(, mapped!(@shape $arg: $type))*].into()) {
+                Some(shape) => mapped!(@empty $result, $x: $kind, shape),
+                None => mapped!(@first $($cure,)? B::$name)($x $(, $arg)*),
+            }
+        }
+    )+};
+    (@first $first:expr $(, $other:expr)?) => { $first };
+    (@shape $arg:ident: Scalar) => { None };
+    (@shape $arg:ident: BoolDType) => { None };
+    (@shape $arg:ident: $tensor:tt) => { Some(burn_backend::TensorMetadata::shape(&$arg)) };
+    (@empty Int, $x:ident: $kind:tt, $shape:ident) => { <Ints as views::Kind<B>>::empty_like(&$x, $shape) };
+    (@empty Bool, $x:ident: Float, $shape:ident) => { empty::mask::<B, views::Floats>(&$x, $shape) };
+    (@empty Bool, $x:ident: Int, $shape:ident) => { empty::mask::<B, Ints>(&$x, $shape) };
+    (@empty Bool, $x:ident: Bool, $shape:ident) => { <Masks as views::Kind<B>>::empty_like(&$x, $shape) };
 }

@@ -1,6 +1,7 @@
 //! The four operations. They are most of what a backward pass runs, so they alone mind the layout of their operands.
 
 use super::elementwise::with_scalar;
+use super::empty;
 use super::prelude::*;
 use super::spread::Compact;
 use super::strided::{self, Binary};
@@ -9,7 +10,10 @@ macro_rules! binary {
     ($($op:ty => $kernel:ident, commutes: $commutes:literal;)+) => {$(
         impl<B: Backend> Runs<$op> for Eager<B> {
             #[inline]
-            fn run(_: &$op, args: [Val<Self>; 2]) -> [Val<Self>; 1] {
+            fn run(op: &$op, args: [Val<Self>; 2]) -> [Val<Self>; 1] {
+                if let Some(zeros) = empty::mapped(op, &args) {
+                    return zeros;
+                }
                 [match args {
                     [Val(Value::Float(a)), Val(Value::Float(b))] if strided::is_plain::<B>(&a) => {
                         Value::float(B::$kernel(a, b))
@@ -49,7 +53,11 @@ macro_rules! scaling {
     ($($op:ty => |$this:pat_param, $x:ident| $body:expr;)+) => {$(
         impl<B: Backend> Runs<$op> for Eager<B> {
             #[inline]
-            fn run($this: &$op, [x]: [Val<Self>; 1]) -> [Val<Self>; 1] {
+            fn run(op: &$op, args: [Val<Self>; 1]) -> [Val<Self>; 1] {
+                if let Some(zeros) = empty::mapped(op, &args) {
+                    return zeros;
+                }
+                let ($this, [x]) = (op, args);
                 let scale = |$x| $body;
                 [match x.0 {
                     Value::Float(x) => Value::float(scale(x)),

@@ -6,6 +6,7 @@ use backburn_core::rule::Composite;
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions, DeformConvOptions};
 
 use super::prelude::*;
+use super::views::unstrided;
 use super::{empty, patches};
 
 /// Calls the one of three kernels that has the geometry's rank, with the given arguments and then the options.
@@ -49,24 +50,24 @@ impl<B: Backend> Runs<Conv> for Eager<B> {
             return nothing;
         }
         let ([x, weight], mut rest) = floats(args);
-        let bias = rest.next();
-        [Value::float(match geometry.padding_out {
-            None => by_rank!(geometry, plain, [conv1d, conv2d, conv3d](x, weight, bias)),
-            Some(_) => {
-                by_rank!(geometry, transposed, [conv_transpose1d, conv_transpose2d, conv_transpose3d](x, weight, bias))
-            }
-        })]
+        let (weight, bias) = (unstrided::<B, Floats>(weight), rest.next().map(unstrided::<B, Floats>));
+        if geometry.padding_out.is_none() {
+            return [Value::float(by_rank!(geometry, plain, [conv1d, conv2d, conv3d](x, weight, bias)))];
+        }
+        let (weight, excess) = lengthened::<B>(&geometry.sliding, weight);
+        let y = by_rank!(geometry, transposed, [conv_transpose1d, conv_transpose2d, conv_transpose3d](x, weight, bias));
+        [shortened(y, &excess)]
     }
 }
 
 kernels! {
     nonempty:
     ConvInputGrad => |op, grad, weight| {
-        let geometry = &op.conv.0;
+        let (geometry, weight) = (&op.conv.0, unstrided::<B, Floats>(weight));
         match geometry.padding_out {
             None => match patches::reversed(geometry, &weight.shape()).filter(|_| patches::suit::<B>([&grad, &weight])) {
                 Some(conv) => patches::input_grad::<B>(&conv, &op.input, Value::float(weight), Value::float(grad)).float(),
-                None => input_grad::<B>(geometry, &op.input, Value::float(weight), grad),
+                None => input_grad::<B>(geometry, &op.input, weight, grad),
             },
             Some(_) => by_rank!(geometry, transposed, [
                 conv_transpose1d_x_backward, conv_transpose2d_x_backward, conv_transpose3d_x_backward
@@ -109,23 +110,36 @@ fn weight_grad<B: Backend>(
     }
 }
 
-/// Where a stride longer than the kernel would give zeros, the kernel is lengthened with zeros, and the input with it.
 fn input_grad<B: Backend>(
     geometry: &ConvGeometry,
     input: &Shape,
-    mut weight: Val<Eager<B>>,
+    weight: FloatTensor<B>,
     grad: FloatTensor<B>,
 ) -> FloatTensor<B> {
-    let (Sliding { stride, dilation, .. }, mut lengthened) = (&geometry.sliding, input.clone());
-    for axis in (0..stride.len()).filter(|_| !Profile::of::<B>().long_strides) {
-        let (dim, len) = (axis + 2, weight.shape()[axis + 2]);
-        let missing = stride[axis].div_ceil(dilation[axis]).saturating_sub(len);
-        weight = weight.resize(dim, len + missing);
-        lengthened[dim] += missing * dilation[axis];
-    }
-    let (x, weight) = (stand_in::<B>(&lengthened, &grad), weight.float());
+    let (weight, excess) = lengthened::<B>(&geometry.sliding, weight);
+    let x = stand_in::<B>(&Shape::from_fn(input.len(), |dim| input[dim] + excess[dim]), &grad);
     let grad = by_rank!(geometry, plain, [conv1d_x_backward, conv2d_x_backward, conv3d_x_backward](x, weight, grad));
-    (2..input.len()).fold(Value::<B>::float(grad), |grad, dim| grad.narrow(dim, 0, input[dim])).float()
+    shortened::<B>(grad, &excess).float()
+}
+
+/// Where a transposed convolution would give zeros because a stride is longer than the kernel, the kernel is
+/// lengthened with zeros. Also gives by how much that lengthens each axis of the result.
+fn lengthened<B: Backend>(sliding: &Sliding, weight: FloatTensor<B>) -> (FloatTensor<B>, Shape) {
+    let (mut excess, mut weight) = (Shape::from_fn(weight.rank(), |_| 0), Value::<B>::float(weight));
+    for axis in (0..sliding.rank()).filter(|_| !Profile::of::<B>().long_strides) {
+        let (dim, len) = (axis + 2, weight.shape()[axis + 2]);
+        let missing = sliding.stride[axis].div_ceil(sliding.dilation[axis]).saturating_sub(len);
+        weight = weight.resize(dim, len + missing);
+        excess[dim] = missing * sliding.dilation[axis];
+    }
+    (weight.float(), excess)
+}
+
+fn shortened<B: Backend>(result: FloatTensor<B>, excess: &Shape) -> Val<Eager<B>> {
+    (0..excess.len()).filter(|&dim| excess[dim] > 0).fold(Value::float(result), |result, dim| {
+        let len = result.shape()[dim] - excess[dim];
+        result.narrow(dim, 0, len)
+    })
 }
 
 /// Burn's default for grouped `conv1d` is wrong when the stride leaves a rest. The one for `conv2d` is right.

@@ -10,6 +10,7 @@ use super::transfer::float_to_device;
 use super::{blocks, is_traced, strided};
 
 kernels! {
+    elementwise:
     Remainder => |_, a, b| B::float_remainder(a, b);
     Pow => |_, a, b| B::float_powf(a, b);
     PowInt => |_, a, b: int| B::float_powi(a, b);
@@ -58,17 +59,14 @@ kernels! {
         let mask = strided::full_mask::<B>(mask, &x);
         B::float_mask_where(x, mask, other)
     };
-    Alias => |_, x| x;
-    StraightThrough => |_, value, carrier| match Profile::of::<B>().differentiates {
-        true => graft::<B>(value, carrier),
-        false => value,
-    };
-    ToDevice => |op, x| float_to_device::<B>(x, op.to.downcast_ref().expect("a device of this backend"));
 
     Relu => |_, x| B::relu(x);
     ReluGrad => |_, y, delta| B::relu_backward(y, delta);
     LeakyRelu => |op, x| B::leaky_relu(x, op.slope.into());
-    Prelu => |_, x, slope| B::prelu(x, slope);
+    Prelu => |_, x, slope| match Profile::of::<B>().prelu {
+        true => B::prelu(x, slope),
+        false => Prelu::formula(Value::<B>::float(x), Value::float(slope)).float(),
+    };
     Gelu => |_, x| match Profile::of::<B>().exact_gelu {
         true => B::gelu(x),
         false => Gelu::formula(Value::<B>::float(x)).float(),
@@ -79,9 +77,18 @@ kernels! {
         _ => GeluGrad::formula(Value::<B>::float(x), Value::float(delta)).float(),
     };
     Sigmoid => |_, x| B::sigmoid(x);
-    SigmoidGrad => |_, y, delta| B::sigmoid_backward(y, delta);
     HardSigmoid => |op, x| B::hard_sigmoid(x, op.alpha.into(), op.beta.into());
     LogSigmoid => |_, x| B::log_sigmoid(x);
+}
+
+kernels! {
+    Alias => |_, x| x;
+    StraightThrough => |_, value, carrier| match Profile::of::<B>().differentiates {
+        true => graft::<B>(value, carrier),
+        false => value,
+    };
+    ToDevice => |op, x| float_to_device::<B>(x, op.to.downcast_ref().expect("a device of this backend"));
+    SigmoidGrad => |_, y, delta| B::sigmoid_backward(y, delta);
     LogSigmoidGrad => |_, x, delta| B::log_sigmoid_backward(x, delta);
 }
 

@@ -2,6 +2,8 @@
 
 use backburn_core::meta::Shape;
 use burn_backend::ops::UnfoldOptions;
+use burn_backend::tensor::IntTensor;
+use burn_backend::{DType, IntDType};
 
 use super::prelude::*;
 use super::spread::Compact;
@@ -10,10 +12,7 @@ use super::strided;
 kernels! {
     Expand => |op, x| B::float_expand(x, convert::shape(&op.0));
     Unfold => |op, x| views::unfold::<B, Floats>(x, op.dim, op.size, op.step);
-    SliceAssign => |op, x, values| match op.0.iter().any(|span| span.len == 0) {
-        true => x,
-        false => B::float_slice_assign(x, &convert::slices(&op.0), assignable::<B, Floats>(values)),
-    };
+    SliceAssign => |op, x, values| views::slice_assign::<B, Floats>(x, &convert::slices(&op.0), values);
 }
 
 kernels! {
@@ -28,7 +27,7 @@ kernels! {
     Gather => |op, x, indices: int| B::float_gather(op.dim, x, indices);
     Select => |op, x, indices: int| B::float_select(x, op.dim, indices);
     Embedding => |_, table, indices: int| B::embedding(table, indices);
-    GatherNd => |_, x, indices: int| B::float_gather_nd(indexable::<B, Floats>(x), indexable::<B, Ints>(indices));
+    GatherNd => |_, x, indices: int| B::float_gather_nd(indexable::<B, Floats>(x), tuples::<B>(indices));
 }
 
 impl<B: Backend> Runs<Reshape> for Eager<B> {
@@ -82,7 +81,7 @@ impl<B: Backend> Runs<Slice> for Eager<B> {
 
 impl<B: Backend> Runs<Cat> for Eager<B> {
     fn run(op: &Cat, parts: Vec<Val<Self>>) -> [Val<Self>; 1] {
-        [Value::float(B::float_cat(parts.into_iter().map(Unwrap::float).collect(), op.dim))]
+        [Value::float(super::empty::cat::<B, Floats>(parts.into_iter().map(Unwrap::float).collect(), op.dim))]
     }
 }
 
@@ -90,7 +89,14 @@ pub fn indexable<B: Backend, K: views::Kind<B>>(x: K::Tensor) -> K::Tensor {
     views::dense_unless::<B, K>(Profile::of::<B>().indexes_views, x)
 }
 
-/// LibTorch takes only values that it can view as a vector, if a slice has steps.
-pub fn assignable<B: Backend, K: views::Kind<B>>(values: K::Tensor) -> K::Tensor {
-    views::dense_unless::<B, K>(views::is_tracked::<B, K>(&values), values)
+/// The indices of `gather_nd` or `scatter_nd`. LibTorch takes no narrow ones, which Dispatch makes by default.
+pub fn tuples<B: Backend>(indices: IntTensor<B>) -> IntTensor<B> {
+    let is_too_narrow = !views::is_tracked::<B, Ints>(&indices)
+        && indices.dtype() != DType::I64
+        && B::supports_dtype(&B::int_device(&indices), DType::I64);
+    indexable::<B, Ints>(if is_too_narrow { B::int_cast(indices, IntDType::I64) } else { indices })
+}
+
+pub fn int_gather_nd<B: Backend>(x: IntTensor<B>, indices: IntTensor<B>) -> IntTensor<B> {
+    B::int_gather_nd(indexable::<B, Ints>(x), tuples::<B>(indices))
 }

@@ -6,13 +6,16 @@
 /// Implements ops that have a fixed number of operands and one result. Operands and results are floats, unless
 /// marked `int`, `mask` or `quantized`, or `sample` for one whose elements are not read.
 ///
-/// After `nonempty:`, the kernels are never called with an empty operand.
+/// After `nonempty:`, the kernels are never called with an empty operand. After `elementwise:` they are only on
+/// backends that take one.
 macro_rules! kernels {
-    (nonempty: $($op:ty => |$this:pat_param, $($arg:ident $(: $kind:ident)?),+| $body:expr;)+) => {$(
+    (nonempty: $($rows:tt)+) => { kernels! { @guarded zeros $($rows)+ } };
+    (elementwise: $($rows:tt)+) => { kernels! { @guarded mapped $($rows)+ } };
+    (@guarded $guard:ident $($op:ty => |$this:pat_param, $($arg:ident $(: $kind:ident)?),+| $body:expr;)+) => {$(
         impl<B: Backend> Runs<$op> for Eager<B> {
             #[inline]
             fn run(op: &$op, args: Args<$op, Val<Self>>) -> [Val<Self>; 1] {
-                if let Some(zeros) = super::empty::zeros(op, &args) {
+                if let Some(zeros) = super::empty::$guard(op, &args) {
                     return zeros;
                 }
                 let ($this, [$($arg),+]) = (op, args);
@@ -43,12 +46,13 @@ mod conv;
 pub(crate) mod convert;
 mod discrete;
 mod elementwise;
-mod empty;
+pub(crate) mod empty;
 mod flex;
 mod fused;
 pub(crate) mod layout;
 mod patches;
 mod pool;
+pub(crate) mod powers;
 mod products;
 pub(crate) mod profile;
 pub(crate) mod reduce;

@@ -93,6 +93,7 @@ kernels! {
             Outside::Border => GridSamplePaddingMode::Border,
             Outside::Reflection => GridSamplePaddingMode::Reflection,
         };
+        let grid = views::unstrided::<B, Floats>(grid);
         B::float_grid_sample_2d(image, grid, GridSampleOptions { mode, padding_mode, align_corners: op.align_corners })
     };
 }

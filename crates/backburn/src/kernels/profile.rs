@@ -39,6 +39,15 @@ pub struct Profile {
     pub indexes_views: bool,
     /// `scatter_nd` adds every value of a tuple that is repeated.
     pub repeats_tuples: bool,
+    /// Convolutions take any view as a weight, `grid_sample_2d` as a grid and `argtopk` as an operand, and `matmul`
+    /// takes windows that overlap.
+    pub minds_strides: bool,
+    /// Element-wise kernels take empty operands, and broadcast an axis to the length zero.
+    pub maps_empty: bool,
+    /// Small powers of integers are exact.
+    pub int_powers: bool,
+    /// `prelu` takes a slope of the rank of its input.
+    pub prelu: bool,
     /// `reshape` splits the axes of any view rightly.
     pub splits_views: bool,
     /// Transposed convolution, and so the gradient of a convolution's input, is right when the stride is longer than
@@ -60,7 +69,7 @@ pub struct Profile {
     pub on_host: bool,
     /// `matmul` computes in the precision of its operands.
     pub exact_products: bool,
-    /// `float_argtopk` and `int_argtopk` exist.
+    /// `float_argtopk` exists.
     pub argtopk: bool,
     /// `to_device` reaches another device.
     pub transfers: bool,
@@ -98,6 +107,10 @@ const WARY: Profile = Profile {
     overhanging_averages: false,
     indexes_views: false,
     repeats_tuples: false,
+    minds_strides: false,
+    maps_empty: false,
+    int_powers: false,
+    prelu: false,
     splits_views: false,
     long_strides: false,
     exact_gelu_backward: false,
@@ -125,6 +138,7 @@ const DISPATCH: Profile =
     Profile { aliasing: Aliasing::ByDevice, exact_gelu: true, interpolate_backward: &[Filter::Nearest], ..WARY };
 
 const FLEX: Profile = Profile {
+    prelu: true,
     on_host: true,
     exact_products: true,
     differentiates: false,
@@ -134,6 +148,9 @@ const FLEX: Profile = Profile {
     attention: true,
     transfers: true,
     repeats_tuples: true,
+    minds_strides: true,
+    maps_empty: true,
+    int_powers: true,
     splits_views: true,
     long_strides: true,
     indexes_views: true,
@@ -152,6 +169,7 @@ const FLEX: Profile = Profile {
 };
 
 const NDARRAY: Profile = Profile {
+    prelu: true,
     default_conv_gradients: true,
     on_host: true,
     exact_products: true,
@@ -159,6 +177,9 @@ const NDARRAY: Profile = Profile {
     reduces_views: true,
     aliasing: Aliasing::Tracked,
     repeats_tuples: true,
+    minds_strides: true,
+    maps_empty: true,
+    int_powers: true,
     splits_views: true,
     long_strides: true,
     transfers: true,
@@ -166,6 +187,7 @@ const NDARRAY: Profile = Profile {
 };
 
 const CUBECL: Profile = Profile {
+    prelu: true,
     differentiates: false,
     reduces_views: true,
     maps_views: true,
@@ -186,6 +208,9 @@ const LIBTORCH: Profile = Profile {
     aliasing: Aliasing::Unfolded,
     indexes_views: true,
     repeats_tuples: true,
+    minds_strides: true,
+    maps_empty: true,
+    int_powers: true,
     splits_views: true,
     long_strides: true,
     exact_gelu_backward: true,
@@ -198,12 +223,16 @@ const LIBTORCH: Profile = Profile {
 /// One of our own backends. A decorator applies the cures of its inner backend itself, and a trace holds the ops as
 /// they are meant, for the backend that evaluates it to cure.
 const OURS: Profile = Profile {
+    prelu: true,
     reduces_views: true,
     maps_views: true,
     unequal_nans: true,
     aliasing: Aliasing::Tracked,
     indexes_views: true,
     repeats_tuples: true,
+    minds_strides: true,
+    maps_empty: true,
+    int_powers: true,
     splits_views: true,
     long_strides: true,
     attention: true,
@@ -259,6 +288,7 @@ impl Profile {
             && self.maps_views
             && self.indexes_views
             && self.splits_views
+            && self.minds_strides
             && self.aliasing == Aliasing::Tracked
     }
 }

@@ -71,7 +71,7 @@ selections! {
     // `float_topk` does not say where its values came from.
     TopK => |op, x, dtype| {
         let indices = if Profile::of::<B>().argtopk {
-            B::float_argtopk(x.clone(), op.dim, op.k, dtype)
+            B::float_argtopk(views::unstrided::<B, Floats>(x.clone()), op.dim, op.k, dtype)
         } else {
             let leading = Span::along(&x.shape().as_slice().into(), op.dim, 0, op.k);
             B::int_slice(B::float_argsort(x.clone(), op.dim, true, dtype), &convert::slices(&leading))
@@ -80,10 +80,12 @@ selections! {
     };
 }
 
+pub fn int_topk<B: Backend>(x: IntTensor<B>, dim: usize, k: usize) -> IntTensor<B> {
+    B::int_topk(views::unstrided::<B, Ints>(x), dim, k)
+}
+
+/// Few backends have a kernel for this.
 pub fn int_argtopk<B: Backend>(x: IntTensor<B>, dim: usize, k: usize) -> IntTensor<B> {
-    if Profile::of::<B>().argtopk {
-        return B::int_argtopk(x, dim, k);
-    }
     let leading = Span::along(&x.shape().as_slice().into(), dim, 0, k);
     B::int_slice(B::int_argsort(x, dim, true), &convert::slices(&leading))
 }

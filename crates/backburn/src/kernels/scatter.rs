@@ -3,7 +3,7 @@
 use backburn_core::meta::Shape;
 use burn_backend::tensor::{IndexingUpdateOp, IntTensor};
 
-use super::layout::indexable;
+use super::layout::{self, indexable};
 use super::prelude::*;
 use super::spread::Compact;
 
@@ -74,7 +74,7 @@ fn listed<B: Backend, K: views::Kind<B>>(
     let list = [count].into_iter().chain(x.shape()[len..].iter().copied()).into();
     (
         views::unaliased::<B, K>(indexable::<B, K>(x)),
-        indexable::<B, Ints>(B::int_reshape(indices, [count, len].into())),
+        layout::tuples::<B>(B::int_reshape(indices, [count, len].into())),
         indexable::<B, K>(K::reshape(values, list)),
     )
 }

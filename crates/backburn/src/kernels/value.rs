@@ -9,6 +9,7 @@ use burn_backend::tensor::{BoolTensor, IntTensor, QuantizedTensor};
 use burn_backend::{DType, DeviceId, DeviceOps, Shape, read_sync};
 
 use super::prelude::*;
+use super::profile::Aliasing;
 use super::spread::Compact;
 use super::strided;
 
@@ -112,6 +113,10 @@ impl<B: Backend> Values for Eager<B> {
     fn copies(op: &Op, meta: &Meta) -> bool {
         match op {
             Op::SwapDims(op) => strided::moves_rows::<B>(&meta.shape, &strided::swapped(meta.shape.len(), op)),
+            Op::Unfold(op) => {
+                let profile = Profile::of::<B>();
+                op.step < op.size && !(profile.minds_strides && profile.aliasing == Aliasing::Tracked)
+            }
             Op::Permute(op) => strided::moves_rows::<B>(&meta.shape, &op.0),
             _ => false,
         }

@@ -1,7 +1,7 @@
 //! Cures for backends that misread a view, or write through one. They serve floats, integers and masks alike.
 
-use burn_backend::Shape;
 use burn_backend::tensor::{BoolTensor, IntTensor};
+use burn_backend::{Shape, Slice};
 
 use super::prelude::*;
 use super::profile::Aliasing;
@@ -15,10 +15,17 @@ pub trait Kind<B: Backend> {
     fn permute(x: Self::Tensor, axes: &[usize]) -> Self::Tensor;
     fn unfold(x: Self::Tensor, dim: usize, size: usize, step: usize) -> Self::Tensor;
     fn repeat_dim(x: Self::Tensor, dim: usize, times: usize) -> Self::Tensor;
+    fn slice_assign(x: Self::Tensor, slices: &[Slice], values: Self::Tensor) -> Self::Tensor;
+    fn cat(parts: Vec<Self::Tensor>, dim: usize) -> Self::Tensor;
+    fn empty_like(x: &Self::Tensor, shape: Shape) -> Self::Tensor;
 }
 
 macro_rules! kinds {
-    ($($kind:ident $tensor:ident: $device:ident $reshape:ident $permute:ident $unfold:ident $repeat_dim:ident;)+) => {$(
+    ($(
+        $kind:ident $tensor:ident:
+        $device:ident $reshape:ident $permute:ident $unfold:ident $repeat_dim:ident $slice_assign:ident
+        $cat:ident $empty:ident;
+    )+) => {$(
         pub struct $kind;
 
         impl<B: Backend> Kind<B> for $kind {
@@ -44,23 +51,47 @@ macro_rules! kinds {
             fn repeat_dim(x: $tensor<B>, dim: usize, times: usize) -> $tensor<B> {
                 B::$repeat_dim(x, dim, times)
             }
+
+            #[inline]
+            fn slice_assign(x: $tensor<B>, slices: &[Slice], values: $tensor<B>) -> $tensor<B> {
+                B::$slice_assign(x, slices, values)
+            }
+
+            #[inline]
+            fn cat(parts: Vec<$tensor<B>>, dim: usize) -> $tensor<B> {
+                B::$cat(parts, dim)
+            }
+
+            fn empty_like(x: &$tensor<B>, shape: Shape) -> $tensor<B> {
+                B::$empty(shape, &B::$device(x), x.dtype().into())
+            }
         }
     )+};
 }
 
 kinds! {
-    Floats FloatTensor: float_device float_reshape float_permute float_unfold float_repeat_dim;
-    Ints IntTensor: int_device int_reshape int_permute int_unfold int_repeat_dim;
-    Masks BoolTensor: bool_device bool_reshape bool_permute bool_unfold bool_repeat_dim;
+    Floats FloatTensor:
+        float_device float_reshape float_permute float_unfold float_repeat_dim float_slice_assign float_cat float_empty;
+    Ints IntTensor:
+        int_device int_reshape int_permute int_unfold int_repeat_dim int_slice_assign int_cat int_empty;
+    Masks BoolTensor:
+        bool_device bool_reshape bool_permute bool_unfold bool_repeat_dim bool_slice_assign bool_cat bool_empty;
 }
 
 /// `x` in row-major order. Burn has no call for this, but a view in another order has to be copied to become a vector.
 pub fn dense<B: Backend, K: Kind<B>>(x: K::Tensor) -> K::Tensor {
-    if super::flex::is_dense(&x) {
+    if super::flex::is_dense(&x) || x.shape().contains(&0) {
         return x;
     }
     let shape = x.shape();
+    let x = if shape.len() == 1 { K::reshape(x, [1, shape[0]].into()) } else { x };
     K::reshape(K::reshape(x, [shape.num_elements()].into()), shape)
+}
+
+/// `x` for one of the kernels that CubeCL has written as if it had no strides.
+#[inline]
+pub fn unstrided<B: Backend, K: Kind<B>>(x: K::Tensor) -> K::Tensor {
+    dense_unless::<B, K>(Profile::of::<B>().minds_strides, x)
 }
 
 /// `x`, made [`dense`] unless the backend is `trusted` with it as it is.
@@ -131,5 +162,13 @@ pub fn transpose<B: Backend, K: Kind<B>>(x: K::Tensor) -> K::Tensor {
 
 pub fn unfold<B: Backend, K: Kind<B>>(x: K::Tensor, dim: usize, size: usize, step: usize) -> K::Tensor {
     let windows = K::unfold(x, dim, size, step);
-    if step < size { unaliased::<B, K>(windows) } else { windows }
+    if step < size { unstrided::<B, K>(unaliased::<B, K>(windows)) } else { windows }
+}
+
+/// If a slice has steps, LibTorch takes only values that it can view as a vector, and at least one.
+pub fn slice_assign<B: Backend, K: Kind<B>>(x: K::Tensor, slices: &[Slice], values: K::Tensor) -> K::Tensor {
+    if values.shape().contains(&0) {
+        return x;
+    }
+    K::slice_assign(x, slices, dense_unless::<B, K>(is_tracked::<B, K>(&values), values))
 }

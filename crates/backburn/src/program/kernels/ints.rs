@@ -142,7 +142,7 @@ fn several<B: Backend>(op: &Op, values: &mut Vec<Any<B>>) -> IntTensor<B> {
         Op::Mul(_) => B::int_mul,
         Op::Div(_) => B::int_div,
         Op::Remainder(_) => B::int_remainder,
-        Op::PowInt(_) => B::int_powi,
+        Op::PowInt(_) => Cured::<B>::int_powi,
         Op::Matmul(_) => B::int_matmul,
         _ => unreachable!("`{}` takes no integers", op.kind()),
     };
