@@ -61,10 +61,10 @@ impl<M: Machine> Tangents<M> {
         let moving = (0..tangents.len()).filter(|&arg| tangents[arg].is_some());
         let needs = moving.fold(Needs::NOTHING, |needs, arg| needs | Rule::<O::Family>::needs(op, arg));
         let metas: Metas = args.as_ref().iter().map(Val::meta).collect();
-        let mut values = Self::needed(args.as_ref(), needs, Needs::input);
+        let mut values = Self::needed(args.as_ref(), needs, Needs::has_input);
 
         let mut outputs = Self::discrete(op, args);
-        values.extend(Self::needed(outputs.as_ref(), needs, Needs::output));
+        values.extend(Self::needed(outputs.as_ref(), needs, Needs::has_output));
         let results = push_forward(&metas, needs, values, tangents, unbounded, |at, tangents| {
             Rule::<O::Family>::jvp(op, at, tangents)
         });
@@ -90,8 +90,8 @@ impl<M: Machine> Tangents<M> {
         O::Outputs::map(op.all_of(O::Args::map(args, Self::value)), Self::constant)
     }
 
-    fn needed(duals: &[Val<Self>], needs: Needs, role: fn(usize) -> Needs) -> Slots<M> {
-        let needed = duals.iter().enumerate().filter(|(index, _)| needs.meets(role(*index)));
+    fn needed(duals: &[Val<Self>], needs: Needs, has: fn(Needs, usize) -> bool) -> Slots<M> {
+        let needed = duals.iter().enumerate().filter(|(index, _)| has(needs, *index));
         needed.map(|(_, dual)| Some(dual.0.value.clone())).collect()
     }
 

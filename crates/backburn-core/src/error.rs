@@ -1,11 +1,12 @@
 //! Why work is refused.
 
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::memory::{Phase, Size};
-use crate::meta::Meta;
+use crate::memory::Phase;
+use crate::meta::{Meta, byte_size};
 use crate::ops::OpKind;
 use crate::program::ProgramError;
 
@@ -13,20 +14,33 @@ use crate::program::ProgramError;
 ///
 /// A refused pass leaves the graph and any given gradients as they were. The one exception is a hook whose result
 /// does not fit, which is found only while the pass runs.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The root does not depend on any tensor that requires a gradient.
+    #[error(
+        "backward: this tensor is not tracked, so it has no gradients. Call `require_grad` on an input before \
+         computing with it, and check that no `detach`, `no_grad`, `inner` or integer op lies on the way"
+    )]
     Untracked,
     /// Inside `no_grad`, the gradient of an untracked tensor was asked for. It may well have been computed there.
+    #[error(
+        "grad: inside `no_grad` nothing is recorded, so this tensor has no history to differentiate. Compute it \
+         outside `no_grad`, or use `vjp`, which records its function there too"
+    )]
     NotRecorded,
     /// A gradient was asked for with respect to a tensor that is not tracked.
+    #[error(
+        "backward: a gradient was asked for with respect to a tensor of shape {shape:?} that is not tracked. Call \
+         `require_grad` on it before computing with it"
+    )]
     #[non_exhaustive]
     UntrackedInput {
         /// The tensor's shape.
         shape: Vec<usize>,
     },
     /// An earlier backward pass took values that this one needs.
+    #[error(fmt = consumed)]
     #[non_exhaustive]
     Consumed {
         /// The op whose saved values are gone.
@@ -35,6 +49,7 @@ pub enum Error {
         shapes: Vec<Vec<usize>>,
     },
     /// A seed, a direction or the result of a hook or function is not like the tensor that it goes with.
+    #[error("{what} is {given}, and must be {expected}. Reshape, cast or move it to match")]
     #[non_exhaustive]
     Mismatch {
         /// What it is.
@@ -45,12 +60,18 @@ pub enum Error {
         given: String,
     },
     /// A hook that replaces a gradient lies on a path that is to be differentiated again, or forward.
+    #[error(
+        "a hook replaces the gradient of {}, and has no derivative of its own. Remove the hook, or use `observe` if \
+         it changes nothing",
+        .op.map_or("a leaf".into(), |op| format!("the result of `{op}`"))
+    )]
     #[non_exhaustive]
     ReplacingHook {
         /// The op whose result has the hook; `None` for a leaf.
         op: Option<OpKind>,
     },
     /// A custom op lacks the rule that this derivative needs.
+    #[error(fmt = missing_rule)]
     #[non_exhaustive]
     MissingRule {
         /// The op.
@@ -59,6 +80,13 @@ pub enum Error {
         forward: bool,
     },
     /// An op made a NaN or an infinity.
+    #[error(
+        "anomaly: {} of `{op}` (operand shapes {shapes:?}) made {}{}{}",
+        if *.phase == Phase::Forward { "the forward pass" } else { "the backward step" },
+        if *.nan { "a NaN" } else { "an infinity" },
+        if *.certain { "" } else { ", or passed one on" },
+        whereabouts(.r#source)
+    )]
     #[non_exhaustive]
     Anomaly {
         /// The op.
@@ -72,9 +100,13 @@ pub enum Error {
         /// False if an operand was gone and could not be checked, so that the value may have come from before.
         certain: bool,
         /// The user's line that ran the op, if the forward pass was watched and has debug info.
-        source: Option<String>,
+        r#source: Option<String>,
     },
     /// A gradient disagrees with finite differences.
+    #[error(
+        "gradcheck: element {element} of input {input} has the gradient {computed:e}, and finite differences give \
+         {expected:e}. If the rule is right, check in f64, away from kinks and without dropout"
+    )]
     #[non_exhaustive]
     WrongGradient {
         /// Which of the inputs.
@@ -87,8 +119,18 @@ pub enum Error {
         expected: f64,
     },
     /// A tensor was marked by `set_distributed`, and no server was started to reduce its gradient.
+    #[error(
+        "backward: a tensor was marked by `set_distributed`, and its gradient cannot be reduced. Call \
+         `start_communication_server` first, on the `Autodiff` backend and not on its inner one"
+    )]
     NoServer,
     /// A strict budget cannot be met.
+    #[error(
+        "budget: `{op}` on shape {shape:?} needs {} of activations, and the budget is {}. Raise the budget, use a \
+         smaller batch, or use `with_budget`, which finishes the step and reports the overshoot",
+        byte_size(*.needed),
+        byte_size(*.budget)
+    )]
     #[non_exhaustive]
     OverBudget {
         /// The budget, in bytes.
@@ -101,7 +143,8 @@ pub enum Error {
         shape: Vec<usize>,
     },
     /// A program cannot be made, run or read.
-    Program(ProgramError),
+    #[error(transparent)]
+    Program(#[from] ProgramError),
 }
 
 /// Makes the errors that an adapter finds. Their variants cannot be built outside this crate.
@@ -136,87 +179,41 @@ pub(crate) fn shapes(metas: &[Meta]) -> Vec<Vec<usize>> {
     metas.iter().map(|meta| meta.shape.to_vec()).collect()
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Untracked => f.write_str(
-                "backward: this tensor is not tracked, so it has no gradients. Call `require_grad` on an input \
-                 before computing with it, and check that no `detach`, `no_grad`, `inner` or integer op lies on the way",
-            ),
-            Self::NotRecorded => f.write_str(
-                "grad: inside `no_grad` nothing is recorded, so this tensor has no history to differentiate. Compute \
-                 it outside `no_grad`, or use `vjp`, which records its function there too",
-            ),
-            Self::UntrackedInput { shape } => write!(
-                f,
-                "backward: a gradient was asked for with respect to a tensor of shape {shape:?} that is not tracked. \
-                 Call `require_grad` on it before computing with it",
-            ),
-            Self::Consumed { op: OpKind::Custom(op), .. } => write!(
-                f,
-                "backward: an earlier backward pass already consumed the custom op `{op}`. Add the losses and call \
-                 `backward` once, or `detach` what is carried over from the earlier step. `pass().retain()` keeps a \
-                 `CustomOp`, but an op written on `ops::Backward` runs backward only once",
-            ),
-            Self::Consumed { op, shapes } => write!(
-                f,
-                "backward: an earlier backward pass already consumed the values saved by `{op}` (operand shapes \
-                 {shapes:?}). Run that pass with `pass().retain()`, add the losses and call `backward` once, or \
-                 `detach` what is carried over from the earlier step",
-            ),
-            Self::Mismatch { what, expected, given } => {
-                write!(f, "{what} is {given}, and must be {expected}. Reshape, cast or move it to match")
-            }
-            Self::ReplacingHook { op } => write!(
-                f,
-                "a hook replaces the gradient of {}, and has no derivative of its own. Remove the hook, or use \
-                 `observe` if it changes nothing",
-                fmt::from_fn(|f| match op {
-                    Some(op) => write!(f, "the result of `{op}`"),
-                    None => f.write_str("a leaf"),
-                }),
-            ),
-            Self::MissingRule { op, forward: false } => write!(
-                f,
-                "the custom op `{op}` has no second-order rule. Implement `CustomOp` for every backend, and wrap \
-                 it with `Custom::to_any_order`",
-            ),
-            Self::MissingRule { op, forward: true } => write!(
-                f,
-                "the custom op `{op}` has no forward rule that serves here. Implement `CustomOp::jvp`, and wrap the \
-                 op with `Custom::to_any_order` if other tracked tensors take part",
-            ),
-            Self::Anomaly { op, phase, nan, shapes, certain, source } => {
-                let step = if *phase == Phase::Forward { "the forward pass" } else { "the backward step" };
-                let made = if *nan { "a NaN" } else { "an infinity" };
-                write!(f, "anomaly: {step} of `{op}` (operand shapes {shapes:?}) made {made}")?;
-                if !certain {
-                    f.write_str(", or passed one on")?;
-                }
-                match source {
-                    Some(source) => write!(f, ", at {source}"),
-                    None => f.write_str(". For the source line, run the forward pass in `watch_anomalies`, with debug info"),
-                }
-            }
-            Self::WrongGradient { input, element, computed, expected } => write!(
-                f,
-                "gradcheck: element {element} of input {input} has the gradient {computed:e}, and finite differences \
-                 give {expected:e}. If the rule is right, check in f64, away from kinks and without dropout",
-            ),
-            Self::NoServer => f.write_str(
-                "backward: a tensor was marked by `set_distributed`, and its gradient cannot be reduced. Call \
-                 `start_communication_server` first, on the `Autodiff` backend and not on its inner one",
-            ),
-            Self::OverBudget { budget, needed, op, shape } => write!(
-                f,
-                "budget: `{op}` on shape {shape:?} needs {} of activations, and the budget is {}. Raise the budget, \
-                 use a smaller batch, or use `with_budget`, which finishes the step and reports the overshoot",
-                Size(*needed),
-                Size(*budget),
-            ),
-            Self::Program(error) => error.fmt(f),
-        }
+fn consumed(op: &OpKind, shapes: &[Vec<usize>], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    match op {
+        OpKind::Custom(op) => write!(
+            f,
+            "backward: an earlier backward pass already consumed the custom op `{op}`. Add the losses and call \
+             `backward` once, or `detach` what is carried over from the earlier step. `pass().retain()` keeps a \
+             `CustomOp`, but an op written on `ops::Backward` runs backward only once",
+        ),
+        _ => write!(
+            f,
+            "backward: an earlier backward pass already consumed the values saved by `{op}` (operand shapes \
+             {shapes:?}). Run that pass with `pass().retain()`, add the losses and call `backward` once, or `detach` \
+             what is carried over from the earlier step",
+        ),
     }
 }
 
-impl core::error::Error for Error {}
+fn missing_rule(op: &OpKind, forward: &bool, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    match forward {
+        false => write!(
+            f,
+            "the custom op `{op}` has no second-order rule. Implement `CustomOp` for every backend, and wrap it with \
+             `Custom::to_any_order`",
+        ),
+        true => write!(
+            f,
+            "the custom op `{op}` has no forward rule that serves here. Implement `CustomOp::jvp`, and wrap the op \
+             with `Custom::to_any_order` if other tracked tensors take part",
+        ),
+    }
+}
+
+fn whereabouts(source: &Option<String>) -> String {
+    match source {
+        Some(source) => format!(", at {source}"),
+        None => ". For the source line, run the forward pass in `watch_anomalies`, with debug info".into(),
+    }
+}

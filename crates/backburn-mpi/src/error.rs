@@ -1,15 +1,19 @@
 //! Why a call of the job is refused.
 
-use std::fmt;
 use std::path::PathBuf;
 
 /// Why a call was refused. A call that all ranks make gives them all the same error.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// MPI can be started only once in a process.
+    #[error("MPI was already started in this process. Call `Job::start` once, and pass the job around")]
     AlreadyStarted,
     /// The ranks have different models, or made different calls.
+    #[error(
+        "the ranks disagree: rank 0 {first}, and rank {rank} {other}. Give all ranks the same model and the same \
+         calls in the same order; one without samples calls `average` in place of `backward`"
+    )]
     #[non_exhaustive]
     Disagreement {
         /// The lowest rank that differs from rank 0.
@@ -20,6 +24,7 @@ pub enum Error {
         other: String,
     },
     /// A backward pass failed. The step is dropped, with what was accumulated for it.
+    #[error("the step was dropped, because of rank {rank}: {reason}")]
     #[non_exhaustive]
     Pass {
         /// The lowest rank on which one did.
@@ -28,6 +33,7 @@ pub enum Error {
         reason: String,
     },
     /// A checkpoint could not be saved or loaded.
+    #[error("the checkpoint {} {reason}", .path.display())]
     #[non_exhaustive]
     Checkpoint {
         /// The file.
@@ -36,22 +42,3 @@ pub enum Error {
         reason: String,
     },
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AlreadyStarted => {
-                f.write_str("MPI was already started in this process. Call `Job::start` once, and pass the job around")
-            }
-            Self::Disagreement { rank, first, other } => write!(
-                f,
-                "the ranks disagree: rank 0 {first}, and rank {rank} {other}. Give all ranks the same model and the \
-                 same calls in the same order; one without samples calls `average` in place of `backward`",
-            ),
-            Self::Pass { rank, reason } => write!(f, "the step was dropped, because of rank {rank}: {reason}"),
-            Self::Checkpoint { path, reason } => write!(f, "the checkpoint {} {reason}", path.display()),
-        }
-    }
-}
-
-impl std::error::Error for Error {}

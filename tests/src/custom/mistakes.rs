@@ -106,3 +106,11 @@ fn shapes_that_the_results_do_not_have_are_refused() {
     let right = Custom::new(Faulty { shape: Some(1), ..SOUND });
     assert_eq!((call(&right, leaf([1.0])) + constant([1.0])).into_scalar(), 2.0);
 }
+
+#[test]
+fn a_value_beyond_the_sixteenth_cannot_be_asked_for() {
+    for name in [Needs::input, Needs::output] {
+        assert_ne!(name(15), Needs::NOTHING);
+        assert_says(panic_of(|| name(16)), &["first sixteen", "earlier"]);
+    }
+}

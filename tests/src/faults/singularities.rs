@@ -112,6 +112,15 @@ fn a_wide_half_precision_softmax_keeps_its_normalising_term() {
     });
 }
 
+/// In `f32` this sigmoid is one, and its slope zero.
+#[test]
+fn a_sigmoid_keeps_the_digits_of_a_double() {
+    everywhere!(|A| {
+        let x = constant::<A, 1>([20.0]).cast(DType::F64).require_grad();
+        assert_grad(&x, &(activation::sigmoid(x.clone()) * 20f64.exp()).backward(), &[1.0]);
+    });
+}
+
 #[test]
 fn masking_the_divisor_keeps_a_rejected_branch_out_of_the_gradient() {
     everywhere!(|A| {

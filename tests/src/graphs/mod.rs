@@ -19,7 +19,7 @@ fn graphs() -> impl Iterator<Item = (u64, Graph)> {
 }
 
 /// Compares each tracked leaf's gradient, along a random direction, with a central difference on plain flex.
-fn assert_agree_with_finite_differences<A: AutodiffBackend>(tolerance: f64) {
+fn assert_agree_with_finite_differences<A: AutodiffBackend>() {
     const STEP: f64 = 1e-6;
     for (seed, graph) in graphs() {
         let mut rng = Rng::with_seed(seed);
@@ -36,7 +36,7 @@ fn assert_agree_with_finite_differences<A: AutodiffBackend>(tolerance: f64) {
             };
             let want = (moved(STEP) - moved(-STEP)) / (2.0 * STEP);
             let got: f64 = grad.iter().flatten().zip(&direction).map(|(grad, along)| grad * along).sum();
-            let close = (got - want).abs() <= tolerance * (1.0 + want.abs());
+            let close = (got - want).abs() <= 1e-6 * (1.0 + want.abs());
             assert!(close, "seed {seed}, leaf {index}: got {got}, want {want}\n{graph}");
         }
     }
@@ -55,13 +55,12 @@ fn assert_same_bits_in_every_mode_and_run<A: AutodiffBackend>() {
 
 #[test]
 fn gradients_agree_with_finite_differences_on_flex() {
-    assert_agree_with_finite_differences::<OnFlex>(1e-6);
+    assert_agree_with_finite_differences::<OnFlex>();
 }
 
 #[test]
 fn gradients_agree_with_finite_differences_on_ndarray() {
-    // Its sigmoid is in `f32` whatever the operand.
-    assert_agree_with_finite_differences::<OnNdArray>(1e-5);
+    assert_agree_with_finite_differences::<OnNdArray>();
 }
 
 #[test]

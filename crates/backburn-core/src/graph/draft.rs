@@ -76,7 +76,7 @@ impl<M: Machine> Draft<M> {
     }
 
     fn note_arg(&mut self, index: usize, arg: &Tracked<M>, packed: &mut PackedMeta) {
-        if self.needs.meets(Needs::input(index)) {
+        if self.needs.has_input(index) {
             self.stash.push(Some(match &mut self.keeper {
                 Some(keeper) => keeper.keep_arg(index, arg),
                 None => Kept::Value(arg.value.clone()),
@@ -119,7 +119,7 @@ impl<M: Machine> Draft<M> {
             if let (Some(keeper), true) = (&mut self.keeper, index < floats) {
                 keeper.back(index, output);
             }
-            if self.needs.meets(Needs::output(index)) {
+            if self.needs.has_output(index) {
                 self.stash.push(Some(match &mut self.keeper {
                     Some(keeper) => keeper.keep_output(output),
                     None => Kept::Value(output.value.clone()),

@@ -16,6 +16,6 @@ pub(crate) use budget::{Session, strategy_budget};
 pub use budget::{last_report, set_budget, with_budget, with_strict_budget};
 pub(crate) use region::{Expire, Region};
 pub use region::{OpenRegion, checkpoint};
+pub(crate) use report::Site;
 pub use report::{MemoryReport, Phase, Sample, SavedBy};
-pub(crate) use report::{Site, Size};
 pub(crate) use tuner::Tuners;

@@ -130,3 +130,8 @@ impl fmt::Display for ShapeError {
 }
 
 impl core::error::Error for ShapeError {}
+
+/// A number of bytes, which displays in the largest binary unit that it fills.
+pub(crate) fn byte_size(bytes: usize) -> bytesize::ByteSize {
+    bytesize::ByteSize(bytes as u64)
+}

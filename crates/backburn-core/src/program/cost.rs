@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::{Instruction, Program, Step, ValueId};
-use crate::memory::Size;
+use crate::meta::byte_size;
 use crate::meta::{Meta, Metas};
 use crate::ops::Op;
 use crate::strategy::Cost;
@@ -141,7 +141,7 @@ impl fmt::Display for Costs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let power = (self.flops.max(1).ilog(1000) as usize).min(4);
         let (amount, prefix) = (self.flops as f64 / 1000u64.pow(power as u32) as f64, ["", "k", "M", "G", "T"][power]);
-        let (digits, peak, feeds) = (power.min(1), Size(self.peak()), Size(self.feeds));
+        let (digits, peak, feeds) = (power.min(1), byte_size(self.peak()), byte_size(self.feeds));
         write!(f, "{amount:.digits$} {prefix}FLOP, a peak of {peak} with {feeds} of feeds")
     }
 }

@@ -5,14 +5,14 @@ use alloc::string::String;
 use core::fmt;
 
 use super::{CustomRule, RuleSource};
-use crate::Error;
 use crate::meta::Meta;
 
 /// Why a program cannot be made, run or read.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ProgramError {
     /// A feed that the targets need was not given.
+    #[error("program: the feed {name:?} ({expected}) is missing. Give it, or leave out the targets that need it")]
     #[non_exhaustive]
     MissingFeed {
         /// The feed.
@@ -21,6 +21,7 @@ pub enum ProgramError {
         expected: String,
     },
     /// The program has no feed, or no output, of this name.
+    #[error("program: there is no {role} {name:?}. Its {role}s are {known}")]
     #[non_exhaustive]
     UnknownName {
         /// `"feed"` or `"output"`.
@@ -31,6 +32,7 @@ pub enum ProgramError {
         known: String,
     },
     /// Two feeds, or two outputs, have one name.
+    #[error("program: two {role}s are named {name:?}. Rename one")]
     #[non_exhaustive]
     DuplicateName {
         /// `"feed"` or `"output"`.
@@ -39,6 +41,7 @@ pub enum ProgramError {
         name: String,
     },
     /// A feed or an output has a type, rank or device that does not serve.
+    #[error("program: the {role} {name:?} is {given}, and must be {expected}")]
     #[non_exhaustive]
     Unfit {
         /// `"feed"` or `"output"`.
@@ -51,6 +54,10 @@ pub enum ProgramError {
         given: String,
     },
     /// A feed has a new shape, which an op does not allow.
+    #[error(
+        "program: the feed {name:?} is {given}, and was captured as {expected}. `{op}` fixed that shape ({reason}). \
+         Feed the captured shape, or trace again with the new one"
+    )]
     #[non_exhaustive]
     FixedShape {
         /// The feed.
@@ -65,24 +72,38 @@ pub enum ProgramError {
         reason: String,
     },
     /// A function read the data of a tensor while it was traced.
+    #[error(
+        "trace: the data of a tensor ({tensor}) was read on the host, and a replay would not read it again. Make the \
+         tensor an output, and use `mask_where` in place of a branch"
+    )]
     #[non_exhaustive]
     HostRead {
         /// The tensor's type and shape.
         tensor: String,
     },
     /// An output depends on a tensor that has no data, and is no feed.
+    #[error(
+        "trace: an output depends on a tensor ({tensor}) that has no data and is no feed: a parameter, something \
+         drawn before the trace began, or a tensor of another trace. Pass a module through `Tracer::module`, and \
+         other tensors through `Tracer::input`"
+    )]
     #[non_exhaustive]
     Unfed {
         /// The tensor's type and shape.
         tensor: String,
     },
     /// A tensor that depends on a feed outlived the trace, as the update of a running statistic does.
+    #[error(
+        "trace: a tensor computed from the feed {name:?} was kept beyond the trace, and a replay would not update \
+         it. Pass a module with running statistics through `Tracer::module`, and make other state an output"
+    )]
     #[non_exhaustive]
     Escaped {
         /// The feed.
         name: String,
     },
     /// An op cannot be part of a program.
+    #[error("program: `{op}` cannot be part of a program. {remedy}")]
     #[non_exhaustive]
     Unsupported {
         /// The op.
@@ -91,20 +112,28 @@ pub enum ProgramError {
         remedy: &'static str,
     },
     /// A derivative would pass a custom op or a hook, of which a program holds only what it computed.
+    #[error(
+        "program: {what} gives a tensor ({tensor}) a derivative that the program does not hold. Call `backward` \
+         inside the function that is traced on `Autodiff<Trace<B>>`, and evaluate the program on `B` itself"
+    )]
     #[non_exhaustive]
     CustomRule {
         /// `"a custom op"` or `"a hook"`.
-        source: &'static str,
+        what: &'static str,
         /// The type and shape of the tensor that it acts on.
         tensor: String,
     },
     /// A stored program is damaged or ill-typed.
+    #[error("load: this is no valid program: {reason}. Store it again")]
     #[non_exhaustive]
     Invalid {
         /// What is wrong, and where.
         reason: String,
     },
     /// A program was stored by a later release.
+    #[error(
+        "load: the program has format version {version}, and this release reads up to {supported}. Update backburn"
+    )]
     #[non_exhaustive]
     TooNew {
         /// The version of its format.
@@ -113,6 +142,7 @@ pub enum ProgramError {
         supported: u64,
     },
     /// A program is beyond a limit of the stored format.
+    #[error("a stored program may have at most {limit} {what}. Split it, or make its large constants feeds")]
     #[non_exhaustive]
     TooLarge {
         /// What it has too many of.
@@ -121,6 +151,7 @@ pub enum ProgramError {
         limit: usize,
     },
     /// A file cannot be read or written.
+    #[error("program: cannot use the file {path:?}: {reason}")]
     #[non_exhaustive]
     File {
         /// Its path.
@@ -138,8 +169,8 @@ impl ProgramError {
     }
 
     pub(super) fn custom_rule(CustomRule(source): &CustomRule, tensor: &Meta) -> Self {
-        let source = if *source == RuleSource::Hook { "a hook" } else { "a custom op" };
-        Self::CustomRule { source, tensor: format!("{tensor}") }
+        let what = if *source == RuleSource::Hook { "a hook" } else { "a custom op" };
+        Self::CustomRule { what, tensor: format!("{tensor}") }
     }
 
     pub fn escaped(name: String) -> Self {
@@ -154,70 +185,3 @@ impl ProgramError {
         Self::Unfit { role, name: name.into(), expected: format!("{expected}"), given: format!("{given}") }
     }
 }
-
-impl From<ProgramError> for Error {
-    fn from(error: ProgramError) -> Self {
-        Self::Program(error)
-    }
-}
-
-impl fmt::Display for ProgramError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::MissingFeed { name, expected } => {
-                write!(
-                    f,
-                    "program: the feed {name:?} ({expected}) is missing. Give it, or leave out the targets that need it"
-                )
-            }
-            Self::UnknownName { role, name, known } => {
-                write!(f, "program: there is no {role} {name:?}. Its {role}s are {known}")
-            }
-            Self::DuplicateName { role, name } => write!(f, "program: two {role}s are named {name:?}. Rename one"),
-            Self::Unfit { role, name, expected, given } => {
-                write!(f, "program: the {role} {name:?} is {given}, and must be {expected}")
-            }
-            Self::FixedShape { name, expected, given, op, reason } => write!(
-                f,
-                "program: the feed {name:?} is {given}, and was captured as {expected}. `{op}` fixed that shape \
-                 ({reason}). Feed the captured shape, or trace again with the new one",
-            ),
-            Self::HostRead { tensor } => write!(
-                f,
-                "trace: the data of a tensor ({tensor}) was read on the host, and a replay would not read it again. \
-                 Make the tensor an output, and use `mask_where` in place of a branch",
-            ),
-            Self::Unfed { tensor } => write!(
-                f,
-                "trace: an output depends on a tensor ({tensor}) that has no data and is no feed: a parameter, \
-                 something drawn before the trace began, or a tensor of another trace. Pass a module through \
-                 `Tracer::module`, and other tensors through `Tracer::input`",
-            ),
-            Self::Escaped { name } => write!(
-                f,
-                "trace: a tensor computed from the feed {name:?} was kept beyond the trace, and a replay would not \
-                 update it. Pass a module with running statistics through `Tracer::module`, and make other state an \
-                 output",
-            ),
-            Self::Unsupported { op, remedy } => write!(f, "program: `{op}` cannot be part of a program. {remedy}"),
-            Self::CustomRule { source, tensor } => write!(
-                f,
-                "program: {source} gives a tensor ({tensor}) a derivative that the program does not hold. Call \
-                 `backward` inside the function that is traced on `Autodiff<Trace<B>>`, and evaluate the program on \
-                 `B` itself",
-            ),
-            Self::Invalid { reason } => write!(f, "load: this is no valid program: {reason}. Store it again"),
-            Self::TooNew { version, supported } => write!(
-                f,
-                "load: the program has format version {version}, and this release reads up to {supported}. Update backburn",
-            ),
-            Self::TooLarge { what, limit } => write!(
-                f,
-                "a stored program may have at most {limit} {what}. Split it, or make its large constants feeds",
-            ),
-            Self::File { path, reason } => write!(f, "program: cannot use the file {path:?}: {reason}"),
-        }
-    }
-}
-
-impl core::error::Error for ProgramError {}

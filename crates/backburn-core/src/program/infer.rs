@@ -8,7 +8,7 @@ use core::fmt;
 use super::cost::Costs;
 use super::eval::Reads;
 use super::{Instruction, Program, ProgramError, Step, ValueId, typing};
-use crate::memory::Size;
+use crate::meta::byte_size;
 use crate::meta::{DType, Inferred, Meta, Metas, Shape, require};
 use crate::ops::Op;
 
@@ -67,7 +67,7 @@ impl fmt::Display for Inference<'_> {
 
 impl fmt::Debug for Inference<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (flops, peak) = (self.flops(), Size(self.peak_bytes()));
+        let (flops, peak) = (self.flops(), byte_size(self.peak_bytes()));
         f.debug_struct("Inference").field("flops", &flops).field("peak", &format_args!("{peak}")).finish()
     }
 }

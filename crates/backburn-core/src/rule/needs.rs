@@ -22,10 +22,15 @@ impl Needs {
     /// The first result.
     pub const OUTPUT: Self = Self::output(0);
 
-    /// Operand `index`, or nothing if it is beyond those that can be named.
+    /// Operand `index`.
+    ///
+    /// # Panics
+    ///
+    /// From 16 on.
     #[inline]
     pub const fn input(index: usize) -> Self {
-        if index < SIDE { Self(1 << index) } else { Self::NOTHING }
+        assert!(index < SIDE, "Needs::input: only the first sixteen operands can be saved. Put this one earlier");
+        Self(1 << index)
     }
 
     /// The first `count` operands.
@@ -34,10 +39,25 @@ impl Needs {
         Self((1 << count) - 1)
     }
 
-    /// Result `index`, or nothing if it is beyond those that can be named.
+    /// Result `index`.
+    ///
+    /// # Panics
+    ///
+    /// From 16 on.
     #[inline]
     pub const fn output(index: usize) -> Self {
-        if index < SIDE { Self(1 << (SIDE + index)) } else { Self::NOTHING }
+        assert!(index < SIDE, "Needs::output: only the first sixteen results can be saved. Put this one earlier");
+        Self(1 << (SIDE + index))
+    }
+
+    #[inline]
+    pub(crate) fn has_input(self, index: usize) -> bool {
+        index < SIDE && self.meets(Self::input(index))
+    }
+
+    #[inline]
+    pub(crate) fn has_output(self, index: usize) -> bool {
+        index < SIDE && self.meets(Self::output(index))
     }
 
     /// Whether the sets share a value.

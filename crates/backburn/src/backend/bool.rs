@@ -7,8 +7,8 @@ use burn_backend::tensor::{BoolTensor, IntTensor};
 use burn_backend::{Backend, BoolDType, FloatDType, IntDType, Scalar, Shape, Slice, TensorData};
 
 use super::decorator::{Decorator, Own};
-use crate::kernels::empty;
 use crate::kernels::views::{self, Masks};
+use crate::kernels::{empty, masks};
 
 decorate! { BoolTensorOps {
     fn bool_to_device(x: BoolTensor<B>, device: &B::Device) -> BoolTensor<B> {
@@ -27,11 +27,11 @@ decorate! { BoolTensorOps {
 
     mapped! {
         fn bool_mask_where(x: Bool, mask: Bool, value: Bool) -> Bool;
-        fn bool_mask_fill(x: Bool, mask: Bool, value: Scalar) -> Bool;
+        fn bool_mask_fill(x: Bool, mask: Bool, value: Scalar) -> Bool => masks::fill::<B>;
         fn bool_equal(a: Bool, b: Bool) -> Bool;
         fn bool_not_equal(a: Bool, b: Bool) -> Bool;
-        fn bool_equal_elem(a: Bool, b: Scalar) -> Bool;
-        fn bool_not_equal_elem(a: Bool, b: Scalar) -> Bool;
+        fn bool_equal_elem(a: Bool, b: Scalar) -> Bool => masks::equal_elem::<B>;
+        fn bool_not_equal_elem(a: Bool, b: Scalar) -> Bool => masks::not_equal_elem::<B>;
         fn bool_not(x: Bool) -> Bool;
         fn bool_and(a: Bool, b: Bool) -> Bool;
         fn bool_or(a: Bool, b: Bool) -> Bool;
@@ -49,7 +49,7 @@ decorate! { BoolTensorOps {
         fn bool_slice(x: Bool, slices: {&[Slice]}) -> Bool;
         fn bool_gather(dim: usize, x: Bool, indices: Int) -> Bool;
         fn bool_scatter_or(dim: usize, x: Bool, indices: Int, value: Bool) -> Bool;
-        fn bool_select(x: Bool, dim: usize, indices: Int) -> Bool;
+        fn bool_select(x: Bool, dim: usize, indices: SelectingInt) -> Bool;
         fn bool_select_or(x: Bool, dim: usize, indices: Int, value: Bool) -> Bool;
         fn bool_repeat_dim(x: Bool, dim: usize, times: usize) -> Bool;
         fn bool_flip(x: Bool, axes: {&[usize]}) -> Bool;

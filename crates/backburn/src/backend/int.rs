@@ -84,7 +84,7 @@ decorate! { IntTensorOps {
         fn int_slice(x: Int, slices: {&[Slice]}) -> Int;
         fn int_into_float(x: Int, dtype: FloatDType) -> Float;
         fn int_gather(dim: usize, x: Int, indices: Int) -> Int;
-        fn int_select(x: Int, dim: usize, indices: Int) -> Int;
+        fn int_select(x: Int, dim: usize, indices: SelectingInt) -> Int;
         fn int_repeat_dim(x: Int, dim: usize, times: usize) -> Int;
         fn int_matmul(a: Int, b: Int) -> Int;
         fn int_zeros(shape: Shape, device: Device, dtype: IntDType) -> Int;

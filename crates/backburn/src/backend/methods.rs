@@ -1,8 +1,8 @@
 //! The macros in which the method tables are written.
 //!
 //! A parameter's type is one token. `Float`, `Int`, `Bool` and `Quantized` stand for tensors, and `Like` for a float
-//! tensor of which only the shape counts. `ReducedInt` and `MappedInt` are integers for a kernel that may misread a
-//! view. Any other type that is longer than a token goes in braces.
+//! tensor of which only the shape counts. `ReducedInt`, `MappedInt` and `SelectingInt` are integers for a kernel that
+//! may misread a view. Any other type that is longer than a token goes in braces.
 
 only_in_0_21! {
     /// Implements one of Burn's traits for every decorator, from one list of methods.
@@ -23,6 +23,7 @@ macro_rules! rust_type {
     (Int) => { B::IntTensorPrimitive };
     (ReducedInt) => { B::IntTensorPrimitive };
     (MappedInt) => { B::IntTensorPrimitive };
+    (SelectingInt) => { B::IntTensorPrimitive };
     (Bool) => { B::BoolTensorPrimitive };
     (MaybeBool) => { Option<B::BoolTensorPrimitive> };
     (Quantized) => { B::QuantizedTensorPrimitive };
@@ -49,6 +50,9 @@ macro_rules! lower {
     };
     ($arg:ident: ReducedInt) => {
         views::dense_unless::<B, Ints>(Profile::of::<B>().reduces_views && Profile::of::<B>().maps_views, $arg)
+    };
+    ($arg:ident: SelectingInt) => {
+        views::unstrided::<B, views::Ints>($arg)
     };
     ($arg:ident: MappedInt) => {
         views::dense_unless::<B, Ints>(Profile::of::<B>().maps_views, $arg)

@@ -9,6 +9,10 @@ kernels! {
     Full => |op, beside: sample| {
         let (shape, dtype) = (convert::shape(&op.meta.shape), convert::float_dtype(op.meta.dtype));
         match op.value {
+            // A fused kernel that takes its size from an empty tensor leaves its other results unwritten.
+            _ if !Profile::of::<B>().maps_empty && shape.contains(&0) => {
+                B::float_empty(shape, &B::float_device(&beside), dtype)
+            }
             0.0 if !Profile::of::<B>().copies_zeros => B::float_zeros(shape, &B::float_device(&beside), dtype),
             value => B::float_full(shape, convert::saturated(value, dtype.into()), &B::float_device(&beside), dtype),
         }

@@ -76,8 +76,14 @@ kernels! {
         profile if profile.exact_gelu_backward => B::gelu_backward(x, delta),
         _ => GeluGrad::formula(Value::<B>::float(x), Value::float(delta)).float(),
     };
-    Sigmoid => |_, x| B::sigmoid(x);
-    HardSigmoid => |op, x| B::hard_sigmoid(x, op.alpha.into(), op.beta.into());
+    Sigmoid => |_, x| match loses_digits::<B>(&x) {
+        true => B::float_recip(mappable::<B>(B::float_add_scalar(B::float_exp(B::float_neg(x)), 1.into()))),
+        false => B::sigmoid(x),
+    };
+    HardSigmoid => |op, x| match loses_digits::<B>(&x) {
+        true => (Value::<B>::float(x) * op.alpha + op.beta).clamp(0.0, 1.0).float(),
+        false => B::hard_sigmoid(x, op.alpha.into(), op.beta.into()),
+    };
     LogSigmoid => |_, x| B::log_sigmoid(x);
 }
 
@@ -90,6 +96,11 @@ kernels! {
     ToDevice => |op, x| float_to_device::<B>(x, op.to.downcast_ref().expect("a device of this backend"));
     SigmoidGrad => |_, y, delta| B::sigmoid_backward(y, delta);
     LogSigmoidGrad => |_, x, delta| B::log_sigmoid_backward(x, delta);
+}
+
+#[inline]
+fn loses_digits<B: Backend>(x: &FloatTensor<B>) -> bool {
+    !Profile::of::<B>().double_sigmoids && x.dtype() == DType::F64
 }
 
 pub(super) fn mappable<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {

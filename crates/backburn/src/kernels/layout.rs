@@ -25,8 +25,8 @@ kernels! {
     };
 
     Gather => |op, x, indices: int| B::float_gather(op.dim, x, indices);
-    Select => |op, x, indices: int| B::float_select(x, op.dim, indices);
-    Embedding => |_, table, indices: int| B::embedding(table, indices);
+    Select => |op, x, indices: int| B::float_select(x, op.dim, views::unstrided::<B, Ints>(indices));
+    Embedding => |_, table, indices: int| B::embedding(table, views::unstrided::<B, Ints>(indices));
     GatherNd => |_, x, indices: int| B::float_gather_nd(indexable::<B, Floats>(x), tuples::<B>(indices));
 }
 

@@ -50,6 +50,7 @@ pub(crate) mod empty;
 mod flex;
 mod fused;
 pub(crate) mod layout;
+pub(crate) mod masks;
 mod patches;
 mod pool;
 pub(crate) mod powers;

@@ -39,13 +39,15 @@ pub struct Profile {
     pub indexes_views: bool,
     /// `scatter_nd` adds every value of a tuple that is repeated.
     pub repeats_tuples: bool,
-    /// Convolutions take any view as a weight, `grid_sample_2d` as a grid and `argtopk` as an operand, and `matmul`
-    /// takes windows that overlap.
+    /// Any view will do as the weight of a convolution, the grid of `grid_sample_2d`, the indices of `select` and the
+    /// operand of `argtopk`, and `matmul` takes windows that overlap.
     pub minds_strides: bool,
     /// Element-wise kernels take empty operands, and broadcast an axis to the length zero.
     pub maps_empty: bool,
     /// Small powers of integers are exact.
     pub int_powers: bool,
+    /// `sigmoid` and `hard_sigmoid` keep the digits of an `f64`. Burn's defaults compute in `f32`.
+    pub double_sigmoids: bool,
     /// `prelu` takes a slope of the rank of its input.
     pub prelu: bool,
     /// `reshape` splits the axes of any view rightly.
@@ -110,6 +112,7 @@ const WARY: Profile = Profile {
     minds_strides: false,
     maps_empty: false,
     int_powers: false,
+    double_sigmoids: false,
     prelu: false,
     splits_views: false,
     long_strides: false,
@@ -138,6 +141,7 @@ const DISPATCH: Profile =
     Profile { aliasing: Aliasing::ByDevice, exact_gelu: true, interpolate_backward: &[Filter::Nearest], ..WARY };
 
 const FLEX: Profile = Profile {
+    double_sigmoids: true,
     prelu: true,
     on_host: true,
     exact_products: true,
@@ -223,6 +227,7 @@ const LIBTORCH: Profile = Profile {
 /// One of our own backends. A decorator applies the cures of its inner backend itself, and a trace holds the ops as
 /// they are meant, for the backend that evaluates it to cure.
 const OURS: Profile = Profile {
+    double_sigmoids: true,
     prelu: true,
     reduces_views: true,
     maps_views: true,

@@ -40,7 +40,7 @@ fn gelu_backward_is_differentiable() {
 
 #[test]
 fn sigmoid_is_differentiable() {
-    check_op!(B::sigmoid(x), x = signed([2, 3])).rounds_to_f32();
+    check_op!(B::sigmoid(x), x = signed([2, 3])).rounds_to_f32().by_own_formula();
     check_op!(B::sigmoid_backward(output, grad), output = within(0.0..1.0, [2, 3]), grad = signed([2, 3]))
         .by_own_formula();
 }
@@ -49,6 +49,7 @@ fn sigmoid_is_differentiable() {
 fn hard_sigmoid_is_flat_where_it_saturates() {
     check_op!(B::hard_sigmoid(x, 0.25.into(), 0.5.into()), x = [-3.0, -1.0, 1.5, 2.5])
         .rounds_to_f32()
+        .by_own_formula()
         .gradient_of_sum_is([0.0, 0.25, 0.25, 0.0]);
 }
 

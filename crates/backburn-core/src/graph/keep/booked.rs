@@ -11,7 +11,7 @@ use crate::memory::ledger::{Account, Books, Handle, Input, Kind, Ledger, Recipe,
 use crate::memory::{Phase, Region, Session, Site};
 use crate::meta::{DType, Meta};
 use crate::ops::{Op, OpKind};
-use crate::rule::{Needs, cost_of};
+use crate::rule::cost_of;
 
 pub(super) struct Booked<M: Values> {
     session: Arc<Session>,
@@ -130,7 +130,7 @@ impl<M: Machine> Keeper<M> for Booked<M> {
 
         // A transfer's result belongs to another ledger, and is entered there once it has arrived.
         let stays = !matches!(call.op, Op::ToDevice(_));
-        let wanted = |index: usize| stays && self.has_recipe(layout) || call.needs.meets(Needs::input(index));
+        let wanted = |index: usize| stays && self.has_recipe(layout) || call.needs.has_input(index);
         self.args = args.iter().enumerate().map(|(index, arg)| wanted(index).then(|| self.entry(arg))?).collect();
         for output in outputs.iter().enumerate().filter(|(_, meta)| stays && meta.dtype.is_float()) {
             self.outputs.push(Arc::new(self.admit(call, args, output, layout, cost)));

@@ -6,7 +6,6 @@ use super::{Backing, Call, Keeper, Kept, Link};
 use crate::graph::{Cell, NodeId, Recipe, Source, Tracked};
 use crate::machine::{Machine, Values};
 use crate::meta::Meta;
-use crate::rule::Needs;
 use crate::strategy::{Candidate, Footprint, Policy};
 
 pub(super) struct Strategic<M: Values> {
@@ -71,7 +70,7 @@ fn footprint<M: Values>(call: &Call<M>, args: &[Tracked<M>]) -> Footprint {
             _ => Footprint { pinned_bytes: call.metas[index].bytes(), ..Footprint::default() },
         };
         total.replay_len = total.replay_len.saturating_add(part.replay_len);
-        if !call.needs.meets(Needs::input(index)) {
+        if !call.needs.has_input(index) {
             total.pinned_bytes = total.pinned_bytes.saturating_add(part.pinned_bytes);
             total.exclusive_bytes = total.exclusive_bytes.saturating_add(part.exclusive_bytes);
         }

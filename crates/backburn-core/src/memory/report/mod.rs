@@ -6,8 +6,6 @@ mod text;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-pub(crate) use text::Size;
-
 use crate::Error;
 use crate::meta::{Meta, Shape};
 use crate::ops::OpKind;

@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use super::{MemoryReport, Phase, Size};
+use super::{MemoryReport, Phase};
+use crate::meta::byte_size;
 
 const WIDTH: f64 = 760.0;
 const HEIGHT: f64 = 300.0;
@@ -54,7 +55,7 @@ impl MemoryReport {
         (0..=4).map(|quarter| self.ceiling() / 4 * quarter).try_for_each(|bytes| {
             let y = self.height_of(bytes);
             writeln!(f, r##"<path d="M{LEFT} {y:.1}H{RIGHT}" stroke="#ddd"/>"##)?;
-            writeln!(f, r#"<text x="{}" y="{:.1}" text-anchor="end">{}</text>"#, LEFT - 8.0, y + 4.0, Size(bytes))
+            writeln!(f, r#"<text x="{}" y="{:.1}" text-anchor="end">{}</text>"#, LEFT - 8.0, y + 4.0, byte_size(bytes))
         })
     }
 

@@ -1,20 +1,9 @@
 //! A report as text.
 
-use alloc::format;
 use core::fmt;
 
 use super::{MemoryReport, Phase, Site};
-
-/// A number of bytes in the largest binary unit that it fills.
-pub(crate) struct Size(pub usize);
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let power = (self.0.max(1).ilog(1024) as usize).min(4);
-        let (amount, unit) = (self.0 as f64 / (1u64 << (10 * power)) as f64, ["B", "KiB", "MiB", "GiB", "TiB"][power]);
-        f.pad(&format!("{amount:.digits$} {unit}", digits = power.min(1)))
-    }
-}
+use crate::meta::byte_size;
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -33,9 +22,11 @@ impl MemoryReport {
     /// The peak beside the budget, in one line.
     pub(super) fn headline(&self) -> impl fmt::Display {
         fmt::from_fn(|f| match (self.budget, self.overshoot_bytes()) {
-            (usize::MAX, _) => write!(f, "peak {}, no budget", Size(self.peak)),
-            (budget, 0) => write!(f, "peak {}, within the budget of {}", Size(self.peak), Size(budget)),
-            (budget, over) => write!(f, "peak {}, {} over the budget of {}", Size(self.peak), Size(over), Size(budget)),
+            (usize::MAX, _) => write!(f, "peak {}, no budget", byte_size(self.peak)),
+            (budget, 0) => write!(f, "peak {}, within the budget of {}", byte_size(self.peak), byte_size(budget)),
+            (budget, over) => {
+                write!(f, "peak {}, {} over the budget of {}", byte_size(self.peak), byte_size(over), byte_size(budget))
+            }
         })
     }
 }
@@ -53,7 +44,14 @@ impl fmt::Display for MemoryReport {
             write!(f, "\n  {:<18} {:>7} {:>11}  largest", "saved by", "values", "bytes")?;
         }
         self.saved.iter().take(Self::LISTED_OPS).try_for_each(|row| {
-            write!(f, "\n  {:<18} {:>7} {:>11}  {:?}", row.op.name(), row.count, Size(row.bytes), row.largest_shape)
+            write!(
+                f,
+                "\n  {:<18} {:>7} {:>11}  {:?}",
+                row.op.name(),
+                row.count,
+                byte_size(row.bytes),
+                row.largest_shape
+            )
         })
     }
 }

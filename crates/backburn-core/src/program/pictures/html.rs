@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use super::lanes::Lanes;
 use super::{Fate, Survey, joined, quoted};
-use crate::memory::Size;
+use crate::meta::byte_size;
 use crate::program::{Program, ValueId};
 
 const STYLE: &str = include_str!("page.css");
@@ -54,7 +54,7 @@ impl<'a> Page<'a> {
             f,
             "<figure>{}<figcaption>Memory at each step, up to {}:",
             self.survey.timeline(),
-            Size(costs.peak())
+            byte_size(costs.peak())
         )?;
         writeln!(f, "<i class=feeds></i> feeds <i class=forward></i> forward <i class=backward></i> backward.")?;
         writeln!(f, "Click a bar or a number to go to its step.</figcaption></figure></header><main>")?;

@@ -3,7 +3,7 @@
 use core::fmt::{self, Display};
 
 use super::Survey;
-use crate::memory::Size;
+use crate::meta::byte_size;
 
 /// Where there are more steps, a bar stands for the highest of several.
 const MOST_BARS: usize = 600;
@@ -27,7 +27,7 @@ impl Survey<'_> {
                     f,
                     "<a href=\"#v{value}\"><title>%{value} {}: {}</title>",
                     step.instruction.name(),
-                    Size(bytes)
+                    byte_size(bytes)
                 )?;
                 write!(f, "<rect class={pass} x={bar} y={:.1} width=1 height=\"{height:.1}\"/></a>", HEIGHT - height)?;
             }

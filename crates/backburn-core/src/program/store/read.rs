@@ -1,6 +1,5 @@
 //! Reading a program, of which nothing is trusted.
 
-use alloc::borrow::Cow;
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
@@ -16,7 +15,10 @@ impl Program {
     /// The program that `bytes` hold.
     pub fn from_json(bytes: &[u8]) -> Result<Self, ProgramError> {
         BYTES.check(bytes.len())?;
-        let text = decoded(bytes).ok_or_else(|| invalid("the text is neither UTF-8 nor UTF-16"))?;
+        // Editors may add a byte order mark, and some then write UTF-16.
+        let (text, _, false) = encoding_rs::UTF_8.decode(bytes) else {
+            return Err(invalid("the text is neither UTF-8 nor UTF-16"));
+        };
         // A later version may differ in anything else.
         let Header { format, version } = serde_json::from_str(&text).map_err(malformed)?;
         if format != FORMAT || version == 0 {
@@ -69,17 +71,6 @@ fn read_feed(Feed { name, dtype, shape, fixed }: Feed) -> Read<((String, Meta), 
     let shape = Shape::parse(shape).ok_or_else(|| format!("`shape` must be {}", Shape::EXPECTED))?;
     let fixed = fixed.map(|fixed| Fixed::parse(fixed).ok_or_else(|| format!("`fixed` must be {}", Fixed::EXPECTED)));
     Ok(((name, Meta { shape, dtype }), fixed.transpose()?))
-}
-
-/// Editors may add a byte order mark, and some then write UTF-16.
-fn decoded(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (pairs, unit): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xFF, 0xFE, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => (rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => return str::from_utf8(rest).ok().map(Cow::Borrowed),
-    };
-    let (pairs, []) = pairs.as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().map(Cow::Owned)
 }
 
 fn malformed(error: serde_json::Error) -> ProgramError {
