@@ -1,11 +1,11 @@
-//! A step of a long loop costs what the first did, whatever is kept of the earlier ones.
+//! Work in proportion to the job: a late step of a loop costs what the first did, and a long input its own length.
 
 use crate::support::{OnFlex as A, assert_close, assert_grad, filled, leaf, under_every_strategy, varied};
 use backburn::prelude::*;
 use backburn::{Error, grad, vjp};
 use backburn_testkit::alloc::measure;
 use backburn_testkit::strategy::Mode;
-use burn::tensor::ops::{InterpolateMode, InterpolateOptions};
+use burn::tensor::ops::{InterpolateMode, InterpolateOptions, UnfoldOptions};
 use burn::tensor::{Tensor, module};
 
 type Vector = Tensor<A, 1>;
@@ -92,4 +92,13 @@ fn gradients_of_pools_and_resizes_take_memory_in_proportion_to_a_long_signal() {
     let (grads, usage) = measure(|| resized().mean().backward());
     assert!((x.grad(&grads).unwrap().sum().into_scalar() - 1.0).abs() < 1e-3);
     assert!(usage.peak < 1000 * LEN as isize, "{usage:?}");
+}
+
+#[test]
+fn patches_take_memory_in_proportion_to_the_channels() {
+    let x = filled::<A, 4>([1, 512, 2, 2], 1.0);
+    let (patches, usage) = measure(|| module::unfold4d(x, [3, 3], UnfoldOptions::new([1; 2], [1; 2], [1; 2])));
+    assert!(usage.peak < 1 << 20, "{usage:?}");
+    // Each of the four patches of a channel holds all four of its pixels.
+    assert_close(patches.sum(), &[512.0 * 16.0]);
 }

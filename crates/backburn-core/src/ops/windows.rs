@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, ShapeError, require};
-use crate::ops::{Permute, SelectAdd};
+use crate::ops::{Permute, Select, SelectAdd, SliceAssign, Span};
 use crate::rule::families::Linear;
 use crate::rule::{Gradient, Saved};
 
@@ -84,6 +84,25 @@ impl Linear for Unfold {
 pub struct Unfold4d {
     pub kernel: [usize; 2],
     pub sliding: Arc<Sliding>,
+}
+
+impl Unfold4d {
+    /// The op as one lookup in the padded image. Burn's default convolves with an identity matrix, whose size is the
+    /// square of that of a patch.
+    pub fn formula<M: Machine>(&self, x: Val<M>) -> Val<M> {
+        let ([batch, channels, height, width], [top, left]) = (x.shape().dims(), self.sliding.padding.dims());
+        let places = self.sliding.places(&x.shape(), &self.kernel, false);
+        let places = places.unwrap_or_else(|_| {
+            panic!("unfold4d: the kernel {:?} does not fit the shape {:?}. Pad the input", self.kernel, x.shape())
+        });
+        let (padded_height, padded_width) = (height + 2 * top, width + 2 * left);
+        let indices = self.sliding.taps(self.kernel, [places[2], places[3]], [padded_width, 1], &x);
+        let middle = [(0, batch), (0, channels), (top, height), (left, width)];
+        let middle = SliceAssign(middle.map(|(start, len)| Span { start, len, step: 1 }).into());
+        let padded = middle.of([x.zeros([batch, channels, padded_height, padded_width]), x]);
+        let patches = Select { dim: 1 }.of([padded.reshape([batch * channels, padded_height * padded_width]), indices]);
+        patches.reshape([batch, channels * self.kernel[0] * self.kernel[1], places[2] * places[3]])
+    }
 }
 
 impl Linear for Unfold4d {

@@ -21,7 +21,11 @@ kernels! {
     RepeatDim => |op, x| B::float_repeat_dim(x, op.dim, op.times);
     Unfold4d => |op, x| {
         let Sliding { stride, padding, dilation } = &*op.sliding;
-        B::unfold4d(x, op.kernel, UnfoldOptions::new(stride.dims(), padding.dims(), dilation.dims()))
+        let takes_views = padding.dims() == [0; 2] && dilation.dims() == [1; 2] && views::is_tracked::<B, Floats>(&x);
+        match takes_views || super::profile::is_ours::<B>() {
+            true => B::unfold4d(x, op.kernel, UnfoldOptions::new(stride.dims(), padding.dims(), dilation.dims())),
+            false => op.formula(Value::<B>::float(x)).float(),
+        }
     };
 
     Gather => |op, x, indices: int| B::float_gather(op.dim, x, indices);

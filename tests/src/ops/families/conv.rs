@@ -226,6 +226,6 @@ fn conv3d_bias_backward_is_differentiable() {
 #[test]
 fn unfold4d_is_differentiable() {
     for options in [UnfoldOptions::new([1, 1], [0, 0], [1, 1]), UnfoldOptions::new([2, 1], [1, 2], [1, 2])] {
-        check_op!(B::unfold4d(x, [2, 3], options.clone()), x = signed([2, 2, 3, 4]));
+        check_op!(B::unfold4d(x, [2, 3], options.clone()), x = signed([2, 2, 3, 4])).by_own_formula();
     }
 }
