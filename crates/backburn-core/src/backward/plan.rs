@@ -71,12 +71,14 @@ impl Plan {
                 hooked.push(NodeRef::result(node, id.since(node.id) as usize));
             }
             if node.nature == Nature::Leaf {
-                leaves.push((node.record.constant(), id));
+                add_leaf(&mut leaves, (node.record.constant(), id));
+                return false;
             }
             let goes_on = node.id > horizon && !(request.stop_at_consumed && node.is_consumed());
             remains.note(node, goes_on);
             goes_on
         });
+        leaves.iter().for_each(|&(_, leaf)| remains.note_leaf(leaf));
         steps.sort_unstable_by_key(|step| Reverse(step.node.id));
         let mut course = Course { wanted: None, targets: targets.iter().map(|target| target.id()).collect() };
         if request.targets.is_some() {
@@ -94,6 +96,20 @@ impl Plan {
         }
         Self { steps, course, ends, leaves, remains }
     }
+}
+
+/// A weight that a long loop uses in every turn must not make the list as long as the loop.
+#[inline]
+fn add_leaf(leaves: &mut Vec<(NodeId, NodeId)>, leaf: (NodeId, NodeId)) {
+    if leaves.last() == Some(&leaf) {
+        return;
+    }
+    if leaves.len() == leaves.capacity() {
+        leaves.sort_unstable();
+        leaves.dedup();
+        leaves.reserve(leaves.len().max(8));
+    }
+    leaves.push(leaf);
 }
 
 /// The ops behind `roots`, in no order. `follow` is shown each tracked value on the way, the roots included, with its

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::plan::{self, Step};
 use crate::Error;
-use crate::graph::{Edge, Nature, Node, NodeId, NodeRef, savers};
+use crate::graph::{Edge, Node, NodeId, NodeRef, savers};
 use crate::rule::Needs;
 
 /// What is known of the history that some nodes have let go of. It is enough to refuse a pass that would have
@@ -29,14 +29,17 @@ impl Remains {
     /// An optimizer step renews the parameters of one model together, so a few ranges tell models apart.
     const RANGES: usize = 4;
 
-    /// Adds `node` to the history. Unless it `is_followed`, anything older may lie behind it.
+    pub(super) fn note_leaf(&mut self, id: NodeId) {
+        self.cover([id; 2]);
+    }
+
+    /// Adds the op `node` to the history. Unless it `is_followed`, anything older may lie behind it.
     #[inline]
     pub(super) fn note(&mut self, node: &Node, is_followed: bool) {
-        match (node.nature, node.remains()) {
-            (Nature::Leaf, _) => self.cover([node.id; 2]),
-            (_, Some(earlier)) => self.absorb(earlier),
-            _ if is_followed => self.reach_back_to(node.id),
-            _ => {
+        match node.remains() {
+            Some(earlier) => self.absorb(earlier),
+            None if is_followed => self.reach_back_to(node.id),
+            None => {
                 self.cover([NodeId::NONE, node.id]);
                 self.reach_back_to(NodeId::NONE);
             }

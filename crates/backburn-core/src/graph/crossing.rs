@@ -7,7 +7,7 @@ use core::cell::Cell;
 use core::slice;
 
 use once_cell::race::OnceBox;
-use portable_atomic::AtomicU32;
+use portable_atomic::AtomicU8;
 
 use super::node::{Extras, Flags, Nature, Record};
 use super::{Link, Node, NodeId, NodeRef, Operand, Tracked};
@@ -47,9 +47,9 @@ impl<From: Machine> Tracked<From> {
             shelf: Shelf::new([Link::to(self.node)], None),
             back: Box::new(back),
         };
-        let (id, nature, needs) = (NodeId::reserve(1), Nature::Activation, Needs::NOTHING);
-        let (unbounded, flags, links) = (edge.is_unbounded(), Flags::default(), AtomicU32::new(0));
-        let node: Arc<Node> = Arc::new(Node { id, outputs: 1, nature, unbounded, flags, needs, links, extras, record });
+        let (id, nature, needs) = (NodeId::reserve(1), Nature::of_activation(edge.is_unbounded()), Needs::NOTHING);
+        let (flags, links) = (Flags::default(), AtomicU8::new(0));
+        let node: Arc<Node> = Arc::new(Node { id, outputs: 1, nature, flags, needs, links, extras, record });
         Tracked { node: NodeRef::result(&node, 0), ..Tracked::anonymous(value) }
     }
 }

@@ -7,7 +7,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use once_cell::race::OnceBox;
-use portable_atomic::AtomicU32;
+use portable_atomic::AtomicU8;
 
 use super::applied::{Applied, Links, Operands};
 use super::edge::Origin;
@@ -27,7 +27,6 @@ use crate::strategy::Policy;
 pub(super) struct Draft<M: Machine> {
     needs: Needs,
     nature: Nature,
-    unbounded: bool,
     has_large_operand: bool,
     stash: Vec<Option<Kept<M>>>,
     keeper: Option<Box<dyn Keeper<M>>>,
@@ -37,8 +36,8 @@ pub(super) struct Draft<M: Machine> {
 impl<M: Machine> Draft<M> {
     #[inline]
     pub fn new(needs: Needs, unbounded: bool) -> Self {
-        let (nature, stash) = (Nature::Activation, Vec::with_capacity(needs.count()));
-        Self { needs, nature, unbounded, has_large_operand: false, stash, keeper: None, extras: None }
+        let (nature, stash) = (Nature::of_activation(unbounded), Vec::with_capacity(needs.count()));
+        Self { needs, nature, has_large_operand: false, stash, keeper: None, extras: None }
     }
 
     /// Notes whether `op`, which rearranges `operand`, gives a view of a parameter.
@@ -57,7 +56,7 @@ impl<M: Machine> Draft<M> {
         if policy.verifies {
             self.extras().verifies = true;
         }
-        if self.nature == Nature::Activation {
+        if !self.nature.is_parameter() {
             self.keeper = keep::keeper(policy, open, &args[0].value);
         }
         if let Some(keeper) = &mut self.keeper {
@@ -134,7 +133,7 @@ impl<M: Machine> Draft<M> {
     /// Makes the node, as the history of `outputs`.
     #[inline(always)]
     pub fn finish<O: Recorded>(self, op: &O, operands: Operands<O>, links: Links<O>, outputs: &mut [Tracked<M>]) {
-        let Self { needs, nature, unbounded, has_large_operand, stash, extras, .. } = self;
+        let Self { needs, nature, has_large_operand, stash, extras, .. } = self;
         if stash.len() != needs.count() {
             refuse_needs(op.clone().into());
         }
@@ -143,9 +142,8 @@ impl<M: Machine> Draft<M> {
         let (id, verifies) = (outputs[0].node.id, extras.as_ref().is_some_and(|extras| extras.verifies));
         let (extras, record) =
             (extras.map_or_else(OnceBox::new, OnceBox::with_value), Applied { op: op.clone(), operands, shelf });
-        let (count, flags, links) = (outputs.len() as u8, Flags::new(listed), AtomicU32::new(0));
-        let node: Arc<Node> =
-            Arc::new(Node { id, outputs: count, nature, unbounded, flags, needs, links, extras, record });
+        let (count, flags, links) = (outputs.len() as u8, Flags::new(listed), AtomicU8::new(0));
+        let node: Arc<Node> = Arc::new(Node { id, outputs: count, nature, flags, needs, links, extras, record });
         if listed {
             savers::add(&node);
         }

@@ -91,7 +91,7 @@ impl NodeRef {
     pub fn is_parameter(&self) -> bool {
         match &self.origin {
             Origin::Constant(mark) => *mark == Mark::Frozen,
-            Origin::Node(node) => node.nature != Nature::Activation,
+            Origin::Node(node) => node.nature.is_parameter(),
         }
     }
 
@@ -100,7 +100,7 @@ impl NodeRef {
     pub fn is_unbounded(&self) -> bool {
         match &self.origin {
             Origin::Constant(mark) => *mark == Mark::Unbounded,
-            Origin::Node(node) => node.unbounded,
+            Origin::Node(node) => node.nature == Nature::Unbounded,
         }
     }
 
@@ -109,7 +109,7 @@ impl NodeRef {
     pub fn mark(&self) -> Mark {
         match &self.origin {
             Origin::Constant(mark) => *mark,
-            Origin::Node(node) if node.unbounded => Mark::Unbounded,
+            Origin::Node(node) if node.nature == Nature::Unbounded => Mark::Unbounded,
             Origin::Node(_) => Mark::Plain,
         }
     }
@@ -126,7 +126,6 @@ impl NodeRef {
     pub(crate) fn edge(&self) -> Edge {
         let kind = match &self.origin {
             Origin::Constant(mark) => *mark as u64,
-            Origin::Node(node) if node.unbounded => Edge::UNBOUNDED_RESULT,
             Origin::Node(node) => Edge::LEAF + node.nature as u64,
         };
         Edge(self.id.0 << Edge::KIND_BITS | kind)
@@ -166,7 +165,7 @@ impl Edge {
     const MARKS: [Mark; 4] = [Mark::Plain, Mark::Frozen, Mark::Binary, Mark::Unbounded];
     const LEAF: u64 = Self::MARKS.len() as u64;
     const VIEW_OF_PARAMETER: u64 = Self::LEAF + Nature::ViewOfParameter as u64;
-    const UNBOUNDED_RESULT: u64 = Self::LEAF + Nature::Activation as u64 + 1;
+    const UNBOUNDED_RESULT: u64 = Self::LEAF + Nature::Unbounded as u64;
 
     #[inline]
     pub fn id(self) -> NodeId {

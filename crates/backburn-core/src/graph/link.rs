@@ -16,9 +16,12 @@ impl Link {
     #[inline]
     pub fn to(parent: NodeRef) -> Self {
         let Origin::Node(node) = parent.origin else { return Self(None) };
-        // Nothing asks whether a tensor holds a leaf, and threads that share one would contend for its count.
-        if node.nature != Nature::Leaf {
-            node.links.fetch_add(1, Relaxed);
+        match node.nature {
+            // Nothing asks whether a tensor holds a leaf, and threads that share one would contend for its count.
+            Nature::Leaf => {}
+            // No other link exists or can be made meanwhile, which spares most ops a locked instruction.
+            _ if Arc::strong_count(&node) == 1 => node.links.store(1, Relaxed),
+            _ => _ = node.links.fetch_add(1, Relaxed),
         }
         Self(Some(node))
     }

@@ -5,8 +5,8 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use once_cell::race::OnceBox;
+use portable_atomic::AtomicU8;
 use portable_atomic::Ordering::{Acquire, Relaxed, Release};
-use portable_atomic::{AtomicU8, AtomicU32};
 
 use super::edge::{Edge, Origin};
 use super::hooks::{Chain, Hooks};
@@ -24,13 +24,11 @@ pub(crate) struct Node<R: ?Sized = dyn Record> {
     pub id: NodeId,
     pub outputs: u8,
     pub nature: Nature,
-    /// Whether an op that can turn numbers into infinities took part in the results.
-    pub unbounded: bool,
     pub flags: Flags,
     /// The values that the rule reads for the tracked operands.
     pub needs: Needs,
-    /// How many of its owners are other nodes.
-    pub(super) links: AtomicU32,
+    /// How many of its owners are other nodes. A count that wraps only makes the node seem [held](Node::is_held).
+    pub(super) links: AtomicU8,
     pub(super) extras: OnceBox<Extras>,
     pub record: R,
 }
@@ -71,6 +69,20 @@ pub(crate) enum Nature {
     Leaf,
     ViewOfParameter,
     Activation,
+    /// An activation in which an op took part that can turn numbers into infinities.
+    Unbounded,
+}
+
+impl Nature {
+    #[inline]
+    pub(super) fn of_activation(is_unbounded: bool) -> Self {
+        if is_unbounded { Self::Unbounded } else { Self::Activation }
+    }
+
+    #[inline]
+    pub fn is_parameter(self) -> bool {
+        matches!(self, Self::Leaf | Self::ViewOfParameter)
+    }
 }
 
 /// The part of a node whose type depends on the op and the machine.
@@ -117,10 +129,9 @@ impl Node {
             id: NodeId::reserve(1),
             outputs: 1,
             nature: Nature::Leaf,
-            unbounded: false,
             flags: Flags::default(),
             needs: Needs::NOTHING,
-            links: AtomicU32::new(0),
+            links: AtomicU8::new(0),
             extras: OnceBox::new(),
             record: Leaf { constant },
         })

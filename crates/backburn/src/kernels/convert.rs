@@ -55,9 +55,22 @@ pub fn shape(dims: &[usize]) -> Shape {
     dims.iter().copied().into()
 }
 
+/// Shows the shape to `look`. Burn's traits give only a copy, which takes a good part of a small op's time.
 #[inline]
-pub fn shape_of(tensor: &impl TensorMetadata) -> ours::Shape {
-    tensor.shape().as_slice().into()
+pub fn with_shape<T>(tensor: &(impl TensorMetadata + 'static), look: impl FnOnce(&[usize]) -> T) -> T {
+    let copy;
+    look(match super::flex::shape(tensor) {
+        Some(shape) => shape,
+        None => {
+            copy = tensor.shape();
+            &copy
+        }
+    })
+}
+
+#[inline]
+pub fn shape_of(tensor: &(impl TensorMetadata + 'static)) -> ours::Shape {
+    with_shape(tensor, |shape| shape.into())
 }
 
 /// One span for each axis of `shape`. Burn's slices may be fewer, count from the end, and reach past it; with a

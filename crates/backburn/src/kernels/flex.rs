@@ -1,6 +1,6 @@
 //! What can be seen of a tensor without a call to its backend, if it is one of burn-flex's.
 
-pub use looking::{contents, is_dense};
+pub use looking::{contents, is_dense, shape};
 
 #[cfg(feature = "flex")]
 mod looking {
@@ -14,6 +14,11 @@ mod looking {
     #[inline]
     pub fn is_dense(tensor: &dyn Any) -> bool {
         tensor.downcast_ref::<FlexTensor>().is_some_and(|tensor| tensor.is_contiguous())
+    }
+
+    #[inline]
+    pub fn shape(tensor: &dyn Any) -> Option<&[usize]> {
+        Some(tensor.downcast_ref::<FlexTensor>()?.layout().shape())
     }
 
     #[inline]
@@ -64,6 +69,10 @@ mod looking {
 
     pub fn is_dense(_: &dyn Any) -> bool {
         false
+    }
+
+    pub fn shape(_: &dyn Any) -> Option<&[usize]> {
+        None
     }
 
     pub fn contents(_: &dyn Any) -> Option<Contents> {

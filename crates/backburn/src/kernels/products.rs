@@ -63,11 +63,14 @@ impl Tall {
         if !Profile::of::<B>().wasteful_products {
             return None;
         }
-        let (left, right) = (left.shape(), right.shape());
-        let ([.., height, terms], [.., depth, columns]) = (&left[..], &right[..]) else { return None };
+        convert::with_shape(left, |left| convert::with_shape(right, |right| Self::of_shapes(left, right, margin)))
+    }
+
+    fn of_shapes(left: &[usize], right: &[usize], margin: usize) -> Option<Self> {
+        let ([.., height, terms], [.., depth, columns]) = (left, right) else { return None };
         let rows = left[..left.len() - 1].iter().product();
         let fits = terms == depth
-            && right.num_elements() == depth * columns
+            && right.iter().product::<usize>() == depth * columns
             && right.len() <= left.len()
             && depth * columns > 0;
         let large = rows * columns >= Self::LARGE.max(margin * (rows + columns) * terms);

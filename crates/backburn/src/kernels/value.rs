@@ -28,7 +28,10 @@ impl<B: Backend> Values for Eager<B> {
 
     #[inline]
     fn with_meta<T>(value: &Value<B>, look: impl FnOnce(&[usize], ours::DType) -> T) -> T {
-        let (shape, dtype) = value.shape_and_dtype();
+        if let Value::Float(tensor) = value {
+            return convert::with_shape(tensor, |shape| look(shape, convert::our_dtype(tensor.dtype())));
+        }
+        let (shape, dtype) = value.boxed_shape_and_dtype();
         look(&shape, convert::our_dtype(dtype))
     }
 
