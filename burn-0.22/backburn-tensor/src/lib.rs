@@ -15,7 +15,8 @@ mod pass;
 // If this is not found, add the `[patch.crates-io]` entry for `burn-autodiff`, and see that Cargo uses it.
 use burn_core::backend::autodiff::{IS_BACKBURN, engine};
 pub use engine::Error;
-pub use engine::memory::{MemoryReport, Phase, Sample, SavedBy, checkpoint, with_budget, with_strict_budget};
+pub use engine::Phase;
+pub use engine::memory::{MemoryReport, Sample, SavedBy, checkpoint, with_budget, with_strict_budget};
 pub use engine::ops::OpKind;
 #[cfg(feature = "std")]
 pub use engine::scope::no_grad;

@@ -1,8 +1,9 @@
 //! What `backburn-tensor` builds on. It is no stable interface.
 
-use backburn_core::backward::GradientMaps;
-use backburn_core::graph::Tracked;
-pub use backburn_core::*;
+pub use backburn_core::engine::backward;
+use backburn_core::engine::backward::GradientMaps;
+use backburn_core::engine::graph::Tracked;
+pub use backburn_core::{Error, Phase, errors, memory, ops, scope};
 use burn_backend::Backend;
 
 pub use crate::kernels::Eager;

@@ -27,8 +27,8 @@ mod kernels;
 mod tensor;
 mod transfer;
 
-pub use backburn_core::graph::NodeId;
-use backburn_core::graph::NodeRef;
+pub use backburn_core::NodeId;
+use backburn_core::engine::graph::NodeRef;
 pub use backend::Autodiff;
 use checkpoint::strategy::{CheckpointStrategy, NoCheckpointing};
 pub use compat::grads;

@@ -4,8 +4,8 @@ use alloc::sync::Arc;
 use core::any::Any;
 use core::fmt;
 
-use backburn_core::backward::{Request, Root, backward};
-use backburn_core::graph::Tracked;
+use backburn_core::engine::backward::{Request, Root, backward};
+use backburn_core::engine::graph::Tracked;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, BackendTypes, DType, Shape, TensorMetadata};
 

@@ -2,7 +2,7 @@
 
 use core::fmt::Debug;
 
-use backburn_core::machine::Val;
+use backburn_core::ops::machine::Val;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata};
 

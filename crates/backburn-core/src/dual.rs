@@ -3,10 +3,11 @@
 use core::marker::PhantomData;
 
 use crate::Error;
-use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
+use crate::engine::jvp::{self, push_forward};
 use crate::meta::{Meta, Metas};
-use crate::ops::Recorded;
-use crate::rule::{Composite, Needs, Rule, Slots, push_forward};
+use crate::ops::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
+use crate::ops::rule::{Composite, Needs, Rule, Slots};
+use crate::ops::*;
 use crate::scope;
 
 /// A value of the machine `M`, and its derivative along one direction; `None` stands for zeros.
@@ -50,8 +51,20 @@ impl<M: Values> Values for Tangents<M> {
 
 impl<M: Machine> Machine for Tangents<M> {}
 
+macro_rules! with_tangents {
+    ($($section:ident $op:ty;)+) => {$(
+        impl<M: Machine> Runs<$op> for Tangents<M> {
+            fn run(op: &$op, args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
+                Self::$section(op, args)
+            }
+        }
+    )+};
+}
+
+each_signature!(with_tangents);
+
 impl<M: Machine> Tangents<M> {
-    pub(crate) fn differentiable<O: Recorded>(op: &O, mut args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
+    fn differentiable<O: Recorded>(op: &O, mut args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
     where
         M: Runs<O>,
     {
@@ -65,9 +78,8 @@ impl<M: Machine> Tangents<M> {
 
         let mut outputs = Self::discrete(op, args);
         values.extend(Self::needed(outputs.as_ref(), needs, Needs::has_output));
-        let results = push_forward(&metas, needs, values, tangents, unbounded, |at, tangents| {
-            Rule::<O::Family>::jvp(op, at, tangents)
-        });
+        let results =
+            push_forward(&metas, needs, values, tangents, unbounded, |at, tangents| jvp::of(op, at, tangents));
         let results =
             results.unwrap_or_else(|| panic!("{}", Error::MissingRule { op: op.clone().into().kind(), forward: true }));
         outputs.as_mut().iter_mut().zip(results).for_each(|(output, tangent)| output.0.tangent = tangent);
@@ -76,14 +88,14 @@ impl<M: Machine> Tangents<M> {
         outputs
     }
 
-    pub(crate) fn composite<O: Composite>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
+    fn composite<O: Composite>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
     where
         M: Runs<O>,
     {
         if args.as_ref().iter().any(|arg| arg.0.tangent.is_some()) { op.expand(args) } else { Self::discrete(op, args) }
     }
 
-    pub(crate) fn discrete<O: Signature>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
+    fn discrete<O: Signature>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
     where
         M: Runs<O>,
     {

@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::memory::Phase;
+use crate::Phase;
 use crate::meta::{Meta, byte_size};
 use crate::ops::OpKind;
 use crate::program::ProgramError;

@@ -4,7 +4,9 @@
 
 use core::fmt::Debug;
 
-use crate::memory::strategy_budget;
+use portable_atomic::{AtomicU64, Ordering::Relaxed};
+
+pub use crate::ops::Cost;
 use crate::ops::OpKind;
 
 /// Chooses, op by op, between keeping a result and recomputing it.
@@ -35,18 +37,6 @@ pub trait CheckpointStrategy: Clone + Copy + Debug + Default + Send + Sync + 'st
     fn ignores_scopes() -> bool {
         false
     }
-}
-
-/// What it costs to run an op again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Cost {
-    /// Rearranges its operand; most backends copy nothing.
-    View,
-    /// A few passes over its operands: element-wise ops, reductions, lookups, norms.
-    Cheap,
-    /// Matrix products, convolutions, sorting, transfers.
-    Heavy,
 }
 
 /// An op that is about to run, as a strategy sees it.
@@ -121,6 +111,24 @@ impl CheckpointStrategy for NoCheckpointing {
     }
 }
 
+/// For graphs that the engine builds for itself: records alike in every scope, and keeps everything.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Internal;
+
+impl CheckpointStrategy for Internal {
+    fn recomputes(_: &Candidate) -> bool {
+        false
+    }
+
+    fn min_bytes() -> usize {
+        usize::MAX
+    }
+
+    fn ignores_scopes() -> bool {
+        true
+    }
+}
+
 /// Recomputes the results of cheap ops, and of thin products such as attention scores, wherever that saves bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BalancedCheckpointing;
@@ -158,7 +166,7 @@ impl CheckpointStrategy for BalancedCheckpointing {
 
 /// Holds the activations on each device within `MIB` mebibytes, by evicting values and computing them again.
 ///
-/// Each recording thread has the budget to itself. [`set_budget`](crate::memory::set_budget) replaces the size at run
+/// Each recording thread has the budget to itself. [`set_budget`] replaces the size at run
 /// time, and [`last_report`](crate::memory::last_report) tells how a step went.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget<const MIB: usize>;
@@ -170,6 +178,24 @@ impl<const MIB: usize> CheckpointStrategy for Budget<MIB> {
 
     fn budget() -> Option<usize> {
         Some(strategy_budget().unwrap_or(MIB.saturating_mul(1 << 20)))
+    }
+}
+
+/// Zero while there is none, and else the size plus one, saturating.
+static STRATEGY_BUDGET: AtomicU64 = AtomicU64::new(0);
+
+/// Replaces the size of every `Budget<MIB>` strategy, on all threads; `None` goes back to `MIB`.
+///
+/// This is how a size chosen at run time reaches threads that a trainer starts. Set it between steps.
+pub fn set_budget(bytes: Option<usize>) {
+    STRATEGY_BUDGET.store(bytes.map_or(0, |bytes| (bytes as u64).saturating_add(1)), Relaxed);
+}
+
+/// The size given to [`set_budget`], if any.
+fn strategy_budget() -> Option<usize> {
+    match STRATEGY_BUDGET.load(Relaxed) {
+        u64::MAX => Some(usize::MAX),
+        stored => stored.checked_sub(1).map(|bytes| bytes as usize),
     }
 }
 

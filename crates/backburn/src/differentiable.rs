@@ -1,9 +1,9 @@
 //! What backburn offers beyond Burn's `AutodiffBackend`.
 
-use backburn_core::graph::{Recording, Tracked};
-use backburn_core::machine::{Signature, Val};
+use backburn_core::engine::graph::{Hook, Recording, Tracked};
+use backburn_core::errors;
 use backburn_core::ops::StraightThrough;
-use backburn_core::{errors, graph::Hook};
+use backburn_core::ops::machine::{Signature, Val};
 use burn_backend::{AutodiffBackend, Backend};
 use burn_tensor::Tensor;
 

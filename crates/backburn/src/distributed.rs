@@ -13,9 +13,9 @@ use alloc::vec::Vec;
 use core::any::Any;
 use std::sync::{Barrier, PoisonError, RwLock};
 
-use backburn_core::backward::{self, GradientMaps, Leaf, Listener, Request};
-use backburn_core::graph::Label;
-use backburn_core::machine::Val;
+use backburn_core::engine::backward::{self, GradientMaps, Leaf, Listener, Request};
+use backburn_core::engine::graph::Label;
+use backburn_core::ops::machine::Val;
 use burn_backend::distributed::{CollectiveTensor, DistributedBackend, DistributedConfig, DistributedParamId};
 use burn_backend::distributed::{DistributedParams, ReduceOperation, TensorRef};
 use burn_backend::tensor::FloatTensor;

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use backburn_core::backward::GradientMaps;
+use backburn_core::engine::backward::GradientMaps;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata};
 

@@ -31,14 +31,15 @@ mod tensor;
 mod tensors;
 mod training;
 
-pub use backburn_core::Error;
-pub use backburn_core::graph::{NodeId, NodeRef};
-pub use backburn_core::memory::{MemoryReport, Phase, Sample, SavedBy};
-pub use backburn_core::memory::{checkpoint, last_report, set_budget, with_budget, with_strict_budget};
+pub use backburn_core::engine::graph::NodeRef;
+pub use backburn_core::memory::{MemoryReport, Sample, SavedBy};
+pub use backburn_core::memory::{checkpoint, last_report, with_budget, with_strict_budget};
 pub use backburn_core::ops::OpKind;
 #[cfg(feature = "std")]
 pub use backburn_core::scope::no_grad;
 pub use backburn_core::scope::watch_anomalies;
+pub use backburn_core::strategy::set_budget;
+pub use backburn_core::{Error, NodeId, Phase};
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
 pub use compat::{grads, ops};

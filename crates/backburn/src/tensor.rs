@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use backburn_core::graph::{Backing, NodeRef, Tracked};
+use backburn_core::engine::graph::{Backing, NodeRef, Tracked};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, Shape, TensorMetadata};
 

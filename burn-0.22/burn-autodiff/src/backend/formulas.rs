@@ -1,7 +1,7 @@
 //! The ops that Burn 0.22 has added, composed of those that the core has. So they need no rules, and have all orders.
 
-use backburn_core::machine::{Machine, Signature, Val};
 use backburn_core::meta::Shape;
+use backburn_core::ops::machine::{Machine, Signature, Val};
 use backburn_core::ops::*;
 use burn_backend::ops::{PadMode, validate_padding};
 

@@ -2,9 +2,9 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::machine::{Machine, Signature, Val};
 use backburn_core::meta::Shape;
 use backburn_core::ops::Conv;
+use backburn_core::ops::machine::{Machine, Signature, Val};
 use burn_backend::ops::{ConvOptions, PadMode};
 
 use super::{formulas, geometry};

@@ -3,7 +3,7 @@
 //! Several values may land on one place, as in a graph network. `scatter_nd` races on those on a GPU, so the result
 //! comes from the backend's own kernel, and its derivatives from sums, which do not race.
 
-use backburn_core::machine::{Machine, Signature, Val};
+use backburn_core::ops::machine::{Machine, Signature, Val};
 use backburn_core::ops::*;
 use burn_backend::Backend;
 use burn_backend::tensor::{FloatTensor, IntTensor};

@@ -3,15 +3,14 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::any::{Any, TypeId};
+use core::mem;
 
-use portable_atomic::{AtomicU64, Ordering::Relaxed};
-
-use super::MemoryReport;
 use super::ledger::{Books, Ledger, Terms};
+use super::{MemoryReport, Open, open};
 use crate::Error;
 use crate::lock::Lock;
-use crate::machine::Machine;
-use crate::scope;
+use crate::ops::machine::Machine;
+use crate::scope::{Finally, Mode, Modes};
 
 /// Runs `step` with at most `bytes` of activations on each device, and reports what it took.
 ///
@@ -41,27 +40,9 @@ pub fn with_strict_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> Result<(
     }
 }
 
-/// Zero while there is none, and else the size plus one, saturating.
-static STRATEGY_BUDGET: AtomicU64 = AtomicU64::new(0);
-
-/// Replaces the size of every `Budget<MIB>` strategy, on all threads; `None` goes back to `MIB`.
-///
-/// This is how a size chosen at run time reaches threads that a trainer starts. Set it between steps.
-pub fn set_budget(bytes: Option<usize>) {
-    STRATEGY_BUDGET.store(bytes.map_or(0, |bytes| (bytes as u64).saturating_add(1)), Relaxed);
-}
-
-/// The size given to [`set_budget`], if any.
-pub(crate) fn strategy_budget() -> Option<usize> {
-    match STRATEGY_BUDGET.load(Relaxed) {
-        u64::MAX => Some(usize::MAX),
-        stored => stored.checked_sub(1).map(|bytes| bytes as usize),
-    }
-}
-
 /// The report of the latest finished step that this thread recorded under the `Budget` strategy.
 pub fn last_report() -> Option<MemoryReport> {
-    scope::with(|scope| scope.standing.last().cloned()).map(|session| session.report()).filter(MemoryReport::has_ops)
+    open::with(|state| state.standing.last().cloned()).map(|session| session.report()).filter(MemoryReport::has_ops)
 }
 
 /// One budget on one thread, with a ledger for each machine and device that it has met.
@@ -83,8 +64,8 @@ impl Session {
 
     /// This thread's session for a strategy's budget of `bytes`.
     pub fn standing(bytes: usize) -> Arc<Self> {
-        let (session, _retired) = scope::with(|scope| {
-            let sessions = &mut scope.standing;
+        let (session, _retired) = open::with(|state| {
+            let sessions = &mut state.standing;
             let session = match sessions.iter().position(|session| session.terms.bytes == bytes) {
                 Some(index) => sessions.remove(index),
                 None => Self::new(Terms { bytes, strict: false, standing: true }),
@@ -99,7 +80,7 @@ impl Session {
         let place = (TypeId::of::<M>(), device);
         let mut ledgers = self.ledgers.lock();
         let index = ledgers.iter().position(|(known, _)| *known == place).unwrap_or_else(|| {
-            let tuner = scope::with(|scope| scope.tuners.of(place));
+            let tuner = open::with(|state| state.tuners.of(place));
             ledgers.push((place, Arc::new(Ledger::<M>::new(self.terms, tuner))));
             ledgers.len() - 1
         });
@@ -111,13 +92,15 @@ impl Session {
     pub fn abandon_if_running(books: &dyn Books) {
         let owns =
             |session: &Arc<Self>| session.ledgers.lock().iter().any(|(_, own)| core::ptr::addr_eq(&**own, books));
-        if scope::open().and_then(|open| open.session).as_ref().is_some_and(owns) {
+        if Open::under(Modes::current()).session.as_ref().is_some_and(owns) {
             abandonment::start();
         }
     }
 
     fn run<T>(self: &Arc<Self>, step: impl FnOnce() -> T) -> T {
-        scope::setting(|open| &mut open.session, Some(self.clone()), step)
+        let mut outer = open::with(|state| state.open.session.replace(self.clone()));
+        let _restore = Finally(|| drop(open::with(|state| mem::replace(&mut state.open.session, outer.take()))));
+        Mode::Budget.on(step)
     }
 
     fn report(&self) -> MemoryReport {

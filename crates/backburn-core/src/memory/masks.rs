@@ -3,9 +3,9 @@
 //! A random draw cannot be repeated, so this is the only way to shrink it. The bits go into `f32` words, 24 to each:
 //! that needs no integer or bit kernel, and takes the same room on every backend.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{DType, Meta};
 use crate::ops::Select;
+use crate::ops::machine::{Machine, Signature, Val};
 
 const BYTE: usize = 8;
 /// Three bytes fill the significand of an `f32`.

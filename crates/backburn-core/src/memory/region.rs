@@ -4,7 +4,8 @@ use alloc::sync::{Arc, Weak};
 use core::hash::{Hash, Hasher};
 use core::mem;
 
-use crate::scope;
+use super::open;
+use crate::scope::Mode;
 
 /// Runs `forward` and keeps, for the backward pass, only the values that enter or leave it. The rest are computed
 /// again when they are needed.
@@ -25,7 +26,8 @@ pub struct OpenRegion {
 impl OpenRegion {
     /// Opens a region inside those that are open. It must end before they do.
     pub fn enter() -> Self {
-        Self { outer: scope::with(|scope| scope.open.region.replace(Region::inside(scope.open.region.clone()))) }
+        Mode::Region.set(true);
+        Self { outer: open::with(|state| state.open.region.replace(Region::inside(state.open.region.clone()))) }
     }
 }
 
@@ -36,9 +38,10 @@ impl Drop for OpenRegion {
 }
 
 fn leave(outer: Option<Region>) {
-    let holds = scope::with(|scope| {
-        scope.open.region = outer;
-        scope.open.region.is_none().then(|| mem::take(&mut scope.region_holds))
+    Mode::Region.set(outer.is_some());
+    let holds = open::with(|state| {
+        state.open.region = outer;
+        state.open.region.is_none().then(|| mem::take(&mut state.region_holds))
     });
     holds.iter().flatten().filter_map(Weak::upgrade).for_each(|hold| hold.expire());
 }
@@ -76,8 +79,8 @@ impl Region {
 
     /// Ends `hold` when the outermost region ends.
     pub fn until_left(hold: Weak<dyn Expire>) {
-        scope::with(|scope| {
-            let holds = &mut scope.region_holds;
+        open::with(|state| {
+            let holds = &mut state.region_holds;
             if holds.len() == holds.capacity() {
                 holds.retain(|hold| hold.strong_count() > 0);
                 holds.reserve(holds.len());

@@ -2,9 +2,9 @@
 
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use crate::machine::{Machine, Signature, Val};
-use crate::rule::families::{Broadcasting, Pointwise};
-use crate::rule::{Composite, Needs, Saved, Slope};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{Broadcasting, Pointwise};
+use crate::ops::rule::{Composite, Needs, Saved, Slope};
 
 /// `max(x, 0)`
 #[derive(Clone, Debug)]

@@ -1,10 +1,10 @@
 //! Arithmetic between tensors, and with a number.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::Meta;
 use crate::ops::Recip;
-use crate::rule::families::{Broadcasting, Pointwise};
-use crate::rule::{Needs, Saved, Slope};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{Broadcasting, Pointwise};
+use crate::ops::rule::{Needs, Saved, Slope};
 
 /// `a + b`
 #[derive(Clone, Debug)]

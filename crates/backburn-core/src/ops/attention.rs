@@ -4,11 +4,11 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::normalize::softmax_gradient;
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{Bilinear, General};
+use crate::ops::rule::{Gradient, Needs, Piece, Saved, Window};
 use crate::ops::{Matmul, OnMasks, Slice, Softmax, Span, Tanh};
-use crate::rule::families::{Bilinear, General};
-use crate::rule::{Gradient, Needs, Piece, Saved, Window};
 
 const QUERY: usize = 0;
 const KEY: usize = 1;

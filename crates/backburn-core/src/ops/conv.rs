@@ -5,11 +5,11 @@
 
 use alloc::sync::Arc;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, ShapeError, require};
 use crate::ops::Sliding;
-use crate::rule::Gradient;
-use crate::rule::families::Bilinear;
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::Gradient;
+use crate::ops::rule::families::Bilinear;
 
 /// Everything about a convolution but its tensors.
 #[derive(Clone, Debug)]

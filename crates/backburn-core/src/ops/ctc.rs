@@ -6,11 +6,11 @@
 
 use alloc::vec::Vec;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
 use crate::ops::Softmax;
-use crate::rule::families::General;
-use crate::rule::{Composite, Needs, Saved};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::General;
+use crate::ops::rule::{Composite, Needs, Saved};
 
 /// Stands for the logarithm of zero. It is finite, so that no derivative meets `inf - inf`.
 const IMPOSSIBLE: f64 = -1e30;

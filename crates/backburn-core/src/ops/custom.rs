@@ -9,10 +9,10 @@ use core::any::Any;
 use core::fmt;
 
 use crate::lock::Lock;
-use crate::machine::{Machine, Signature, Val, Values};
 use crate::meta::{Inferred, Meta, Metas, ShapeError};
 use crate::ops::Full;
-use crate::rule::{Needs, Role, Rule, Saved, Slots};
+use crate::ops::machine::{Machine, Signature, Val, Values};
+use crate::ops::rule::{Needs, Role, Rule, Saved, Slots};
 
 /// What is known of a custom op on any machine.
 pub trait Outline: Send + Sync {

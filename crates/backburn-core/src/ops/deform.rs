@@ -4,11 +4,11 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::sampling::Sampler;
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
 use crate::ops::Sliding;
-use crate::rule::families::{General, bias_gradient};
-use crate::rule::{Composite, Needs, Saved};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{General, bias_gradient};
+use crate::ops::rule::{Composite, Needs, Saved};
 
 /// Of `(x, offset, weight, mask?, bias?)`. Offsets are `(dy, dx)` for each offset group and kernel entry.
 #[derive(Clone, Debug)]

@@ -4,9 +4,9 @@
 
 use core::f64::consts::FRAC_2_SQRT_PI;
 
-use crate::machine::{Machine, Val};
-use crate::rule::families::Pointwise;
-use crate::rule::{Needs, Saved, Slope};
+use crate::ops::machine::{Machine, Val};
+use crate::ops::rule::families::Pointwise;
+use crate::ops::rule::{Needs, Saved, Slope};
 
 /// `1 / x`
 #[derive(Clone, Debug)]

@@ -5,10 +5,10 @@
 
 use smallvec::smallvec;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Metas};
-use crate::rule::families::{General, jointly_linear, only};
-use crate::rule::{Needs, Rule, Saved, Slots};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{General, jointly_linear, only};
+use crate::ops::rule::{Needs, Rule, Saved, Slots};
 
 /// The real and imaginary parts of the spectrum of a signal, cut or padded to `len` samples along `dim`.
 #[derive(Clone, Debug)]

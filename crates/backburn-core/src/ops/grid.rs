@@ -1,10 +1,10 @@
 //! Sampling an image at the points of a grid.
 
 use super::sampling::{Sampler, pixel_indices};
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
-use crate::rule::families::General;
-use crate::rule::{Needs, Saved};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::General;
+use crate::ops::rule::{Needs, Saved};
 
 /// What lies outside an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,10 +1,10 @@
 //! Ops that read or write through integer indices. Readers take `(x, indices)`, writers `(x, indices, values)`.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, ShapeError};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{General, Linear};
+use crate::ops::rule::{Gradient, Needs, Saved};
 use crate::ops::{Add, MulScalar, OnInts, Slice, Span};
-use crate::rule::families::{General, Linear};
-use crate::rule::{Gradient, Needs, Saved};
 
 const INDICES: Needs = Needs::input(1);
 

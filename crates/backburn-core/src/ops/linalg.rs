@@ -1,10 +1,10 @@
 //! Matrix and vector products.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{DType, Inferred, Meta, Shape, require};
 use crate::ops::Dequantize;
-use crate::rule::families::Bilinear;
-use crate::rule::{Gradient, Piece};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::Bilinear;
+use crate::ops::rule::{Gradient, Piece};
 
 /// The matrix product over the last two axes. The axes before them broadcast.
 #[derive(Clone, Debug)]

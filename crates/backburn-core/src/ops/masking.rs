@@ -1,8 +1,8 @@
 //! Ops that pass on some elements and replace the others.
 
-use crate::machine::{Machine, Val};
-use crate::rule::families::{Broadcasting, Pointwise};
-use crate::rule::{Needs, Saved, Slope};
+use crate::ops::machine::{Machine, Val};
+use crate::ops::rule::families::{Broadcasting, Pointwise};
+use crate::ops::rule::{Needs, Saved, Slope};
 
 /// Limits each element from below, from above, or both.
 #[derive(Clone, Debug)]

@@ -1,14 +1,21 @@
 //! The ops. Each is a struct of attributes with its rule beside it; one table lists them all.
 //!
+//! [`machine`] and [`rule`] are part of this module, because the three are defined in terms of each other: a machine runs
+//! every op, and an op's rule runs on any machine.
+//!
 //! Where a derivative is a convention (a tie, a kink, a singular point), the comment on the rule states it.
 
 // Attributes are described by the op that holds them.
 #![allow(missing_docs)]
 
+pub mod machine;
+pub mod rule;
+
 mod activation;
 mod arithmetic;
 mod attention;
 mod conv;
+mod cost;
 mod ctc;
 mod custom;
 mod deform;
@@ -37,6 +44,8 @@ pub use activation::*;
 pub use arithmetic::*;
 pub use attention::*;
 pub use conv::*;
+pub use cost::Cost;
+pub(crate) use cost::cost_of;
 pub use ctc::*;
 pub use custom::*;
 pub use deform::*;
@@ -56,6 +65,6 @@ pub use scan::*;
 pub use shape::*;
 pub use slice::*;
 pub use table::{Machine, Op, OpKind};
-pub(crate) use table::{Recorded, each_op};
+pub(crate) use table::{Recorded, each_op, each_signature};
 pub use transfer::*;
 pub use windows::*;

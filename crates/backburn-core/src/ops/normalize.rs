@@ -1,9 +1,9 @@
 //! Ops that normalise along an axis. Each is one kernel forward and saves one activation.
 
-use crate::machine::{Machine, Val};
 use crate::meta::{Meta, Shape};
-use crate::rule::families::{General, only, sum};
-use crate::rule::{Needs, Saved};
+use crate::ops::machine::{Machine, Val};
+use crate::ops::rule::families::{General, only, sum};
+use crate::ops::rule::{Needs, Saved};
 
 /// `e^x`, scaled to sum to one along an axis.
 #[derive(Clone, Debug)]

@@ -1,9 +1,9 @@
 //! Ops that depend on the order of the elements: extremes, sorting and top-k.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
-use crate::rule::families::{General, Selection};
-use crate::rule::{Gradient, Needs, Saved};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{General, Selection};
+use crate::ops::rule::{Gradient, Needs, Saved};
 
 /// The largest element.
 #[derive(Clone, Debug)]

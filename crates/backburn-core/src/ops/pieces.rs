@@ -5,10 +5,10 @@
 
 use alloc::sync::Arc;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::Meta;
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::{Gradient, Lookup, LookupKind, Piece, Saved, Window};
 use crate::ops::{LogSoftmax, Op, Select, Slice, SliceAssign, Span};
-use crate::rule::{Gradient, Lookup, LookupKind, Piece, Saved, Window};
 
 /// Below so many elements, one scatter into the dense gradient is cheaper than going around it.
 const LARGE: usize = 1 << 18;

@@ -4,11 +4,11 @@ use alloc::sync::Arc;
 
 use smallvec::smallvec;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{DType, Inferred, Meta, Metas, Shape};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{Linear, one, only};
+use crate::ops::rule::{Gradient, Needs, Rule, Saved, Slots};
 use crate::ops::{MaskFill, OnInts, Sliding};
-use crate::rule::families::{Linear, one, only};
-use crate::rule::{Gradient, Needs, Rule, Saved, Slots};
 
 /// The windows of a pool.
 #[derive(Clone, Debug)]

@@ -1,10 +1,10 @@
 //! Sums, means and products. Reducing everything gives the shape `[1]`; a reduced axis stays, with length one.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{General, Linear};
+use crate::ops::rule::{Gradient, Needs, Saved, absorbing_product, keep_zeros};
 use crate::ops::{CumProd, CumSum};
-use crate::rule::families::{General, Linear};
-use crate::rule::{Gradient, Needs, Saved, absorbing_product, keep_zeros};
 
 /// The sum of all elements.
 #[derive(Clone, Debug)]

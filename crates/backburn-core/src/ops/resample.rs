@@ -2,10 +2,10 @@
 
 use alloc::sync::Arc;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, require};
-use crate::rule::families::Linear;
-use crate::rule::{Gradient, Saved};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::Linear;
+use crate::ops::rule::{Gradient, Saved};
 
 fn resized(x: &Meta, size: &[usize]) -> Inferred {
     require(x.shape.len() == size.len() + 2, "the operand has the wrong rank")?;

@@ -5,7 +5,7 @@
 
 use alloc::vec::Vec;
 
-use crate::machine::{Machine, Signature, Val};
+use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::{Add, MulScalar, OnInts};
 
 /// The positions of the given rows and columns among the pixels, repeated for each channel.

@@ -1,10 +1,10 @@
 //! Running sums, products and extremes along an axis.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{General, Linear};
+use crate::ops::rule::{Gradient, Needs, Saved, absorbing_product};
 use crate::ops::{MaskFill, OnInts};
-use crate::rule::families::{General, Linear};
-use crate::rule::{Gradient, Needs, Saved, absorbing_product};
 
 /// The running sum.
 #[derive(Clone, Debug)]

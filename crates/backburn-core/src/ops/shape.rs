@@ -1,9 +1,9 @@
 //! Ops that rearrange or repeat all the elements.
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, require};
-use crate::rule::families::Linear;
-use crate::rule::{Gradient, Saved};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::Linear;
+use crate::ops::rule::{Gradient, Saved};
 
 /// The same elements in another shape.
 #[derive(Clone, Debug)]

@@ -2,10 +2,10 @@
 
 use alloc::sync::Arc;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape};
-use crate::rule::families::{General, Linear, jointly_linear};
-use crate::rule::{Gradient, Needs, Piece, Saved, Window};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{General, Linear, jointly_linear};
+use crate::ops::rule::{Gradient, Needs, Piece, Saved, Window};
 
 /// `len` positions along one axis: `start`, then every `step` from there, which may run backward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,13 +4,10 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::*;
-use crate::dual::Tangents;
-use crate::graph::Recording;
-use crate::machine::{Args, Arity, Fixed, Many, Outputs, Runs, Signature, Val};
 use crate::meta::{Inferred, Meta, Metas};
-use crate::rule::families::{AsBilinear, AsBroadcasting, AsGeneral, AsLinear, AsPointwise, AsSelection, Own};
-use crate::rule::{Needs, Rule, Saved, Slots};
-use crate::strategy::{CheckpointStrategy, Cost};
+use crate::ops::machine::{Arity, Fixed, Many, Outputs, Runs, Signature, Val};
+use crate::ops::rule::families::{AsBilinear, AsBroadcasting, AsGeneral, AsLinear, AsPointwise, AsSelection, Own};
+use crate::ops::rule::{Needs, Rule, Saved};
 
 /// An op that has a rule, and so can be a node.
 pub(crate) trait Recorded: Signature + Rule<Self::Family> + Into<Op> {
@@ -37,26 +34,13 @@ macro_rules! count {
 }
 
 macro_rules! signature {
-    ($op:ty, $args:tt, $outputs:tt, $record:ident) => {
+    ($op:ty, $args:tt, $outputs:tt) => {
         impl Signature for $op {
             type Args = arity!($args);
             type Outputs = arity!($outputs);
 
             fn apply<M: Machine>(&self, args: impl Iterator<Item = Val<M>>) -> Outputs<Self, Val<M>> {
                 self.all_of(Self::Args::collect(args))
-            }
-        }
-
-        impl<M: Machine> Runs<$op> for Tangents<M> {
-            fn run(op: &$op, args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
-                Self::$record(op, args)
-            }
-        }
-
-        impl<M: Machine, S: CheckpointStrategy> Runs<$op> for Recording<M, S> {
-            #[inline]
-            fn run(op: &$op, args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
-                Self::$record(op, args)
             }
         }
     };
@@ -115,14 +99,10 @@ macro_rules! nodes {
             pub fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
                 match self { $(Self::$op(op) => Rule::<$family>::vjp(op, at, grads),)+ }
             }
-
-            pub fn jvp<M: Machine>(&self, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
-                match self { $(Self::$op(op) => Rule::<$family>::jvp(op, at, tangents),)+ }
-            }
         }
 
         $(
-            signature!($op, $args, $outputs, differentiable);
+            signature!($op, $args, $outputs);
 
             impl From<$op> for Op {
                 #[inline]
@@ -163,8 +143,16 @@ macro_rules! table {
         }
         pub(crate) use each_op;
 
-        $(signature!($composite, $composite_args, $composite_outputs, composite);)+
-        $(signature!($discrete, $discrete_args, $discrete_outputs, discrete);)+
+        /// Calls a macro with the type of each op that a machine runs, after the section of the table that it is in.
+        macro_rules! each_signature {
+            ($then:ident) => {
+                $then! { $(differentiable $op;)+ differentiable Custom; $(composite $composite;)+ $(discrete $discrete;)+ }
+            };
+        }
+        pub(crate) use each_signature;
+
+        $(signature!($composite, $composite_args, $composite_outputs);)+
+        $(signature!($discrete, $discrete_args, $discrete_outputs);)+
 
         /// Which op, without its attributes. Displays as the name that Burn gives it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

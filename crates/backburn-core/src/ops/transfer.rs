@@ -3,10 +3,10 @@
 use alloc::sync::Arc;
 use core::any::Any;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{DType, Inferred, Meta};
-use crate::rule::families::{Broadcasting, Linear, Pointwise};
-use crate::rule::{Gradient, Needs, Saved};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::{Broadcasting, Linear, Pointwise};
+use crate::ops::rule::{Gradient, Needs, Saved};
 
 /// The same floats in another float type.
 #[derive(Clone, Debug)]

@@ -2,11 +2,11 @@
 
 use alloc::sync::Arc;
 
-use crate::machine::{Machine, Signature, Val};
 use crate::meta::{Inferred, Meta, Shape, ShapeError, require};
+use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::rule::families::Linear;
+use crate::ops::rule::{Gradient, Saved};
 use crate::ops::{Permute, Select, SelectAdd, SliceAssign, Span};
-use crate::rule::families::Linear;
-use crate::rule::{Gradient, Saved};
 
 /// How a window slides over the spatial axes of `[batch, channels, ..]`. Each field has one entry per such axis.
 #[derive(Clone, Debug)]

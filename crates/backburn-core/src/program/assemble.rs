@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::symbol::history;
 use super::{CustomRule, Fixed, Program, ProgramError, RuleSource, Step, Symbol, ValueId};
-use crate::graph::NodeId;
+use crate::NodeId;
 
 /// The ends of a program. Its steps are whatever leads from the feeds to the outputs.
 #[derive(Default)]

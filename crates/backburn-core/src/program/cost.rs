@@ -9,8 +9,8 @@ use core::fmt;
 use super::{Instruction, Program, Step, ValueId};
 use crate::meta::byte_size;
 use crate::meta::{Meta, Metas};
+use crate::ops::Cost;
 use crate::ops::Op;
-use crate::strategy::Cost;
 
 pub(super) struct Costs {
     pub flops: u64,

@@ -4,8 +4,8 @@ use alloc::format;
 use alloc::vec::Vec;
 
 use super::{Instruction, Program, ProgramError, ValueId};
-use crate::machine::{Val, Values};
 use crate::meta::Shape;
+use crate::ops::machine::{Val, Values};
 
 /// How often each value is still to be read.
 pub(super) type Reads = Vec<u32>;

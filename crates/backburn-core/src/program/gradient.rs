@@ -11,12 +11,12 @@ use smallvec::SmallVec;
 
 use super::symbol::{Term, history};
 use super::{Instruction, Program, ProgramError, Step, Symbol, Symbolic};
-use crate::backward::Sums;
-use crate::graph::NodeId;
-use crate::machine::{Arity, Signature};
+use crate::NodeId;
 use crate::meta::{Meta, Metas};
+use crate::ops::machine::{Arity, Signature};
+use crate::ops::rule::Sums;
+use crate::ops::rule::{Composite, Gradient, Needs, Operands, Role, Sink, Slots};
 use crate::ops::{Full, Op};
-use crate::rule::{Composite, Gradient, Needs, Role, Saved, Sink, Slots};
 
 impl Program {
     /// This program with the gradients of the sum of the outputs `of` in the float feeds `wrt`, as further outputs.
@@ -109,11 +109,20 @@ fn filled(meta: Meta, value: f64) -> Symbol {
 /// A backward pass on symbols.
 pub(crate) struct Sweep(Sums<Symbolic>);
 
-/// Where the gradients of an op's operands go: to the value of that id, if there is one.
-struct Operands<'a> {
-    ids: &'a [Option<NodeId>],
-    unbounded: bool,
-    metas: &'a [Meta],
+/// An op on symbols.
+pub(crate) struct Applied<'a> {
+    pub op: &'a Op,
+    /// The id of its first result, and the number of results.
+    pub results: (NodeId, usize),
+    /// The id of each operand that is to get a gradient.
+    pub ids: &'a [Option<NodeId>],
+    pub metas: &'a [Meta],
+    /// Whether an operand may be infinite.
+    pub unbounded: bool,
+}
+
+struct SymbolicOperands<'a> {
+    of: Applied<'a>,
     sums: &'a mut Sums<Symbolic>,
 }
 
@@ -152,52 +161,50 @@ impl Sweep {
             Role::Output(index) => Some(Symbol::sibling(term, index)),
         };
         let metas: Metas = term.args.iter().map(Symbol::meta).collect();
-        let results = (0..term.metas.len()).map(|index| term.id.plus(index));
         let unbounded = term.args.iter().any(|arg| arg.0.term.unbounded);
-        self.step(op, results, (&ids, unbounded), &metas, needs, needs.each().map(Needs::role).map(saved).collect());
+        let applied = Applied { op, results: (term.id, term.metas.len()), ids: &ids, metas: &metas, unbounded };
+        self.step(applied, needs, needs.each().map(Needs::role).map(saved).collect());
         Ok(())
     }
 
-    /// Runs the rule of `op`, from the gradients of its `results` to those of the operands that have `ids`. Those
-    /// come with whether an operand may be infinite.
+    /// Runs the rule of an op, on the `saved` values that `needs` names.
     #[inline]
-    pub fn step(
-        &mut self,
-        op: &Op,
-        results: impl Iterator<Item = NodeId>,
-        (ids, unbounded): (&[Option<NodeId>], bool),
-        metas: &[Meta],
-        needs: Needs,
-        mut saved: Slots<Symbolic>,
-    ) {
-        let results: SmallVec<[NodeId; 2]> = results.collect();
-        let mut operands = Operands { ids, unbounded, metas, sums: &mut self.0 };
-        if let Some(piece) = operands.sums.take_piece(results[0], |piece| op.takes_piece(metas, piece)) {
-            op.pull_back_piece(&mut Saved::new(metas, needs, &mut saved, &mut operands).reusable(), piece);
-        }
-        let mut grads: Slots<Symbolic> = results.into_iter().map(|id| operands.sums.take(id)).collect();
-
-        // Many kernels refuse empty tensors, and nothing flows through those.
-        let is_empty = |meta: &Meta| meta.shape.contains(&0);
-        let has_room = metas.iter().zip(ids).any(|(meta, id)| id.is_some() && !is_empty(meta));
-        if has_room && grads.iter().flatten().any(|grad| !is_empty(&grad.meta())) {
-            op.vjp(&mut Saved::new(metas, needs, &mut saved, &mut operands), &mut grads);
-        }
+    pub fn step(&mut self, of: Applied, needs: Needs, mut saved: Slots<Symbolic>) {
+        let Applied { op, metas, .. } = of;
+        SymbolicOperands { of, sums: &mut self.0 }.step(metas, needs, &mut saved, &|at, grads| op.vjp(at, grads), None);
     }
 }
 
-impl Sink<Symbolic> for Operands<'_> {
+impl Operands<Symbolic> for SymbolicOperands<'_> {
+    fn op(&self) -> Op {
+        self.of.op.clone()
+    }
+
+    fn is_elementwise(&self) -> bool {
+        self.of.op.is_elementwise()
+    }
+
+    fn results(&self) -> (NodeId, usize) {
+        self.of.results
+    }
+
+    fn sums(&mut self) -> &mut Sums<Symbolic> {
+        self.sums
+    }
+}
+
+impl Sink<Symbolic> for SymbolicOperands<'_> {
     #[inline]
     fn wants(&self, arg: usize) -> bool {
-        self.ids[arg].is_some()
+        self.of.ids[arg].is_some()
     }
 
     fn has_unbounded_operand(&self) -> bool {
-        self.unbounded
+        self.of.unbounded
     }
 
     #[inline]
     fn give(&mut self, arg: usize, gradient: Gradient<Symbolic>) {
-        self.sums.add(self.ids[arg].expect("only wanted gradients are given"), &self.metas[arg], gradient);
+        self.sums.add(self.of.ids[arg].expect("only wanted gradients are given"), &self.of.metas[arg], gradient);
     }
 }

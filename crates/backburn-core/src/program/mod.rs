@@ -16,12 +16,12 @@ mod instruction;
 mod names;
 mod numbering;
 mod pictures;
-#[cfg(feature = "std")]
-pub mod session;
 mod simplify;
 #[cfg(feature = "serde")]
 mod store;
 mod symbol;
+#[cfg(feature = "std")]
+pub mod tracing;
 mod typing;
 
 use alloc::string::String;
@@ -30,7 +30,7 @@ use core::ops::Range;
 
 pub use assemble::Outline;
 pub use error::ProgramError;
-pub(crate) use gradient::Sweep;
+pub(crate) use gradient::{Applied, Sweep};
 pub use infer::{Fixed, Inference};
 pub use instruction::*;
 pub use names::Names;

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 
 use super::{Instruction, Outline, Program, ProgramError, Step, Symbol, ToInts, ValueId};
-use crate::machine::{Val, Values};
+use crate::ops::machine::{Val, Values};
 
 /// A constant of more elements is written into a program only in place of one that is no smaller.
 const SMALL: usize = 1 << 16;

@@ -9,9 +9,9 @@ use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::{Floats, Instruction, Integers, typing};
-use crate::graph::NodeId;
-use crate::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
+use crate::NodeId;
 use crate::meta::{DType, Meta, Metas};
+use crate::ops::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
 use crate::ops::*;
 
 /// Writes each op down. Its ops take floats, integers and masks alike, as far as a program's do.

@@ -1,6 +1,6 @@
 //! Burn's activation methods.
 
-use backburn_core::machine::Signature;
+use backburn_core::ops::machine::Signature;
 use backburn_core::ops::*;
 use burn_backend::ops::ActivationOps;
 use burn_backend::{Backend, Scalar};

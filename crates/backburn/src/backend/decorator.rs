@@ -1,8 +1,8 @@
 //! What the method tables need of a decorator, so that one table serves them all.
 
-use backburn_core::graph::{Mark, Recording, Tracked};
-use backburn_core::machine::{Machine, Signature, Val};
+use backburn_core::engine::graph::{Mark, Recording, Tracked};
 use backburn_core::ops::Silu;
+use backburn_core::ops::machine::{Machine, Signature, Val};
 use backburn_core::scope;
 use burn_backend::ops::IntTensorOps;
 use burn_backend::tensor::{FloatTensor, IntTensor};

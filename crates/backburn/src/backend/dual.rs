@@ -1,8 +1,8 @@
 //! [`Forward`] as a decorator.
 
 use backburn_core::dual::{Dual, Tangents};
-use backburn_core::graph::Mark;
-use backburn_core::machine::Val;
+use backburn_core::engine::graph::Mark;
+use backburn_core::ops::machine::Val;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 

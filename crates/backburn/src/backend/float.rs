@@ -3,8 +3,8 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use backburn_core::graph::Mark;
-use backburn_core::machine::Signature;
+use backburn_core::engine::graph::Mark;
+use backburn_core::ops::machine::Signature;
 use backburn_core::ops::*;
 use burn_backend::ops::{FloatTensorOps, GridSampleOptions, GridSamplePaddingMode, InterpolateMode};
 use burn_backend::tensor::{IndexingUpdateOp, IntTensor};

@@ -3,9 +3,9 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use backburn_core::machine::{Machine, Signature, Val};
+use backburn_core::ops::machine::{Machine, Signature, Val};
+use backburn_core::ops::rule::families::{Bilinear, bias_gradient};
 use backburn_core::ops::*;
-use backburn_core::rule::families::{Bilinear, bias_gradient};
 use burn_backend::ops::*;
 use burn_backend::tensor::IntTensor;
 use burn_backend::{Backend, TensorMetadata};

@@ -2,8 +2,8 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::machine::Signature;
 use backburn_core::ops::QuantizedMatmul;
+use backburn_core::ops::machine::Signature;
 use burn_backend::ops::QTensorOps;
 use burn_backend::quantization::{QuantScheme, QuantizationParametersPrimitive};
 use burn_backend::tensor::{IntTensor, QuantizedTensor};

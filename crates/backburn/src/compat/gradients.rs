@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::machine::Val;
+use backburn_core::ops::machine::Val;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use core::any::{Any, type_name};
 use core::marker::PhantomData;
 
-use backburn_core::machine::Val;
-use backburn_core::once::{Again, Once, label};
+use backburn_core::engine::once::{Again, Once, label};
+use backburn_core::ops::machine::Val;
 use backburn_core::scope;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::marker::PhantomData;
 
-use backburn_core::graph::{Hook, Tracked};
+use backburn_core::engine::graph::{Hook, Tracked};
 use burn_backend::Backend;
 use burn_core::module::{Module, ParamId};
 use burn_tensor::Tensor;

@@ -5,9 +5,9 @@ use alloc::vec::Vec;
 use core::fmt;
 
 #[cfg(not(feature = "distributed"))]
-use backburn_core::backward::backward_announcing;
-use backburn_core::backward::{Listener, Request, Root, differentiate};
-use backburn_core::graph::Tracked;
+use backburn_core::engine::backward::backward_announcing;
+use backburn_core::engine::backward::{Listener, Request, Root, differentiate};
+use backburn_core::engine::graph::Tracked;
 use backburn_core::scope;
 use burn_core::module::Module;
 use burn_tensor::Tensor;

@@ -3,9 +3,9 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
-use backburn_core::backward::{Leaf, Listener};
-use backburn_core::machine::Val;
-use backburn_core::rule::families::sum;
+use backburn_core::engine::backward::{Leaf, Listener};
+use backburn_core::ops::machine::Val;
+use backburn_core::ops::rule::families::sum;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 use burn_core::module::{Module, ParamId};

@@ -10,10 +10,10 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use backburn_core::dual::Tangents;
-use backburn_core::graph::Tracked;
-use backburn_core::machine::{Signature, Val};
+use backburn_core::engine::graph::Tracked;
+use backburn_core::ops::machine::{Signature, Val};
+pub use backburn_core::ops::rule::Needs;
 use backburn_core::ops::{self, Body, Definition};
-pub use backburn_core::rule::Needs;
 use bodies::{Adapted, FirstOrder, FromClosures};
 use burn_backend::{Backend, Shape};
 pub use list::TensorList;

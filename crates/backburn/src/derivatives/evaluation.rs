@@ -2,9 +2,9 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::backward::{depends_only_on, sweep_forward};
-use backburn_core::machine::{Signature, Val};
+use backburn_core::engine::backward::{depends_only_on, sweep_forward};
 use backburn_core::ops::Alias;
+use backburn_core::ops::machine::{Signature, Val};
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
 

@@ -5,10 +5,10 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use backburn_core::backward::{Captured, capture};
+use backburn_core::engine::backward::{Captured, capture};
+use backburn_core::engine::graph::Tracked;
 use backburn_core::errors;
-use backburn_core::graph::Tracked;
-use backburn_core::machine::Val;
+use backburn_core::ops::machine::Val;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{FloatDType, TensorMetadata};
 use burn_tensor::{Int, Tensor};

@@ -1,7 +1,7 @@
 //! Convolution kernels.
 
 use backburn_core::meta::Shape;
-use backburn_core::rule::Composite;
+use backburn_core::ops::rule::Composite;
 
 use burn_backend::ops::{ConvOptions, ConvTransposeOptions, DeformConvOptions};
 

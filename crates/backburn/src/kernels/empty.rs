@@ -51,7 +51,7 @@ pub fn cat<B: Backend, K: Kind<B>>(parts: Vec<K::Tensor>, dim: usize) -> K::Tens
 
 #[inline]
 pub fn is_empty<B: Backend>(value: &Val<Eager<B>>) -> bool {
-    <Eager<B> as backburn_core::machine::Values>::with_meta(&value.0, |shape, _| shape.contains(&0))
+    <Eager<B> as backburn_core::ops::machine::Values>::with_meta(&value.0, |shape, _| shape.contains(&0))
 }
 
 /// `None` if the operands do not fit, for which the backend has its own words. A trace must hold the op itself.

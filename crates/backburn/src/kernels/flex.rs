@@ -6,7 +6,7 @@ pub use looking::{contents, is_dense, shape};
 mod looking {
     use core::any::Any;
 
-    use backburn_core::machine::Contents;
+    use backburn_core::ops::machine::Contents;
     use burn_backend::{DType, bf16, f16};
     use burn_flex::{FlexTensor, Layout};
 
@@ -65,7 +65,7 @@ mod looking {
 mod looking {
     use core::any::Any;
 
-    use backburn_core::machine::Contents;
+    use backburn_core::ops::machine::Contents;
 
     pub fn is_dense(_: &dyn Any) -> bool {
         false

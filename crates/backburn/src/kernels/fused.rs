@@ -1,6 +1,6 @@
 //! Kernels for quantized and cross products, norms, attention, losses and transforms.
 
-use backburn_core::rule::Composite;
+use backburn_core::ops::rule::Composite;
 use burn_backend::TensorPrimitive;
 use burn_backend::ops::AttentionModuleOptions;
 

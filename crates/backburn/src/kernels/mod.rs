@@ -72,7 +72,7 @@ pub(crate) use value::{Unwrap, Value, device_of};
 mod prelude {
     pub(super) use alloc::vec::Vec;
 
-    pub(super) use backburn_core::machine::{Args, Runs, Signature, Val};
+    pub(super) use backburn_core::ops::machine::{Args, Runs, Signature, Val};
     pub(super) use backburn_core::ops::*;
     pub(super) use burn_backend::tensor::FloatTensor;
     pub(super) use burn_backend::{Backend, TensorMetadata};

@@ -5,7 +5,7 @@ use core::mem;
 use core::ops::Range;
 
 use backburn_core::meta::Shape;
-use backburn_core::rule::families::sum;
+use backburn_core::ops::rule::families::sum;
 use burn_backend::DType;
 
 use super::prelude::*;

@@ -3,8 +3,8 @@
 use alloc::boxed::Box;
 use core::marker::PhantomData;
 
-use backburn_core::machine::{Contents, Machine, Severity, Values};
 use backburn_core::meta::{self as ours, Meta};
+use backburn_core::ops::machine::{Contents, Machine, Severity, Values};
 use burn_backend::tensor::{BoolTensor, IntTensor, QuantizedTensor};
 use burn_backend::{DType, DeviceId, DeviceOps, Shape, read_sync};
 

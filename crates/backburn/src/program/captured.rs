@@ -5,8 +5,8 @@ use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use backburn_core::backward::{Captured, capture};
-use backburn_core::graph::Tracked;
+use backburn_core::engine::backward::{Captured, capture};
+use backburn_core::engine::graph::Tracked;
 use burn_backend::tensor::FloatTensor;
 
 use super::{Feeds, Program};

@@ -3,7 +3,7 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use backburn_core::machine::Val;
+use backburn_core::ops::machine::Val;
 use burn_backend::{Backend, DType, DeviceSettings, TensorPrimitive};
 use burn_tensor::{BasicOps, Bool, Float, Int, Tensor};
 

@@ -6,8 +6,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use backburn_core::engine::graph::Hook;
 use backburn_core::errors;
-use backburn_core::graph::Hook;
 use backburn_core::program::ProgramError;
 use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::{AutodiffModule, Module, ParamId};

@@ -2,8 +2,8 @@
 
 use alloc::format;
 
-use backburn_core::machine::Signature;
 use backburn_core::ops::Select;
+use backburn_core::ops::machine::Signature;
 use burn_backend::Backend;
 
 use super::Outputs;

@@ -7,8 +7,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use backburn_core::graph::Hook;
-use backburn_core::program::{Outline, ProgramError, Symbol, session};
+use backburn_core::engine::graph::Hook;
+use backburn_core::program::{Outline, ProgramError, Symbol, tracing};
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
@@ -135,7 +135,7 @@ impl<T: Traceable> Tracer<T> {
     pub fn capture(device: &T::Device, f: impl FnOnce(&mut Self)) -> Result<Program, Error> {
         let mut tracer = Self { device: device.clone(), outline: Outline::default(), modules: Vec::new() };
         // Like the other transforms, it records inside `no_grad` too. Every gradient of the program would be zero.
-        let traced = session::tracing(|| scope::recording(|| f(&mut tracer)));
+        let traced = tracing::tracing(|| scope::recording(|| f(&mut tracer)));
         let Self { mut outline, modules, .. } = tracer;
         modules.into_iter().for_each(|release| release(&mut outline));
         traced?.annotate(&mut outline);

@@ -4,8 +4,8 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use backburn_core::machine::Signature;
 use backburn_core::meta::Shape;
+use backburn_core::ops::machine::Signature;
 use backburn_core::ops::{OnInts, OnMasks, Slice, Span};
 use backburn_core::program::ProgramError;
 use burn_backend::{Backend, TensorMetadata};

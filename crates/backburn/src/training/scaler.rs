@@ -4,8 +4,8 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
-use backburn_core::machine::{Signature, Val, Values};
 use backburn_core::ops::Sum;
+use backburn_core::ops::machine::{Signature, Val, Values};
 use burn_backend::{Backend, DType, read_sync};
 use burn_tensor::Tensor;
 

@@ -3,10 +3,11 @@
 use alloc::vec::Vec;
 use core::mem;
 
+use crate::Phase;
 use crate::memory::MemoryReport;
 use crate::memory::journal::Journal;
 use crate::memory::planner::{Event, Id, Planner, Room, Settings, Spec};
-use crate::memory::report::{Phase, Site};
+use crate::memory::report::Site;
 
 pub(super) struct Book {
     pub planner: Planner,

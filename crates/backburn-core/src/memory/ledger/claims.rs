@@ -3,11 +3,12 @@
 use alloc::sync::Arc;
 
 use super::{Books, Event, Id, Ledger};
-use crate::machine::{Val, Values};
+use crate::Phase;
 use crate::memory::Region;
-use crate::memory::report::{Phase, Site};
+use crate::memory::report::Site;
 use crate::meta::Meta;
 use crate::ops::OpKind;
+use crate::ops::machine::{Val, Values};
 
 /// A tensor's lock on its entry, shared by its clones. Evicting a value that the user holds would free nothing.
 pub(crate) struct Handle<M: Values> {

@@ -2,15 +2,14 @@
 
 use alloc::vec::Vec;
 
-use super::{Books, Event, Id, Input, Ledger, Pages, Recipe, WayBack};
-use crate::graph::Replay;
-use crate::machine::{Val, Values};
+use super::{Books, Event, Id, Input, Ledger, Pages, WayBack};
+use crate::memory::Recipe;
 use crate::meta::Meta;
-use crate::ops::Op;
+use crate::ops::machine::{Val, Values};
 
 /// One replay, with its operands in hand.
 enum Job<M: Values> {
-    Run { op: Op, replay: Replay<M>, output: usize, args: Vec<Val<M>> },
+    Run(Recipe<M, Vec<Val<M>>>),
     Unpack(Val<M>, Meta),
     Done(Val<M>),
 }
@@ -50,7 +49,7 @@ impl<M: Values> Ledger<M> {
             plan.running = Some(id);
             self.enforce();
             let value = match job {
-                Job::Run { op, replay, output, args } => replay(&op, output, &mut args.into_iter()),
+                Job::Run(recipe) => recipe.run(|value| value),
                 Job::Unpack(words, meta) => (self.unpack)(words, &meta),
                 Job::Done(value) => value,
             };
@@ -73,12 +72,12 @@ impl<M: Values> Pages<M> {
     fn job(&self, id: Id) -> Job<M> {
         let slot = &self.slots[&id];
         match &slot.way_back {
-            WayBack::Recipe(Recipe { op, replay, output, inputs }) => {
-                let args = inputs.iter().map(|input| match input {
+            WayBack::Recipe(recipe) => {
+                let args = recipe.inputs.iter().map(|input| match input {
                     Input::Entry(id) => self.value(*id),
                     Input::Free(value) => Val::clone(value),
                 });
-                Job::Run { op: op.clone(), replay: *replay, output: *output, args: args.collect() }
+                Job::Run(recipe.with_inputs(args.collect()))
             }
             WayBack::Packed(words) => Job::Unpack(Val::clone(words), slot.meta.clone()),
             WayBack::Packing(mask) => Job::Done(Val::clone(mask)),

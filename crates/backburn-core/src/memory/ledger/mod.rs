@@ -22,11 +22,12 @@ pub(crate) use super::planner::{Event, Id, Kind, Spec};
 use super::report::Site;
 use super::tuner::Tuner;
 use super::{MemoryReport, Session, masks};
-use crate::graph::{NodeId, Replay};
+use crate::NodeId;
 use crate::lock::Lock;
-use crate::machine::{Machine, Val, Values};
+use crate::memory::Recipe;
 use crate::meta::{Meta, Shape};
-use crate::ops::{Op, OpKind};
+use crate::ops::OpKind;
+use crate::ops::machine::{Machine, Val, Values};
 
 /// What was asked for.
 #[derive(Clone, Copy)]
@@ -58,16 +59,11 @@ pub(crate) enum Input<V> {
     Free(Box<V>),
 }
 
-pub(crate) struct Recipe<M: Values> {
-    pub op: Op,
-    pub replay: Replay<M>,
-    pub output: usize,
-    pub inputs: Box<[Input<Val<M>>]>,
-}
+type Inputs<M> = Box<[Input<Val<M>>]>;
 
 enum WayBack<M: Values> {
     None,
-    Recipe(Recipe<M>),
+    Recipe(Recipe<M, Inputs<M>>),
     /// A mask that another call is packing right now.
     Packing(Box<Val<M>>),
     Packed(Box<Val<M>>),
@@ -116,7 +112,7 @@ impl<M: Values> Ledger<M> {
     }
 
     /// Makes room for a value that is about to be computed, and is then to be given to [`fill`](Self::fill).
-    pub fn admit(self: &Arc<Self>, spec: Spec, meta: Meta, recipe: Option<Recipe<M>>) -> Handle<M> {
+    pub fn admit(self: &Arc<Self>, spec: Spec, meta: Meta, recipe: Option<Recipe<M, Inputs<M>>>) -> Handle<M> {
         let way_back = recipe.map_or(WayBack::None, WayBack::Recipe);
         let id = self.transact(|pages| pages.admit(spec, Slot { value: None, way_back, meta, guest: None }));
         Handle::new(self.clone(), id)
@@ -132,7 +128,7 @@ impl<M: Values> Ledger<M> {
         let (meta, bytes) = (value.meta(), M::bytes(&value.0));
         let packed = masks::packed_bytes(meta.shape.count());
         let (kind, cost) = if binary && packed < bytes {
-            (Kind::Mask { packed }, crate::rule::cost_of(0, 2 * bytes))
+            (Kind::Mask { packed }, crate::ops::cost_of(0, 2 * bytes))
         } else {
             (Kind::Source, 0)
         };

@@ -6,9 +6,9 @@ mod text;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use crate::Error;
 use crate::meta::{Meta, Shape};
 use crate::ops::OpKind;
+use crate::{Error, Phase};
 
 /// What the budget counted during a step. It prints as a summary, and [`svg`](Self::svg) draws it.
 ///
@@ -24,18 +24,6 @@ pub struct MemoryReport {
     packed_masks: usize,
     saved: Vec<SavedBy>,
     timeline: Timeline,
-}
-
-/// What was running when memory was taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Phase {
-    /// An op of the forward pass.
-    Forward,
-    /// A backward step.
-    Backward,
-    /// An op run again for a backward step.
-    Recompute,
 }
 
 /// The bytes in use at one point of a step.

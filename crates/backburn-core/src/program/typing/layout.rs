@@ -2,8 +2,8 @@
 
 use super::{MOST_ELEMENTS, TOO_LARGE, WRONG_RANK, WRONG_SHAPE, broadcasts_to, product, within_limits};
 use crate::meta::{Inferred, Meta, Shape, require};
+use crate::ops::rule::families::Linear;
 use crate::ops::{GatherNd, Op, Span};
-use crate::rule::families::Linear;
 
 pub(super) fn check(op: &Op, args: &[Meta]) -> Inferred<()> {
     let x = &args[0].shape;

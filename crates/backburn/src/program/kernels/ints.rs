@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::machine::Signature;
+use backburn_core::ops::machine::Signature;
 use backburn_core::ops::*;
 use backburn_core::program::{Bits, Bitwise, Instruction, IntType, Relate, ToInts};
 use burn_backend::ops::IntTensorOps;

@@ -6,8 +6,8 @@ mod sources;
 
 use alloc::vec::Vec;
 
-use backburn_core::machine::Signature;
 use backburn_core::ops::Relation;
+use backburn_core::ops::machine::Signature;
 use backburn_core::program::{Instruction, Relate};
 use backburn_core::scope;
 use burn_backend::tensor::BoolTensor;

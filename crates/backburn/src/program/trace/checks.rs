@@ -5,7 +5,7 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::program::{Symbol, session};
+use backburn_core::program::{Symbol, tracing};
 
 /// Excuses the reads that came with a call of `method`, whose tensors are `operands`.
 pub(super) fn excuse<'a>(method: &str, operands: impl IntoIterator<Item = &'a Symbol>) {
@@ -23,5 +23,5 @@ pub(super) fn excuse<'a>(method: &str, operands: impl IntoIterator<Item = &'a Sy
         _ => Vec::new(),
     };
     let is_windowed = ["conv", "avg_pool", "max_pool"].iter().any(|name| method.starts_with(name));
-    session::note_op(&checked, all.first().copied().filter(|_| is_windowed));
+    tracing::note_op(&checked, all.first().copied().filter(|_| is_windowed));
 }

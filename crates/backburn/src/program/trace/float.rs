@@ -3,10 +3,10 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use backburn_core::machine::Signature;
+use backburn_core::ops::machine::Signature;
+use backburn_core::ops::rule::families::{Bilinear, bias_gradient};
 use backburn_core::ops::*;
 use backburn_core::program::Symbol;
-use backburn_core::rule::families::{Bilinear, bias_gradient};
 use burn_backend::ops::*;
 use burn_backend::tensor::{FloatTensor as Own, IndexingUpdateOp, IntTensor};
 use burn_backend::{

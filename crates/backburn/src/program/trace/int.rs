@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use backburn_core::machine::Signature;
+use backburn_core::ops::machine::Signature;
 use backburn_core::ops::*;
 use backburn_core::program::{Bits, Bitwise, Symbol};
 use burn_backend::ops::{BoolTensorOps, IntTensorOps};

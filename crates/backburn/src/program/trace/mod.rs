@@ -17,7 +17,7 @@ use alloc::format;
 use alloc::string::String;
 use core::marker::PhantomData;
 
-use backburn_core::program::session;
+use backburn_core::program::tracing;
 use burn_backend::ops::TransactionOps;
 use burn_backend::{Backend, BackendTypes, DType, DTypeUsageSet};
 pub(super) use quantized::refuse as refuse_quantized;
@@ -54,7 +54,7 @@ impl<B: Backend> Backend for Trace<B> {
         input: Input,
         func: Func,
     ) -> Output {
-        session::initialising(|| func(input))
+        tracing::initialising(|| func(input))
     }
 
     fn name(device: &B::Device) -> String {

@@ -1,6 +1,6 @@
 //! Burn's methods on quantized tensors, of which a trace has none.
 
-use backburn_core::program::{ProgramError, session};
+use backburn_core::program::{ProgramError, tracing};
 use burn_backend::ops::QTensorOps;
 use burn_backend::quantization::{QuantScheme, QuantizationParametersPrimitive};
 use burn_backend::{
@@ -39,7 +39,7 @@ impl QTensorPrimitive for Never {
 }
 
 pub(in crate::program) fn refuse() -> ! {
-    session::refuse(ProgramError::unsupported("quantize", "Trace with floats, and feed dequantized tensors"))
+    tracing::refuse(ProgramError::unsupported("quantize", "Trace with floats, and feed dequantized tensors"))
 }
 
 impl<B: Backend> QTensorOps<Self> for Trace<B> {

@@ -10,7 +10,7 @@ use backburn_core::meta::{self as ours, Meta};
 use backburn_core::ops::{Alias, Full, Place, Relation};
 use backburn_core::program::{
     CustomRule, Instruction, Integers, Law, ProgramError, Random, Relate, RuleSource, StopGradient, Symbol, ToInts,
-    session,
+    tracing,
 };
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
@@ -37,7 +37,7 @@ impl TensorMetadata for TracedTensor {
     }
 
     fn shape(&self) -> Shape {
-        session::note_read(&self.symbol);
+        tracing::note_read(&self.symbol);
         convert::shape(&self.symbol.shape())
     }
 
@@ -107,7 +107,7 @@ pub(crate) fn with_custom_rule<B: Backend>(
 
 /// On a trace, notes that a hook replaces the gradient of `tensor`.
 pub(crate) fn note_hook<B: Backend>(tensor: &FloatTensor<B>) {
-    symbol_of::<B>(tensor).into_iter().for_each(session::note_hook);
+    symbol_of::<B>(tensor).into_iter().for_each(tracing::note_hook);
 }
 
 fn meta(shape: &[usize], dtype: DType) -> Meta {
@@ -177,7 +177,7 @@ impl<B: Backend> Trace<B> {
         dtype: impl Into<DType>,
     ) -> TracedTensor {
         let dtype = dtype.into();
-        if !session::draws_again() {
+        if !tracing::draws_again() {
             return TracedTensor::placeholder::<B>(&shape, dtype, device);
         }
         let (law, parameters): (_, &[f64]) = match distribution {
@@ -192,7 +192,7 @@ impl<B: Backend> Trace<B> {
     /// Only a constant can be read, since every replay would read the same.
     pub(super) fn data(tensor: TracedTensor) -> Ready<Result<TensorData, ExecutionError>> {
         let Some(program) = tensor.symbol.as_constant() else {
-            session::refuse(ProgramError::host_read(&tensor.symbol.meta()))
+            tracing::refuse(ProgramError::host_read(&tensor.symbol.meta()))
         };
         let device = Self::device(&tensor);
         let execute = |instruction: &_, values: &mut Vec<_>| kernels::execute::<B>(instruction, values, &device);

@@ -1,0 +1,208 @@
+//! The step of a node in a backward pass, with its saved values, its hooks and its budget.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::ops::ControlFlow;
+
+use super::charges::Charges;
+use super::plan::{Course, Ends};
+use super::stores::{Store, Stores};
+use super::unpacked::Unpacked;
+use super::{GradientMaps, Root, anomaly, transposed};
+use crate::Error;
+use crate::NodeId;
+use crate::Phase;
+use crate::engine::graph::{HookChain, Node, Operand};
+use crate::meta::Meta;
+use crate::ops::Op;
+use crate::ops::machine::{Machine, Severity, Val};
+use crate::ops::rule::Sums;
+use crate::ops::rule::{Gradient, Needs, Observer, Operands, Sink, Slots, Vjp};
+
+/// The node whose rule is to run.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub node: &'a Arc<Node>,
+    pub operands: &'a [Operand],
+    /// The saved values that this pass reads there.
+    pub needs: Needs,
+    /// If set, the result is empty only if an operand is.
+    pub elementwise: bool,
+}
+
+/// A backward pass that is under way.
+pub(crate) struct Pass {
+    pub(super) failure: Option<Box<Error>>,
+    stores: Stores,
+    course: Course,
+    charges: Charges,
+    /// Whether every gradient is checked for NaN and infinity.
+    inspects: bool,
+    unpacked: Unpacked,
+}
+
+impl Pass {
+    pub(super) fn new(stores: Stores, course: Course, inspects: bool) -> Self {
+        Self { stores, failure: None, course, charges: Charges::default(), inspects, unpacked: Unpacked::default() }
+    }
+
+    pub(crate) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
+        if self.course.wants(tensor.node.edge()) {
+            let meta = tensor.value.meta();
+            self.charges.expect_gradient(&tensor.node, meta.bytes());
+            let seed = seed.map_or_else(|| tensor.value.full(&meta.shape, 1.0), |seed| seed.value);
+            self.stores.of::<M>().sums.add(tensor.node.id, &meta, seed.into());
+        }
+    }
+
+    pub(super) fn store<M: Machine>(&mut self) -> &mut Store<M> {
+        self.stores.of::<M>()
+    }
+
+    /// Runs the hooks on the values at which the pass ended.
+    pub(super) fn finish<M: Machine>(mut self, ends: Ends) -> Result<GradientMaps, Error> {
+        let store = self.stores.of::<M>();
+        for (id, hooks) in ends {
+            if let Some(grad) = store.sums.take(id) {
+                store.retained.push((id, hooks.run(grad)?));
+            }
+        }
+        self.charges.end_pass();
+        Ok(self.stores.finish())
+    }
+}
+
+pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
+    let (Task { node, operands, needs, .. }, Pass { stores, failure, course, charges, inspects, unpacked }) =
+        (task, pass);
+    let store = stores.of::<M>();
+    let metas = unpacked.metas(node, operands);
+
+    let budgeted = charges.are_needed(node);
+    if budgeted {
+        charges.begin_step(node, metas);
+    }
+    let values = &mut Slots::new();
+    store.states.next(needs, values);
+    let mut _room = Vec::new();
+    if budgeted {
+        _room = charges.make_room(node, metas, course);
+        store.states.end_reads();
+    }
+
+    let parents = Parents::new(task, metas, course, &mut store.sums, *inspects);
+    if let Err(error) = parents.pull_back(values, vjp, &mut store.retained, HookChain::run) {
+        *failure = Some(error);
+    }
+}
+
+/// Where the gradients of a node's operands go.
+pub(super) struct Parents<'a, M: Machine> {
+    task: Task<'a>,
+    metas: &'a [Meta],
+    course: &'a Course,
+    sums: &'a mut Sums<M>,
+    /// The worst that was given so far, if that is being looked for.
+    worst: Option<Severity>,
+}
+
+impl<'a, M: Machine> Parents<'a, M> {
+    #[inline]
+    pub fn new(task: Task<'a>, metas: &'a [Meta], course: &'a Course, sums: &'a mut Sums<M>, inspects: bool) -> Self {
+        Self { task, metas, course, sums, worst: inspects.then_some(Severity::Finite) }
+    }
+
+    /// Runs the node's hooks and then its rule. The gradients of results that were asked for go into `retained`.
+    #[inline]
+    pub fn pull_back(
+        mut self,
+        values: &mut Slots<M>,
+        vjp: Vjp<M>,
+        retained: &mut Vec<(NodeId, Val<M>)>,
+        run_hooks: fn(HookChain, Val<M>) -> Result<Val<M>, Error>,
+    ) -> Result<(), Box<Error>> {
+        let (Task { node, needs, .. }, course, mut failure) = (self.task, self.course, None);
+        let mut observe = |grads: &mut [Option<Val<M>>]| {
+            for (id, slot) in node.output_ids().zip(grads) {
+                let (hooks, Some(grad)) = (node.hooks_on(id), slot.take()) else { continue };
+                let is_kept = hooks.retains() || course.is_target(id);
+                match run_hooks(hooks, grad) {
+                    Ok(grad) => *slot = Some(grad),
+                    Err(error) => {
+                        failure = Some(Box::new(error));
+                        return ControlFlow::Break(());
+                    }
+                }
+                retained.extend(slot.iter().filter(|_| is_kept).map(|grad| (id, grad.clone())));
+            }
+            ControlFlow::Continue(())
+        };
+        let is_observed = node.has_hooks()
+            || self.worst.is_some()
+            || course.has_targets() && node.output_ids().any(|id| course.is_target(id));
+        let has_run = self.step(self.metas, needs, values, vjp, is_observed.then_some(&mut observe as Observer<M>));
+        if has_run && node.verifies() {
+            assert!(values.iter().all(Option::is_none), "`{}` saves a value in vain", node.kind());
+        }
+        if let Some(worst) = self.worst.filter(|&worst| worst > Severity::Finite) {
+            failure = Some(Box::new(anomaly::blame(node, Phase::Backward, worst, true)));
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    #[cold]
+    fn inspect(&mut self, arg: usize, gradient: &Gradient<M>) {
+        let node = self.task.node;
+        if let (true, Gradient::Dense(dense)) = (node.verifies(), gradient) {
+            assert_eq!(dense.meta(), self.metas[arg], "the gradient of operand {arg} of {:?}", node.record.op());
+        }
+        if let Some(worst) = &mut self.worst {
+            *worst = (*worst).max(anomaly::severity(gradient));
+        }
+    }
+}
+
+impl<M: Machine> Operands<M> for Parents<'_, M> {
+    fn op(&self) -> Op {
+        self.task.node.record.op()
+    }
+
+    #[inline]
+    fn is_elementwise(&self) -> bool {
+        self.task.elementwise
+    }
+
+    #[inline]
+    fn results(&self) -> (NodeId, usize) {
+        (self.task.node.id, self.task.node.outputs.into())
+    }
+
+    #[inline]
+    fn sums(&mut self) -> &mut Sums<M> {
+        self.sums
+    }
+}
+
+impl<M: Machine> Sink<M> for Parents<'_, M> {
+    fn wants(&self, arg: usize) -> bool {
+        self.course.wants(self.task.operands[arg].edge)
+    }
+
+    fn has_unbounded_operand(&self) -> bool {
+        self.task.operands.iter().any(|operand| operand.edge.is_unbounded())
+    }
+
+    fn give(&mut self, arg: usize, gradient: Gradient<M>) {
+        if self.worst.is_some() || self.task.node.verifies() {
+            self.inspect(arg, &gradient);
+        }
+        let (edge, meta) = (self.task.operands[arg].edge, &self.metas[arg]);
+        match gradient {
+            Gradient::Piece(piece) if edge.is_view_of_parameter() => {
+                transposed::add_piece(self.sums, self.course, &self.task.node.parent(arg), meta, *piece);
+            }
+            gradient => self.sums.add(edge.id(), meta, gradient),
+        }
+    }
+}

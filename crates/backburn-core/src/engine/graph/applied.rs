@@ -1,0 +1,40 @@
+//! The typed part of a node.
+
+use alloc::sync::Arc;
+
+use super::node::Record;
+use super::{Link, Node, Operand};
+use crate::engine::backward::{self, Claim, Pass, Shelf, Task};
+use crate::ops::machine::{Arity, Machine, Signature};
+use crate::ops::rule::{Needs, Rule};
+use crate::ops::{Op, Recorded};
+
+pub(super) type Operands<O> = <<O as Signature>::Args as Arity>::Shared<Operand>;
+pub(super) type Links<O> = <<O as Signature>::Args as Arity>::Shared<Link>;
+
+/// The record of the op `O` on the machine `M`. A node reaches its rule through this, so unused rules and their
+/// kernels are never compiled.
+pub(super) struct Applied<M: Machine, O: Recorded> {
+    pub op: O,
+    pub operands: Operands<O>,
+    pub shelf: Shelf<M, Links<O>>,
+}
+
+impl<M: Machine, O: Recorded> Record for Applied<M, O> {
+    fn op(&self) -> Op {
+        self.op.clone().into()
+    }
+
+    fn operands(&self) -> &[Operand] {
+        self.operands.as_ref()
+    }
+
+    fn shelf(&self) -> &dyn Claim {
+        &self.shelf
+    }
+
+    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass) {
+        let task = Task { node, operands: self.operands(), needs, elementwise: <O as Rule<O::Family>>::ELEMENTWISE };
+        backward::step::<M>(task, pass, &|at, grads| Rule::<O::Family>::vjp(&self.op, at, grads));
+    }
+}

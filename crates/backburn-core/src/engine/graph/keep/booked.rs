@@ -1,0 +1,171 @@
+//! Keeping under a budget: every value but a parameter is an entry in the ledger of its device.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use super::{Backing, Call, Keeper, Kept, Link};
+use crate::NodeId;
+use crate::Phase;
+use crate::engine::graph::Tracked;
+use crate::memory::ledger::{Account, Books, Handle, Input, Kind, Ledger, Spec};
+use crate::memory::{Region, Session, Site};
+use crate::meta::{DType, Meta};
+use crate::ops::cost_of;
+use crate::ops::machine::{Machine, Val, Values};
+use crate::ops::{Op, OpKind};
+
+pub(super) struct Booked<M: Values> {
+    session: Arc<Session>,
+    ledger: Arc<Ledger<M>>,
+    region: Option<Region>,
+    kind: Option<OpKind>,
+    /// The entries of the operands, where they need one, and of the float results.
+    args: Vec<Option<Arc<Handle<M>>>>,
+    outputs: Vec<Arc<Handle<M>>>,
+    step_cost: u64,
+    scratch: usize,
+}
+
+impl<M: Machine> Booked<M> {
+    pub fn new(session: Arc<Session>, region: Option<Region>, first: &Val<M>) -> Self {
+        let ledger = session.ledger(M::device(&first.0));
+        Self { session, ledger, region, kind: None, args: Vec::new(), outputs: Vec::new(), step_cost: 0, scratch: 0 }
+    }
+
+    /// The entry of a value, made now if it comes from outside the ledger. Parameters have none.
+    fn entry(&self, tracked: &Tracked<M>) -> Option<Arc<Handle<M>>> {
+        match &tracked.backing.0 {
+            Link::Ledger(handle) if Arc::ptr_eq(&handle.ledger, &self.ledger) => Some(handle.clone()),
+            _ if tracked.node.is_parameter() || tracked.value.dtype() == DType::Quantized => None,
+            _ => {
+                let identity = Some(tracked.node.id).filter(|&id| id != NodeId::NONE);
+                Some(Arc::new(self.ledger.host(&tracked.value, identity, tracked.node.is_binary())))
+            }
+        }
+    }
+
+    fn keep(&self, entry: Option<&Arc<Handle<M>>>, tracked: &Tracked<M>) -> Kept<M> {
+        match entry.zip(self.kind) {
+            Some((handle, op)) => Kept::Booked(handle.reader(op, self.region.clone())),
+            None => Kept::Value(tracked.value.clone()),
+        }
+    }
+
+    fn admit(
+        &self,
+        call: &Call<M>,
+        args: &[Tracked<M>],
+        output: (usize, &Meta),
+        layout: Layout,
+        cost: u64,
+    ) -> Handle<M> {
+        let (index, meta) = output;
+        let recipe = self.has_recipe(layout).then(|| {
+            let input = |(entry, arg): (&Option<Arc<Handle<M>>>, &Tracked<M>)| match entry {
+                Some(handle) => Input::Entry(handle.id),
+                None => Input::Free(Box::new(arg.value.clone())),
+            };
+            call.recipe(index, self.args.iter().zip(args).map(input).collect())
+        });
+        let inputs = self.args.iter().flatten().filter(|_| recipe.is_some()).map(|handle| handle.id).collect();
+        let (kind, bytes, cost) = match layout {
+            Layout::Shared { .. } => (Kind::View, 0, 0),
+            Layout::MaybeShared => (Kind::View, meta.bytes(), 0),
+            Layout::Own => (if recipe.is_some() { Kind::Computed } else { Kind::Source }, meta.bytes(), cost),
+        };
+        let spec = Spec { bytes, cost, kind, inputs, region: self.region.clone() };
+        let mut handle = self.ledger.admit(spec, meta.clone(), recipe);
+        handle.dense = matches!(layout, Layout::Own | Layout::Shared { dense: true }) && !M::permutes_result(call.op);
+        handle
+    }
+
+    /// A recipe keeps its inputs alive, so a ledger that only measures makes none that it does not have to.
+    fn has_recipe(&self, layout: Layout) -> bool {
+        layout != Layout::Own || self.ledger.is_limited() || self.region.is_some()
+    }
+}
+
+/// Whose memory a result lies in. Burn does not tell, so this follows what its backends do.
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Own,
+    /// Its operand's.
+    Shared {
+        dense: bool,
+    },
+    /// Its operand's on some backends, and its own on others. Both are charged.
+    MaybeShared,
+}
+
+impl Layout {
+    fn of<M: Values>(op: &Op, first: &Tracked<M>) -> Self {
+        let dense = !matches!(&first.backing.0, Link::Ledger(handle) if !handle.dense);
+        match op {
+            _ if first.node.is_parameter() || M::copies(op, &first.value.meta()) => Self::Own,
+            Op::Alias(_) => Self::Shared { dense },
+            Op::Reshape(_) if dense => Self::Shared { dense },
+            Op::SwapDims(_) | Op::Permute(_) => Self::Shared { dense: false },
+            Op::Slice(_) | Op::Expand(_) | Op::Spread(_) | Op::Flip(_) | Op::Unfold(_) => Self::MaybeShared,
+            _ => Self::Own,
+        }
+    }
+}
+
+impl<M: Machine> Keeper<M> for Booked<M> {
+    fn prepare(&mut self, call: &Call<M>, args: &[Tracked<M>]) {
+        let outputs = call.op.infer(call.metas).unwrap_or_default();
+        let layout = Layout::of(call.op, &args[0]);
+        let cost = match (outputs.first(), layout) {
+            (Some(output), Layout::Own) => {
+                self.scratch = call.op.scratch(call.metas);
+                let flops =
+                    call.op.flops(call.metas, output) + M::cost_per_element(call.op) * output.shape.count() as u64;
+                cost_of(flops, call.metas.iter().chain(&outputs).map(Meta::bytes).sum())
+            }
+            _ => 0,
+        };
+        self.kind = Some(call.op.kind());
+        self.step_cost = cost * args.iter().filter(|arg| arg.node.is_tracked()).count().min(2) as u64;
+        self.ledger.announce(Site::new(call.op.kind(), Phase::Forward, call.metas), cost);
+
+        // A transfer's result belongs to another ledger, and is entered there once it has arrived.
+        let stays = !matches!(call.op, Op::ToDevice(_));
+        let wanted = |index: usize| stays && self.has_recipe(layout) || call.needs.has_input(index);
+        self.args = args.iter().enumerate().map(|(index, arg)| wanted(index).then(|| self.entry(arg))?).collect();
+        for output in outputs.iter().enumerate().filter(|(_, meta)| stays && meta.dtype.is_float()) {
+            self.outputs.push(Arc::new(self.admit(call, args, output, layout, cost)));
+        }
+    }
+
+    fn keep_arg(&mut self, index: usize, arg: &Tracked<M>) -> Kept<M> {
+        self.keep(self.args[index].as_ref(), arg)
+    }
+
+    fn release_args(&mut self) {
+        self.args.clear();
+        self.ledger.enforce();
+    }
+
+    fn back(&mut self, index: usize, output: &mut Tracked<M>) {
+        if let Some(handle) = self.outputs.get(index) {
+            self.ledger.fill(handle.id, output.value.clone());
+        } else {
+            self.ledger = self.session.ledger(M::device(&output.value.0));
+            if let Some(kind) = self.kind {
+                self.ledger.announce(Site::new(kind, Phase::Forward, &[output.value.meta()]), 0);
+            }
+            self.outputs.push(Arc::new(self.ledger.host(&output.value, None, false)));
+        }
+        output.backing = Backing(Link::Ledger(self.outputs[index].clone()));
+    }
+
+    fn keep_output(&mut self, output: &Tracked<M>) -> Kept<M> {
+        self.keep(self.entry(output).as_ref(), output)
+    }
+
+    fn account(&mut self) -> Option<Box<Account>> {
+        let (books, id) = (self.ledger.clone(), self.outputs.first()?.id);
+        Some(Box::new(Account { books, id, region: self.region.clone(), cost: self.step_cost, scratch: self.scratch }))
+    }
+}

@@ -1,0 +1,126 @@
+//! The machine that records a graph while another machine computes.
+
+use core::marker::PhantomData;
+
+use super::draft::Draft;
+use super::{Mark, Tracked};
+use crate::meta::Meta;
+use crate::ops::machine::{Args, Arity, Contents, Machine, Outputs, Runs, Severity, Signature, Val, Values};
+use crate::ops::rule::{Composite, Rule};
+use crate::ops::*;
+use crate::scope::{Mode, Modes};
+use crate::strategy::{CheckpointStrategy, Policy};
+
+/// Runs ops on `M` and records those with a tracked operand, keeping what the strategy `S` chooses.
+pub struct Recording<M, S>(PhantomData<(M, S)>);
+
+impl<M: Values, S: 'static> Values for Recording<M, S> {
+    type Repr = Tracked<M>;
+
+    #[inline]
+    fn meta(tracked: &Tracked<M>) -> Meta {
+        tracked.value.meta()
+    }
+
+    fn bytes(tracked: &Tracked<M>) -> usize {
+        M::bytes(&tracked.value.0)
+    }
+
+    fn device(tracked: &Tracked<M>) -> u64 {
+        M::device(&tracked.value.0)
+    }
+
+    fn severity(tracked: &Tracked<M>) -> Severity {
+        M::severity(&tracked.value.0)
+    }
+
+    fn contents(tracked: &Tracked<M>) -> Option<Contents> {
+        M::contents(&tracked.value.0)
+    }
+}
+
+impl<M: Machine, S: CheckpointStrategy> Machine for Recording<M, S> {}
+
+macro_rules! recorded {
+    ($($section:ident $op:ty;)+) => {$(
+        impl<M: Machine, S: CheckpointStrategy> Runs<$op> for Recording<M, S> {
+            #[inline]
+            fn run(op: &$op, args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
+                Self::$section(op, args)
+            }
+        }
+    )+};
+}
+
+each_signature!(recorded);
+
+impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
+    /// Runs a differentiable op. This is the only code of the forward pass that is compiled once per op.
+    #[inline]
+    fn differentiable<O: Recorded>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
+    where
+        M: Runs<O>,
+    {
+        let (policy, args) = (Policy::of::<S>(), O::Args::map(args, Val::into_repr));
+        let modes = if policy.ignores_scopes { Modes::default() } else { Modes::current() };
+        let unbounded = Rule::<O::Family>::is_unbounded(op, args.as_ref().iter().any(|arg| arg.node.is_unbounded()));
+        let tracked = args.as_ref().iter().enumerate().filter(|(_, arg)| arg.node.is_tracked());
+        let needs = tracked.map(|(index, _)| Rule::<O::Family>::needs(op, index)).reduce(|all, one| all | one);
+        let Some(needs) = needs.filter(|_| !modes.has(Mode::NoGrad)) else {
+            let mark = if unbounded { Mark::Unbounded } else { Mark::Plain };
+            let outputs = M::run(op, O::Args::map(args, |arg| arg.value));
+            return O::Outputs::map(outputs, |output| Val(Tracked::marked(output, mark)));
+        };
+
+        let mut draft = Draft::new(needs, unbounded);
+        if O::COST == Cost::View {
+            draft.note_view(&op.clone().into(), &args.as_ref()[0]);
+        }
+        if !modes.is_empty() || !policy.keeps_everything() || policy.verifies {
+            draft.consult(&op.clone().into(), args.as_ref(), replay::<M, O>, &policy, modes);
+        }
+        let count = args.as_ref().len();
+        let (mut operands, mut links) = (O::Args::defaults(count), O::Args::defaults(count));
+        let mut places = operands.as_mut().iter_mut().zip(links.as_mut()).enumerate();
+        let values = O::Args::map(args, |arg| {
+            let (index, (operand, link)) = places.next().expect("one for each");
+            draft.take_arg(index, arg, operand, link)
+        });
+        draft.release_args();
+
+        let mut outputs = O::Outputs::map(M::run(op, values), Tracked::anonymous);
+
+        draft.take_outputs(outputs.as_mut());
+        draft.finish(op, operands, links, outputs.as_mut());
+        O::Outputs::map(outputs, Val::new)
+    }
+
+    /// Records the formula of a composite op, or runs its kernel if there is nothing to record.
+    fn composite<O: Composite>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
+    where
+        M: Runs<O>,
+    {
+        if args.as_ref().iter().any(|arg| arg.0.node.is_tracked()) { op.expand(args) } else { Self::discrete(op, args) }
+    }
+
+    /// Runs an op whose results do not vary with its operands, or only by jumps.
+    fn discrete<O: Signature>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
+    where
+        M: Runs<O>,
+    {
+        O::Outputs::map(op.all_of(O::Args::map(args, Self::unwrap)), Self::constant)
+    }
+
+    fn unwrap(value: Val<Self>) -> Val<M> {
+        value.0.value
+    }
+
+    fn constant(value: Val<M>) -> Val<Self> {
+        Val(Tracked::constant(value))
+    }
+}
+
+fn replay<M: Runs<O>, O: Recorded>(op: &Op, output: usize, args: &mut dyn Iterator<Item = Val<M>>) -> Val<M> {
+    let outputs = M::run(O::unwrap(op), O::Args::collect(args));
+    outputs.into_iter().nth(output).expect("the op gave this result before")
+}

@@ -1,0 +1,137 @@
+//! What this thread is tracing. Most ops learn all they need from their operands; a draw has none.
+//!
+//! A function that reads a length may compute anything with it, so the feeds behind that tensor get a fixed shape.
+//! Burn reads shapes too, only to check an op's operands. An adapter knows how often, and has those reads excused.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::cell::RefCell;
+use core::mem;
+use core::panic::AssertUnwindSafe;
+use std::panic;
+
+use hashbrown::HashSet;
+
+use super::infer::fixes_shape;
+use super::symbol::history;
+use super::{Fixed, Instruction, Outline, ProgramError, Symbol};
+use crate::NodeId;
+use crate::ops::Op;
+use crate::scope::Finally;
+
+/// What a traced function did beside its ops.
+#[derive(Default)]
+pub struct Session {
+    /// Whether a draw is a parameter's first value, and not a step of the program.
+    is_initialising: bool,
+    backward_after: Option<NodeId>,
+    hooked: HashSet<NodeId>,
+    reads: Vec<Read>,
+    /// How many of the reads came before the latest op, and so belong to the check of no later one.
+    settled: usize,
+}
+
+/// A read of a tensor's shape by the host.
+struct Read {
+    of: Symbol,
+    moment: NodeId,
+    /// Whether it came just before a convolution or a pool of the tensor.
+    is_by_layer: bool,
+}
+
+std::thread_local! {
+    static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) };
+}
+
+fn with<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
+    SESSION.with_borrow_mut(|session| session.as_mut().map(work))
+}
+
+/// Runs a function that is being traced.
+pub fn tracing(work: impl FnOnce()) -> Result<Session, ProgramError> {
+    let outer = SESSION.replace(Some(Session::default()));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    let session = SESSION.replace(outer).unwrap_or_default();
+    outcome.map(|()| session).map_err(|payload| *payload.downcast().unwrap_or_else(|other| panic::resume_unwind(other)))
+}
+
+impl Session {
+    /// Notes in `outline`, whose outputs are complete, what the function did.
+    pub fn annotate(self, outline: &mut Outline) {
+        self.backward_after.into_iter().for_each(|moment| outline.begin_backward_after(moment));
+        outline.hooked = self.hooked;
+
+        // Burn's convolution and pooling layers read the shape of their input, to pad its spatial axes. That cannot be
+        // told from a user's read, so the first axis stays free only if no number follows that could depend on it.
+        let terms = history(outline.outputs.iter().map(|(_, output)| output));
+        let last_number = terms.iter().find(|term| term.instruction.as_ref().is_some_and(has_number));
+        let fixes = |read: &Read| match read.is_by_layer && last_number.is_none_or(|term| term.id < read.moment) {
+            true => Fixed::AllButFirst,
+            false => Fixed::All,
+        };
+        for fixed in [Fixed::AllButFirst, Fixed::All] {
+            let read: Vec<_> = self.reads.iter().filter(|read| fixes(read) == fixed).map(|read| &read.of).collect();
+            let feeds = history(read).into_iter().filter(|term| term.instruction.is_none());
+            outline.fixed.extend(feeds.map(|feed| (feed.id, fixed)));
+        }
+    }
+}
+
+/// Whether an attribute, other than an axis or the geometry of a window, is a number that the host has given.
+fn has_number(instruction: &Instruction) -> bool {
+    fixes_shape(instruction)
+        || matches!(instruction, Instruction::Op(Op::TopK(_) | Op::Unfold(_)))
+        || instruction.attributes().has_real()
+}
+
+/// Ends the traced function with `error`. Burn's methods cannot return it, and going on with made-up data could take
+/// any turn, so this unwinds.
+pub fn refuse(error: ProgramError) -> ! {
+    if with(|_| ()).is_some() && cfg!(panic = "unwind") {
+        panic::resume_unwind(Box::new(error))
+    } else {
+        panic!("{error}")
+    }
+}
+
+/// Runs `work`, which makes a parameter.
+pub fn initialising<T>(work: impl FnOnce() -> T) -> T {
+    let outer = with(|session| mem::replace(&mut session.is_initialising, true));
+    let _restore = Finally(|| with(|session| session.is_initialising = outer == Some(true)).unwrap_or(()));
+    work()
+}
+
+/// Whether a replay is to repeat a draw that is made now.
+pub fn draws_again() -> bool {
+    with(|session| !session.is_initialising).unwrap_or(false)
+}
+
+/// Notes that a hook replaces the gradient of `value`.
+pub fn note_hook(value: &Symbol) {
+    with(|session| session.hooked.insert(value.id()));
+}
+
+/// Notes that the host has read the shape of `value`.
+pub fn note_read(value: &Symbol) {
+    with(|session| session.reads.push(Read { of: value.clone(), moment: NodeId::reserve(1), is_by_layer: false }));
+}
+
+/// Notes that an op comes now, for whose check Burn reads the shapes of `checked`, in this order. If those were the
+/// latest reads, they are taken back. `windowed` is the input of a convolution or a pool.
+pub fn note_op(checked: &[&Symbol], windowed: Option<&Symbol>) {
+    with(|Session { reads, settled, .. }| {
+        let start = reads.len().saturating_sub(checked.len()).max(*settled);
+        if reads[start..].iter().map(|read| read.of.id()).eq(checked.iter().map(|operand| operand.id())) {
+            reads.truncate(start);
+        }
+        if let Some(read) = reads[*settled..].last_mut() {
+            read.is_by_layer = windowed.is_some_and(|input| input.id() == read.of.id());
+        }
+        *settled = reads.len();
+    });
+}
+
+/// Notes that derivative rules are about to run.
+pub(crate) fn note_pass() {
+    with(|session| *session.backward_after.get_or_insert_with(|| NodeId::reserve(1)));
+}
