@@ -10,7 +10,7 @@ use burn_core::module::{Module, ModuleVisitor, Param};
 use burn_core::tensor::Tensor;
 
 use crate::backends::{self, Job, Variant};
-use crate::engine::backward::{Request, Root, backward, differentiate};
+use crate::engine::backward::{Graph, Request, Root, backward, differentiate};
 use crate::engine::{self, Eager, scope};
 use crate::{Error, Gradients, TrackedGradients};
 
@@ -40,7 +40,7 @@ impl<const D: usize> sealed::Sealed for Tensor<D> {}
 
 impl<const D: usize> DifferentiableTensor for Tensor<D> {
     fn pass(&self) -> Pass {
-        Pass { roots: Vec::new(), targets: None, retain: false, detect_anomalies: false }.and(self)
+        Pass { roots: Vec::new(), targets: None, graph: Graph::Consume, detect_anomalies: false }.and(self)
     }
 }
 
@@ -52,7 +52,7 @@ pub struct Pass {
     /// Each with its seed. There is at least one.
     roots: Vec<(DispatchTensor, Option<DispatchTensor>)>,
     targets: Option<Vec<DispatchTensor>>,
-    retain: bool,
+    graph: Graph,
     detect_anomalies: bool,
 }
 
@@ -85,7 +85,7 @@ impl Pass {
 
     /// Leaves the saved values in the graph, so that further passes can run.
     pub fn retain(mut self) -> Self {
-        self.retain = true;
+        self.graph = Graph::Retain;
         self
     }
 
@@ -130,7 +130,7 @@ impl Pass {
             let targets = targets.iter().map(|target| tracked("backward: a target", target));
             request.target(&targets.collect::<Result<Vec<_>, _>>()?);
         }
-        request.retain = self.retain;
+        request.graph = self.graph;
         if self.detect_anomalies {
             request.detect_anomalies();
         }

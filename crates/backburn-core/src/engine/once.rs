@@ -16,7 +16,7 @@ use crate::lock::Lock;
 use crate::meta::{Meta, Metas};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::Needs;
-use crate::ops::{Body, Custom, Definition, Op, Outline, Point};
+use crate::ops::{Body, Custom, Definition, Op, Point, Schema};
 use crate::strategy::{CheckpointStrategy, Internal};
 
 /// How many values a region or a budget may drop. The token takes the other place that [`Needs`] can name.
@@ -59,7 +59,7 @@ pub fn label(id: NodeId) -> NodeRef {
 
 /// Whether the step of `node`, having run, can never run again.
 pub(crate) fn is_spent(node: &Node) -> bool {
-    matches!(node.record.op(), Op::Custom(op) if op.0.outline.runs_once())
+    matches!(node.record.op(), Op::Custom(op) if op.0.schema.runs_once())
 }
 
 impl<M: Machine> Once<M> {
@@ -97,9 +97,9 @@ impl<M: Machine> Once<M> {
     }
 }
 
-fn apply<M: Machine, O: Outline + Body<M::Repr> + Clone + 'static>(name: &'static str, op: O) -> Custom {
+fn apply<M: Machine, O: Schema + Body<M::Repr> + Clone + 'static>(name: &'static str, op: O) -> Custom {
     let body: Box<dyn Body<M::Repr>> = Box::new(op.clone());
-    Custom::new(Arc::new(Definition { name, outline: Box::new(op), bodies: vec![Box::new(body)], any_order: false }))
+    Custom::new(Arc::new(Definition { name, schema: Box::new(op), bodies: vec![Box::new(body)], any_order: false }))
 }
 
 /// A constant that regions and budgets still know as the same value.
@@ -159,7 +159,7 @@ impl<M: Machine> Clone for Inlet<M> {
     }
 }
 
-impl<M: Machine> Outline for Inlet<M> {
+impl<M: Machine> Schema for Inlet<M> {
     fn needs(&self, _: usize) -> Needs {
         Needs::NOTHING
     }
@@ -212,7 +212,7 @@ impl<M: Machine> Clone for Outlet<M> {
     }
 }
 
-impl<M: Machine> Outline for Outlet<M> {
+impl<M: Machine> Schema for Outlet<M> {
     fn needs(&self, _: usize) -> Needs {
         Needs::inputs(1 + self.0.saved)
     }

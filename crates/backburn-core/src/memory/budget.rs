@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::any::{Any, TypeId};
 use core::mem;
 
-use super::ledger::{Books, Ledger, Terms};
+use super::ledger::{AnyLedger, BudgetKind, BudgetOptions, Ledger};
 use super::{MemoryReport, Open, open};
 use crate::Error;
 use crate::lock::Lock;
@@ -18,8 +18,8 @@ use crate::scope::{Finally, Mode, Modes};
 /// over the strategy, so `usize::MAX` measures a step that keeps everything. A budget that cannot be met is exceeded
 /// as far as it takes to finish in bounded time, and the report says by how much and why.
 pub fn with_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> (T, MemoryReport) {
-    let session = Session::new(Terms { bytes, strict: false, standing: false });
-    (session.run(step), session.close())
+    let budget = BudgetScope::new(BudgetOptions { bytes, kind: BudgetKind::Soft });
+    (budget.run(step), budget.close())
 }
 
 /// Like [`with_budget`], but a budget that cannot be met is an error.
@@ -31,9 +31,9 @@ pub fn with_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> (T, MemoryRepor
 ///
 /// [`Error::OverBudget`], which names the op that did not fit.
 pub fn with_strict_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> Result<(T, MemoryReport), Error> {
-    let session = Session::new(Terms { bytes, strict: true, standing: false });
-    let result = abandonment::catch(|| session.run(step));
-    let report = session.close();
+    let budget = BudgetScope::new(BudgetOptions { bytes, kind: BudgetKind::Strict });
+    let result = abandonment::catch(|| budget.run(step));
+    let report = budget.close();
     match report.refusal() {
         Some(error) => Err(error),
         None => Ok((result.expect("a step is abandoned only over its budget"), report)),
@@ -42,38 +42,38 @@ pub fn with_strict_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> Result<(
 
 /// The report of the latest finished step that this thread recorded under the `Budget` strategy.
 pub fn last_report() -> Option<MemoryReport> {
-    open::with(|state| state.standing.last().cloned()).map(|session| session.report()).filter(MemoryReport::has_ops)
+    open::with(|state| state.of_strategy.last().cloned()).map(|budget| budget.report()).filter(MemoryReport::has_ops)
 }
 
 /// One budget on one thread, with a ledger for each machine and device that it has met.
-pub(crate) struct Session {
-    terms: Terms,
-    ledgers: Lock<Vec<(Place, Arc<dyn Books>)>>,
+pub(crate) struct BudgetScope {
+    options: BudgetOptions,
+    ledgers: Lock<Vec<(Place, Arc<dyn AnyLedger>)>>,
 }
 
 /// A machine and one of its devices.
 pub(super) type Place = (TypeId, u64);
 
-impl Session {
-    /// How many sizes of standing budget one thread keeps ledgers for. Tensors keep older ledgers alive.
-    const STANDING_SIZES: usize = 4;
+impl BudgetScope {
+    /// For how many sizes of a strategy's budget one thread keeps ledgers. Tensors keep older ledgers alive.
+    const STRATEGY_SIZES: usize = 4;
 
-    fn new(terms: Terms) -> Arc<Self> {
-        Arc::new(Self { terms, ledgers: Lock::default() })
+    fn new(options: BudgetOptions) -> Arc<Self> {
+        Arc::new(Self { options, ledgers: Lock::default() })
     }
 
-    /// This thread's session for a strategy's budget of `bytes`.
-    pub fn standing(bytes: usize) -> Arc<Self> {
-        let (session, _retired) = open::with(|state| {
-            let sessions = &mut state.standing;
-            let session = match sessions.iter().position(|session| session.terms.bytes == bytes) {
-                Some(index) => sessions.remove(index),
-                None => Self::new(Terms { bytes, strict: false, standing: true }),
+    /// This thread's scope for a strategy's budget of `bytes`.
+    pub fn of_strategy(bytes: usize) -> Arc<Self> {
+        let (budget, _retired) = open::with(|state| {
+            let scopes = &mut state.of_strategy;
+            let budget = match scopes.iter().position(|budget| budget.options.bytes == bytes) {
+                Some(index) => scopes.remove(index),
+                None => Self::new(BudgetOptions { bytes, kind: BudgetKind::Strategy }),
             };
-            sessions.push(session.clone());
-            (session, (sessions.len() > Self::STANDING_SIZES).then(|| sessions.remove(0)))
+            scopes.push(budget.clone());
+            (budget, (scopes.len() > Self::STRATEGY_SIZES).then(|| scopes.remove(0)))
         });
-        session
+        budget
     }
 
     pub fn ledger<M: Machine>(&self, device: u64) -> Arc<Ledger<M>> {
@@ -81,39 +81,38 @@ impl Session {
         let mut ledgers = self.ledgers.lock();
         let index = ledgers.iter().position(|(known, _)| *known == place).unwrap_or_else(|| {
             let tuner = open::with(|state| state.tuners.of(place));
-            ledgers.push((place, Arc::new(Ledger::<M>::new(self.terms, tuner))));
+            ledgers.push((place, Arc::new(Ledger::<M>::new(self.options, tuner))));
             ledgers.len() - 1
         });
         let ledger: Arc<dyn Any + Send + Sync> = ledgers[index].1.clone();
         ledger.downcast().unwrap_or_else(|_| unreachable!("a ledger is filed under its machine"))
     }
 
-    /// Abandons the step if `books` belong to the strict session that this thread is running.
-    pub fn abandon_if_running(books: &dyn Books) {
-        let owns =
-            |session: &Arc<Self>| session.ledgers.lock().iter().any(|(_, own)| core::ptr::addr_eq(&**own, books));
-        if Open::under(Modes::current()).session.as_ref().is_some_and(owns) {
+    /// Abandons the step if `ledger` belongs to the strict budget that this thread is running.
+    pub fn abandon_if_running(ledger: &dyn AnyLedger) {
+        let owns = |budget: &Arc<Self>| budget.ledgers.lock().iter().any(|(_, own)| core::ptr::addr_eq(&**own, ledger));
+        if Open::under(Modes::current()).budget.as_ref().is_some_and(owns) {
             abandonment::start();
         }
     }
 
     fn run<T>(self: &Arc<Self>, step: impl FnOnce() -> T) -> T {
-        let mut outer = open::with(|state| state.open.session.replace(self.clone()));
-        let _restore = Finally(|| drop(open::with(|state| mem::replace(&mut state.open.session, outer.take()))));
+        let mut outer = open::with(|state| state.open.budget.replace(self.clone()));
+        let _restore = Finally(|| drop(open::with(|state| mem::replace(&mut state.open.budget, outer.take()))));
         Mode::Budget.on(step)
     }
 
     fn report(&self) -> MemoryReport {
-        self.gather(Books::report)
+        self.gather(AnyLedger::report)
     }
 
     fn close(&self) -> MemoryReport {
-        self.gather(Books::close)
+        self.gather(AnyLedger::close)
     }
 
-    fn gather(&self, report: fn(&dyn Books) -> MemoryReport) -> MemoryReport {
-        let reports = self.ledgers.lock().iter().map(|(_, books)| report(&**books)).collect::<Vec<_>>();
-        reports.into_iter().fold(MemoryReport::new(self.terms.bytes), MemoryReport::merge)
+    fn gather(&self, report: fn(&dyn AnyLedger) -> MemoryReport) -> MemoryReport {
+        let reports = self.ledgers.lock().iter().map(|(_, ledger)| report(&**ledger)).collect::<Vec<_>>();
+        reports.into_iter().fold(MemoryReport::new(self.options.bytes), MemoryReport::merge)
     }
 }
 

@@ -14,7 +14,7 @@ mod region;
 mod report;
 mod tuner;
 
-pub(crate) use budget::Session;
+pub(crate) use budget::BudgetScope;
 pub use budget::{last_report, with_budget, with_strict_budget};
 pub(crate) use open::Open;
 pub(crate) use recipe::{Recipe, Replay};

@@ -4,7 +4,7 @@ use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
 
 use super::tuner::Tuners;
-use super::{Expire, Region, Session};
+use super::{BudgetScope, Expire, Region};
 use crate::scope::{Mode, Modes};
 
 /// What decides, in place of the strategy, how the values of the next op are kept.
@@ -13,7 +13,7 @@ pub(crate) struct Open {
     /// The innermost `checkpoint`.
     pub region: Option<Region>,
     /// The innermost `with_budget`.
-    pub session: Option<Arc<Session>>,
+    pub budget: Option<Arc<BudgetScope>>,
 }
 
 impl Open {
@@ -21,8 +21,8 @@ impl Open {
         if !modes.has(Mode::Region) && !modes.has(Mode::Budget) {
             return Self::default();
         }
-        let Self { region, session } = with(|state| state.open.clone());
-        Self { region, session: session.filter(|_| modes.has(Mode::Budget)) }
+        let Self { region, budget } = with(|state| state.open.clone());
+        Self { region, budget: budget.filter(|_| modes.has(Mode::Budget)) }
     }
 }
 
@@ -32,7 +32,7 @@ pub(super) struct ThreadState {
     /// What the tensors made in the outermost region hold, until it ends.
     pub region_holds: Vec<Weak<dyn Expire>>,
     /// The budgets that strategies asked for, one for each size.
-    pub standing: Vec<Arc<Session>>,
+    pub of_strategy: Vec<Arc<BudgetScope>>,
     /// They outlive budgets, since `with_budget` is called anew for every step.
     pub tuners: Tuners,
 }

@@ -12,7 +12,7 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::budget::Place;
 use super::journal::Journal;
-use super::planner::{Event, Planner, Room, Settings};
+use super::planner::{Capacity, Event, Planner, Settings};
 use crate::lock::Lock;
 
 /// The tuner of each machine and device on one thread.
@@ -26,8 +26,8 @@ impl Tuners {
 }
 
 /// The overshoot and the recomputation of a step under `settings`.
-fn rehearse(journal: &Journal, room: Room, settings: Settings) -> (usize, u64) {
-    let mut planner = Planner::new(room, settings, true);
+fn rehearse(journal: &Journal, capacity: Capacity, settings: Settings) -> (usize, u64) {
+    let mut planner = Planner::new(capacity, settings, true);
     for event in journal.events() {
         // These settings have forgotten an input that the step comes back to, so the journal does not fit them.
         if matches!(event, Event::Lock(id) if !planner.is_resident(id)) {
@@ -36,7 +36,7 @@ fn rehearse(journal: &Journal, room: Room, settings: Settings) -> (usize, u64) {
         planner.apply(&event);
         planner.actions.clear();
     }
-    (planner.peak.saturating_sub(room.budget), planner.extra)
+    (planner.peak.saturating_sub(capacity.budget), planner.extra)
 }
 
 #[derive(Default)]
@@ -61,15 +61,15 @@ impl Tuner {
     }
 
     /// Takes note of a finished step.
-    pub(super) fn learn(&mut self, room: Room, journal: &Journal, recomputed: bool) {
-        let budget = room.budget;
+    pub(super) fn learn(&mut self, capacity: Capacity, journal: &Journal, recomputed: bool) {
+        let budget = capacity.budget;
         if !recomputed || journal.overflowed {
             self.advice = None;
             return;
         }
         let fingerprint = self.hasher.hash_one((budget, journal));
         let tuned = self.recent.iter().position(|(known, _)| *known == fingerprint).and_then(|index| {
-            let best = || Settings::all().min_by_key(|&settings| rehearse(journal, room, settings));
+            let best = || Settings::all().min_by_key(|&settings| rehearse(journal, capacity, settings));
             self.recent.remove(index).1.or_else(best)
         });
         self.recent.insert(0, (fingerprint, tuned));

@@ -56,7 +56,7 @@ impl Bilinear for Conv {
         let (x, weight) = (&args[0].shape, &args[1].shape);
         require([x.len(), weight.len()] == [sliding.rank() + 2; 2], "an operand has the wrong rank")?;
         let Some(padding_out) = padding_out else {
-            return Ok(args[0].reshaped(sliding.places(x, &weight[2..], false)?.with(1, weight[0])));
+            return Ok(args[0].reshaped(sliding.places(x, &weight[2..])?.with(1, weight[0])));
         };
         let mut output = x.with(1, weight[1] * groups);
         for (axis, len) in output[2..].iter_mut().enumerate() {

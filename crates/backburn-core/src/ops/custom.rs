@@ -15,7 +15,7 @@ use crate::ops::machine::{Machine, Signature, Val, Values};
 use crate::ops::rule::{Needs, Role, Rule, Saved, Slots};
 
 /// What is known of a custom op on any machine.
-pub trait Outline: Send + Sync {
+pub trait Schema: Send + Sync {
     /// See [`Rule::needs`].
     fn needs(&self, arg: usize) -> Needs;
 
@@ -50,7 +50,7 @@ pub trait Body<R>: Send + Sync {
 
 pub struct Definition {
     pub name: &'static str,
-    pub outline: Box<dyn Outline>,
+    pub schema: Box<dyn Schema>,
     /// Each is a `Box<dyn Body<R>>`.
     pub bodies: Vec<Box<dyn Any + Send + Sync>>,
     /// Whether the backward rule can be recorded.
@@ -79,7 +79,7 @@ impl Custom {
 
     /// Runs the op's own forward code. A budget stays out of it, since this may be a replay for that very budget.
     pub fn forward<M: Values>(&self, args: Vec<Val<M>>) -> Vec<Val<M>> {
-        let told = self.0.outline.infer(&args.iter().map(Val::meta).collect::<Metas>());
+        let told = self.0.schema.infer(&args.iter().map(Val::meta).collect::<Metas>());
         let args = args.into_iter().map(Val::into_repr).collect();
         let outputs = crate::scope::unbudgeted(|| self.body::<M>().forward(args));
         let (name, count) = (self.0.name, outputs.len());
@@ -138,17 +138,17 @@ fn reprs<M: Values>(slots: &mut [Option<Val<M>>]) -> Vec<Option<M::Repr>> {
 
 impl Rule for Custom {
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
-        self.0.outline.infer(args).ok_or(ShapeError("the custom op does not tell its shapes"))
+        self.0.schema.infer(args).ok_or(ShapeError("the custom op does not tell its shapes"))
     }
 
     fn needs(&self, arg: usize) -> Needs {
-        self.0.outline.needs(arg)
+        self.0.schema.needs(arg)
     }
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         let beside = grads.iter().flatten().next().cloned().expect("a gradient has reached the step");
         let gradients = self.body::<M>().vjp(point(at), reprs(grads));
-        if self.0.outline.has_stand_ins() {
+        if self.0.schema.has_stand_ins() {
             let given = gradients.into_iter().enumerate().filter_map(|(arg, gradient)| Some((arg, gradient?)));
             return given.for_each(|(arg, gradient)| at.give(arg, |_| Val::<M>(gradient)));
         }

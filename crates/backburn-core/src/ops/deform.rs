@@ -29,7 +29,7 @@ impl DeformConv {
 impl General for DeformConv {
     fn infer(&self, args: &[Meta]) -> Inferred {
         let [channels, _, kernel @ ..] = args[2].shape.try_dims::<4>()?;
-        Ok(args[0].reshaped(self.sliding.places(&args[0].shape, &kernel, false)?.with(1, channels)))
+        Ok(args[0].reshaped(self.sliding.places(&args[0].shape, &kernel)?.with(1, channels)))
     }
 
     fn needs(&self, arg: usize) -> Needs {

@@ -21,7 +21,8 @@ pub struct PoolGeometry {
 
 impl PoolGeometry {
     fn infer(&self, x: &Meta) -> Inferred {
-        Ok(x.reshaped(self.sliding.places(&x.shape, &self.kernel, self.ceil_mode)?))
+        let places = if self.ceil_mode { Sliding::places_with_overhang } else { Sliding::places };
+        Ok(x.reshaped(places(&self.sliding, &x.shape, &self.kernel)?))
     }
 }
 

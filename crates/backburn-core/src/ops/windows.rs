@@ -27,15 +27,23 @@ impl Sliding {
         self.dilation[axis] * size.saturating_sub(1)
     }
 
-    /// The shape `[batch, channels, ..]` with one entry for each place of the window. With `overhang`, a last
-    /// window that sticks out counts too.
-    pub fn places(&self, input: &Shape, kernel: &[usize], overhang: bool) -> Inferred<Shape> {
+    /// The shape `[batch, channels, ..]` with one entry for each place at which the window fits.
+    pub fn places(&self, input: &Shape, kernel: &[usize]) -> Inferred<Shape> {
+        self.count_places(input, kernel, |room, stride| room / stride)
+    }
+
+    /// Like [`places`](Self::places), and a last window that sticks out counts too.
+    pub fn places_with_overhang(&self, input: &Shape, kernel: &[usize]) -> Inferred<Shape> {
+        self.count_places(input, kernel, usize::div_ceil)
+    }
+
+    fn count_places(&self, input: &Shape, kernel: &[usize], divide: fn(usize, usize) -> usize) -> Inferred<Shape> {
         require(input.len() == self.rank() + 2 && kernel.len() == self.rank(), "an operand has the wrong rank")?;
         let mut output = input.clone();
         for (axis, len) in output[2..].iter_mut().enumerate() {
             let room = (*len + 2 * self.padding[axis]).checked_sub(self.reach(axis, kernel[axis]) + 1);
             let room = room.ok_or(ShapeError("the kernel must fit into the padded input"))?;
-            *len = 1 + if overhang { room.div_ceil(self.stride[axis]) } else { room / self.stride[axis] };
+            *len = 1 + divide(room, self.stride[axis]);
         }
         Ok(output)
     }
@@ -91,7 +99,7 @@ impl Unfold4d {
     /// square of that of a patch.
     pub fn formula<M: Machine>(&self, x: Val<M>) -> Val<M> {
         let ([batch, channels, height, width], [top, left]) = (x.shape().dims(), self.sliding.padding.dims());
-        let places = self.sliding.places(&x.shape(), &self.kernel, false);
+        let places = self.sliding.places(&x.shape(), &self.kernel);
         let places = places.unwrap_or_else(|_| {
             panic!("unfold4d: the kernel {:?} does not fit the shape {:?}. Pad the input", self.kernel, x.shape())
         });
@@ -107,13 +115,13 @@ impl Unfold4d {
 
 impl Linear for Unfold4d {
     fn infer(&self, args: &[Meta]) -> Inferred {
-        let [batch, channels, rows, columns] = self.sliding.places(&args[0].shape, &self.kernel, false)?.try_dims()?;
+        let [batch, channels, rows, columns] = self.sliding.places(&args[0].shape, &self.kernel)?.try_dims()?;
         Ok(args[0].reshaped([batch, channels * self.kernel[0] * self.kernel[1], rows * columns]))
     }
 
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M> {
         let [batch, channels, height, width] = at.shape(0).dims();
-        let places = self.sliding.places(at.shape(0), &self.kernel, false).expect("the forward pass ran");
+        let places = self.sliding.places(at.shape(0), &self.kernel).expect("the forward pass ran");
         let [top, left] = self.sliding.padding.dims();
         let (padded_height, padded_width) = (height + 2 * top, width + 2 * left);
         let indices = self.sliding.taps(self.kernel, [places[2], places[3]], [padded_width, 1], &grad);

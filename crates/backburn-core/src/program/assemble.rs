@@ -7,12 +7,12 @@ use alloc::vec::Vec;
 use hashbrown::{HashMap, HashSet};
 
 use super::symbol::history;
-use super::{CustomRule, Fixed, Program, ProgramError, RuleSource, Step, Symbol, ValueId};
+use super::{CustomRule, FixedDims, Program, ProgramError, RuleSource, Step, Symbol, ValueId};
 use crate::NodeId;
 
 /// The ends of a program. Its steps are whatever leads from the feeds to the outputs.
 #[derive(Default)]
-pub struct Outline {
+pub struct Builder {
     /// Placeholders, with their names.
     pub feeds: Vec<(String, Symbol)>,
     /// Values, with their names.
@@ -20,12 +20,12 @@ pub struct Outline {
     /// What was made after this belongs to a backward pass.
     backward_after: Option<NodeId>,
     /// The feeds whose lengths may have become constants.
-    pub(super) fixed: HashMap<NodeId, Fixed>,
+    pub(super) fixed: HashMap<NodeId, FixedDims>,
     /// The values whose gradients a hook replaces.
     pub(super) hooked: HashSet<NodeId>,
 }
 
-impl Outline {
+impl Builder {
     /// Makes all that follows part of the backward pass, unless one has begun.
     pub fn begin_backward(&mut self) {
         self.begin_backward_after(NodeId::reserve(1));
@@ -72,7 +72,7 @@ impl Outline {
 }
 
 impl Program {
-    /// The outline of a program like this one, whose steps `rewrite` makes.
+    /// A builder of a program like this one, whose steps `rewrite` makes.
     ///
     /// Each feed becomes what `feed` makes of its number, and each output what `output` makes of its value. `rewrite`
     /// gets the number of a step and its operands, and leaves its results in their place.
@@ -81,28 +81,28 @@ impl Program {
         feed: impl Fn(usize) -> (Symbol, V),
         mut rewrite: impl FnMut(usize, &mut Vec<V>),
         output: impl Fn(V) -> Symbol,
-    ) -> Outline {
+    ) -> Builder {
         let (placeholders, values): (Vec<_>, Vec<_>) = (0..self.feeds.len()).map(feed).unzip();
         let fixed =
             placeholders.iter().zip(&self.fixed).filter_map(|(feed, fixed)| Some((feed.id(), (*fixed)?))).collect();
-        let mut outline =
-            Outline { feeds: self.feeds.iter().cloned().zip(placeholders).collect(), fixed, ..Outline::default() };
+        let mut builder =
+            Builder { feeds: self.feeds.iter().cloned().zip(placeholders).collect(), fixed, ..Builder::default() };
         let values = values.into_iter().map(Some).collect();
         let results = self.run(self.reads(&self.results), values, &self.results, |step, values| {
-            if self.is_backward(step) && outline.backward_after.is_none() {
-                outline.begin_backward();
+            if self.is_backward(step) && builder.backward_after.is_none() {
+                builder.begin_backward();
             }
             rewrite(step, values);
         });
-        outline.outputs = self.outputs.iter().cloned().zip(results.into_iter().map(output)).collect();
+        builder.outputs = self.outputs.iter().cloned().zip(results.into_iter().map(output)).collect();
         if self.backward_from.is_some() {
-            outline.begin_backward();
+            builder.begin_backward();
         }
-        outline
+        builder
     }
 
     /// [`rewritten`](Self::rewritten), on plain symbols.
-    pub(super) fn outline(&self, rewrite: impl FnMut(usize, &mut Vec<Symbol>)) -> Outline {
+    pub(super) fn builder(&self, rewrite: impl FnMut(usize, &mut Vec<Symbol>)) -> Builder {
         let feed = |feed: usize| {
             let placeholder = Symbol::placeholder(self.metas[feed].clone(), None);
             (placeholder.clone(), placeholder)

@@ -9,14 +9,14 @@ impl Program {
     /// This program with each output `y` that is a column times a row, however reshaped, replaced by those two, as
     /// `column.y` and `row.y`. For one sample, the gradient of a linear layer's weight is such a product.
     pub fn factored(&self, group: &str) -> Result<Self, ProgramError> {
-        let mut outline = self.outline(|step, values| self.steps[step].write(values));
+        let mut builder = self.builder(|step, values| self.steps[step].write(values));
         for place in self.outputs.select(&[group])?.into_iter().rev() {
-            if let Some([column, row]) = factors(&outline.outputs[place].1) {
-                let (name, _) = outline.outputs.swap_remove(place);
-                outline.outputs.extend([(format!("column.{name}"), column), (format!("row.{name}"), row)]);
+            if let Some([column, row]) = factors(&builder.outputs[place].1) {
+                let (name, _) = builder.outputs.swap_remove(place);
+                builder.outputs.extend([(format!("column.{name}"), column), (format!("row.{name}"), row)]);
             }
         }
-        outline.assemble()
+        builder.assemble()
     }
 }
 

@@ -18,35 +18,43 @@ use crate::ops::rule::Sums;
 use crate::ops::rule::{Composite, Gradient, Needs, Operands, Role, Sink, Slots};
 use crate::ops::{Full, Op};
 
+/// The weights of the outputs that are differentiated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seeds {
+    /// Ones.
+    Ones,
+    /// A further feed for each output.
+    Fed,
+}
+
 impl Program {
     /// This program with the gradients of the sum of the outputs `of` in the float feeds `wrt`, as further outputs.
-    /// If it is `seeded`, each output is weighted by a further feed.
     #[inline]
-    pub fn gradient(&self, of: &[&str], wrt: &[&str], seeded: bool) -> Result<Self, ProgramError> {
+    pub fn gradient(&self, of: &[&str], wrt: &[&str], seeds: Seeds) -> Result<Self, ProgramError> {
         let roots = self.floats_among("output", self.outputs.select(of)?, |output| self.results[output])?;
         let inputs = self.floats_among("feed", self.feeds.select(wrt)?, |feed| feed)?;
         let names = |all: &[String], places: &[usize]| places.iter().map(|&place| all[place].clone()).collect();
-        let mut outline = self.outline(|step, values| self.steps[step].write_differentiably(values));
-        outline.begin_backward();
+        let mut builder = self.builder(|step, values| self.steps[step].write_differentiably(values));
+        builder.begin_backward();
 
-        let mut sweep = Sweep::new();
+        let (mut sweep, seeded) = (Sweep::new(), seeds == Seeds::Fed);
         for (&root, name) in roots.iter().zip(self.feeds.unused("seed", names(&self.outputs, &roots))) {
-            let (id, meta) = (outline.outputs[root].1.id(), outline.outputs[root].1.meta());
+            let (id, meta) = (builder.outputs[root].1.id(), builder.outputs[root].1.meta());
             let seed = if seeded { Symbol::placeholder(meta, None) } else { filled(meta, 1.0) };
-            outline.feeds.extend(seeded.then(|| (name, seed.clone())));
+            builder.feeds.extend(seeded.then(|| (name, seed.clone())));
             sweep.seed(id, seed);
         }
-        let terms = history(roots.iter().map(|&root| &outline.outputs[root].1));
-        let active = active(&terms, inputs.iter().map(|&input| outline.feeds[input].1.id()).collect());
+        let terms = history(roots.iter().map(|&root| &builder.outputs[root].1));
+        let active = active(&terms, inputs.iter().map(|&input| builder.feeds[input].1.id()).collect());
         for term in terms.into_iter().filter(|term| active.contains(&term.id)) {
             sweep.through(term, &active)?;
         }
 
         for (&input, name) in inputs.iter().zip(self.outputs.unused("grad", names(&self.feeds, &inputs))) {
-            let feed = &outline.feeds[input].1;
-            outline.outputs.push((name, sweep.gradient(feed.id(), feed.meta())));
+            let feed = &builder.feeds[input].1;
+            builder.outputs.push((name, sweep.gradient(feed.id(), feed.meta())));
         }
-        outline.assemble()
+        builder.assemble()
     }
 
     /// Those of `places` that are floats. A group may well hold integers, but not those alone.

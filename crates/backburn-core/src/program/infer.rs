@@ -14,7 +14,7 @@ use crate::ops::Op;
 
 /// The lengths of a feed that may have become constants of its program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fixed {
+pub enum FixedDims {
     /// All but that of the first axis.
     AllButFirst,
     /// All of them.
@@ -128,7 +128,7 @@ impl Program {
             return Err(self.fixed(first, &metas, "backward", reason));
         }
         let is_stale = |(feed, shape): &&(ValueId, Shape)| match self.fixed[*feed] {
-            Some(Fixed::AllButFirst) => shape[1..] != self.metas[*feed].shape[1..],
+            Some(FixedDims::AllButFirst) => shape[1..] != self.metas[*feed].shape[1..],
             fixed => fixed.is_some(),
         };
         if let Some(&(feed, _)) = reshaped.iter().find(is_stale) {

@@ -28,10 +28,11 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-pub use assemble::Outline;
+pub use assemble::Builder;
 pub use error::ProgramError;
+pub use gradient::Seeds;
 pub(crate) use gradient::{Applied, Sweep};
-pub use infer::{Fixed, Inference};
+pub use infer::{FixedDims, Inference};
 pub use instruction::*;
 pub use names::Names;
 use smallvec::SmallVec;
@@ -47,7 +48,7 @@ type ValueId = usize;
 pub struct Program {
     feeds: Names,
     /// For each feed, the lengths that must stay as they are because the traced function read them.
-    fixed: Vec<Option<Fixed>>,
+    fixed: Vec<Option<FixedDims>>,
     steps: Vec<Step>,
     outputs: Names,
     /// The value of each output.

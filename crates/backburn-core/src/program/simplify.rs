@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
-use super::{Instruction, Outline, Program, ProgramError, Step, Symbol, ToInts, ValueId};
+use super::numbering::Among;
+use super::{Builder, Instruction, Program, ProgramError, Step, Symbol, ToInts, ValueId};
 use crate::ops::machine::{Val, Values};
 
 /// A constant of more elements is written into a program only in place of one that is no smaller.
@@ -16,23 +17,23 @@ const SAME_ENDS: &str = "the feeds and outputs are those of a sound program";
 impl Program {
     /// The program of the outputs at the places `targets` alone, with all its feeds.
     pub fn with_only(&self, targets: &[usize]) -> Result<Self, ProgramError> {
-        self.outline_of(targets).assemble()
+        self.builder_of(targets).assemble()
     }
 
-    fn outline_of(&self, targets: &[usize]) -> Outline {
-        let mut outline = self.outline(|step, values| self.steps[step].write(values));
-        outline.outputs = targets.iter().map(|&target| outline.outputs[target].clone()).collect();
-        outline
+    fn builder_of(&self, targets: &[usize]) -> Builder {
+        let mut builder = self.builder(|step, values| self.steps[step].write(values));
+        builder.outputs = targets.iter().map(|&target| builder.outputs[target].clone()).collect();
+        builder
     }
 
     /// The program of the outputs at the places `targets` alone, without the steps and feeds that they do not need.
     pub fn pruned(&self, targets: &[usize]) -> Result<Self, ProgramError> {
-        let mut outline = self.outline_of(targets);
+        let mut builder = self.builder_of(targets);
         let reads = self.reads(&targets.iter().map(|&target| self.results[target]).collect::<Vec<_>>());
         let mut needed = reads.iter().map(|&reads| reads > 0);
-        outline.feeds.retain(|_| needed.next().is_some_and(|needed| needed));
+        builder.feeds.retain(|_| needed.next().is_some_and(|needed| needed));
 
-        let mut program = outline.assemble()?;
+        let mut program = builder.assemble()?;
         program.backward_from = program.backward_from.filter(|&first| first < program.steps.len());
         Ok(program)
     }
@@ -40,11 +41,11 @@ impl Program {
     /// The program with each repeated computation done once. What the backward pass computes again stays, since
     /// that is done to save memory.
     pub fn deduplicated(&self) -> Self {
-        let originals = self.originals(false);
+        let originals = self.originals(Among::SamePass);
         let mut merged = self.clone();
         let uses = merged.steps.iter_mut().flat_map(|step| &mut step.args).chain(&mut merged.results);
         uses.for_each(|value| *value = originals[*value]);
-        merged.outline(|step, values| merged.steps[step].write(values)).assemble().expect(SAME_ENDS)
+        merged.builder(|step, values| merged.steps[step].write(values)).assemble().expect(SAME_ENDS)
     }
 
     /// The program with what depends on no feed and no draw computed now, by `execute`. `literal` spells a value as
@@ -66,7 +67,7 @@ impl Program {
             execute(&self.steps[step].instruction, values);
         });
         let mut literals = targets.into_iter().zip(values.into_iter().map(literal)).collect::<HashMap<_, _>>();
-        let outline = self.outline(|step, values| {
+        let builder = self.builder(|step, values| {
             self.steps[step].write(values);
             for (result, value) in self.steps[step].results.clone().zip(values) {
                 if let Some(literal) = literals.remove(&result) {
@@ -74,7 +75,7 @@ impl Program {
                 }
             }
         });
-        outline.assemble().expect(SAME_ENDS)
+        builder.assemble().expect(SAME_ENDS)
     }
 
     /// Which values can be computed in advance.
@@ -98,10 +99,10 @@ impl Program {
 impl Symbol {
     /// The program that computes this value, if it depends on no placeholder and no draw.
     pub fn as_constant(&self) -> Option<Program> {
-        let mut outline = Outline::default();
-        outline.outputs.push((String::new(), self.clone()));
+        let mut builder = Builder::default();
+        builder.outputs.push((String::new(), self.clone()));
         let draws =
             |program: &Program| program.steps.iter().any(|step| matches!(step.instruction, Instruction::Random(_)));
-        outline.assemble().ok().filter(|program| !draws(program))
+        builder.assemble().ok().filter(|program| !draws(program))
     }
 }

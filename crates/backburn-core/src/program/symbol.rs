@@ -22,7 +22,7 @@ pub type Symbol = Val<Symbolic>;
 
 /// One result of a term.
 #[derive(Clone)]
-pub struct Handle {
+pub struct TermResult {
     pub(super) term: Arc<Term>,
     index: usize,
 }
@@ -44,7 +44,7 @@ pub(super) struct Term {
 impl Drop for Term {
     fn drop(&mut self) {
         let mut orphans = mem::take(&mut self.args);
-        while let Some(Val(Handle { term, .. })) = orphans.pop() {
+        while let Some(Val(TermResult { term, .. })) = orphans.pop() {
             orphans.extend(Arc::into_inner(term).into_iter().flat_map(|mut term| mem::take(&mut term.args)));
         }
     }
@@ -97,7 +97,7 @@ impl Val<Symbolic> {
             _ => operand_is,
         };
         let term = Arc::new(Term { id: NodeId::reserve(count), instruction, args, metas, unbounded, place });
-        iter::repeat_n(term, count).enumerate().map(|(index, term)| Val(Handle { term, index })).collect()
+        iter::repeat_n(term, count).enumerate().map(|(index, term)| Val(TermResult { term, index })).collect()
     }
 
     /// Its identity. Ids rise with time.
@@ -117,7 +117,7 @@ impl Val<Symbolic> {
 
     /// One of the results of `term`.
     pub(super) fn sibling(term: &Arc<Term>, index: usize) -> Self {
-        Val(Handle { term: term.clone(), index })
+        Val(TermResult { term: term.clone(), index })
     }
 }
 
@@ -140,21 +140,21 @@ pub(super) fn history<'a>(roots: impl IntoIterator<Item = &'a Symbol>) -> Vec<&'
 }
 
 impl Values for Symbolic {
-    type Repr = Handle;
+    type Repr = TermResult;
 
-    fn meta(value: &Handle) -> Meta {
+    fn meta(value: &TermResult) -> Meta {
         value.term.metas[value.index].clone()
     }
 
-    fn bytes(value: &Handle) -> usize {
+    fn bytes(value: &TermResult) -> usize {
         value.term.metas[value.index].bytes()
     }
 
-    fn device(_: &Handle) -> u64 {
+    fn device(_: &TermResult) -> u64 {
         0
     }
 
-    fn severity(_: &Handle) -> Severity {
+    fn severity(_: &TermResult) -> Severity {
         Severity::Finite
     }
 }

@@ -14,14 +14,14 @@ use hashbrown::HashSet;
 
 use super::infer::fixes_shape;
 use super::symbol::history;
-use super::{Fixed, Instruction, Outline, ProgramError, Symbol};
+use super::{Builder, FixedDims, Instruction, ProgramError, Symbol};
 use crate::NodeId;
 use crate::ops::Op;
 use crate::scope::Finally;
 
 /// What a traced function did beside its ops.
 #[derive(Default)]
-pub struct Session {
+pub struct TraceLog {
     /// Whether a draw is a parameter's first value, and not a step of the program.
     is_initialising: bool,
     backward_after: Option<NodeId>,
@@ -40,39 +40,39 @@ struct Read {
 }
 
 std::thread_local! {
-    static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) };
+    static LOG: RefCell<Option<TraceLog>> = const { RefCell::new(None) };
 }
 
-fn with<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
-    SESSION.with_borrow_mut(|session| session.as_mut().map(work))
+fn with<T>(work: impl FnOnce(&mut TraceLog) -> T) -> Option<T> {
+    LOG.with_borrow_mut(|log| log.as_mut().map(work))
 }
 
 /// Runs a function that is being traced.
-pub fn tracing(work: impl FnOnce()) -> Result<Session, ProgramError> {
-    let outer = SESSION.replace(Some(Session::default()));
+pub fn tracing(work: impl FnOnce()) -> Result<TraceLog, ProgramError> {
+    let outer = LOG.replace(Some(TraceLog::default()));
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    let session = SESSION.replace(outer).unwrap_or_default();
-    outcome.map(|()| session).map_err(|payload| *payload.downcast().unwrap_or_else(|other| panic::resume_unwind(other)))
+    let log = LOG.replace(outer).unwrap_or_default();
+    outcome.map(|()| log).map_err(|payload| *payload.downcast().unwrap_or_else(|other| panic::resume_unwind(other)))
 }
 
-impl Session {
-    /// Notes in `outline`, whose outputs are complete, what the function did.
-    pub fn annotate(self, outline: &mut Outline) {
-        self.backward_after.into_iter().for_each(|moment| outline.begin_backward_after(moment));
-        outline.hooked = self.hooked;
+impl TraceLog {
+    /// Notes in `builder`, whose outputs are complete, what the function did.
+    pub fn annotate(self, builder: &mut Builder) {
+        self.backward_after.into_iter().for_each(|moment| builder.begin_backward_after(moment));
+        builder.hooked = self.hooked;
 
         // Burn's convolution and pooling layers read the shape of their input, to pad its spatial axes. That cannot be
         // told from a user's read, so the first axis stays free only if no number follows that could depend on it.
-        let terms = history(outline.outputs.iter().map(|(_, output)| output));
+        let terms = history(builder.outputs.iter().map(|(_, output)| output));
         let last_number = terms.iter().find(|term| term.instruction.as_ref().is_some_and(has_number));
         let fixes = |read: &Read| match read.is_by_layer && last_number.is_none_or(|term| term.id < read.moment) {
-            true => Fixed::AllButFirst,
-            false => Fixed::All,
+            true => FixedDims::AllButFirst,
+            false => FixedDims::All,
         };
-        for fixed in [Fixed::AllButFirst, Fixed::All] {
+        for fixed in [FixedDims::AllButFirst, FixedDims::All] {
             let read: Vec<_> = self.reads.iter().filter(|read| fixes(read) == fixed).map(|read| &read.of).collect();
             let feeds = history(read).into_iter().filter(|term| term.instruction.is_none());
-            outline.fixed.extend(feeds.map(|feed| (feed.id, fixed)));
+            builder.fixed.extend(feeds.map(|feed| (feed.id, fixed)));
         }
     }
 }
@@ -96,30 +96,30 @@ pub fn refuse(error: ProgramError) -> ! {
 
 /// Runs `work`, which makes a parameter.
 pub fn initialising<T>(work: impl FnOnce() -> T) -> T {
-    let outer = with(|session| mem::replace(&mut session.is_initialising, true));
-    let _restore = Finally(|| with(|session| session.is_initialising = outer == Some(true)).unwrap_or(()));
+    let outer = with(|log| mem::replace(&mut log.is_initialising, true));
+    let _restore = Finally(|| with(|log| log.is_initialising = outer == Some(true)).unwrap_or(()));
     work()
 }
 
 /// Whether a replay is to repeat a draw that is made now.
 pub fn draws_again() -> bool {
-    with(|session| !session.is_initialising).unwrap_or(false)
+    with(|log| !log.is_initialising).unwrap_or(false)
 }
 
 /// Notes that a hook replaces the gradient of `value`.
 pub fn note_hook(value: &Symbol) {
-    with(|session| session.hooked.insert(value.id()));
+    with(|log| log.hooked.insert(value.id()));
 }
 
 /// Notes that the host has read the shape of `value`.
 pub fn note_read(value: &Symbol) {
-    with(|session| session.reads.push(Read { of: value.clone(), moment: NodeId::reserve(1), is_by_layer: false }));
+    with(|log| log.reads.push(Read { of: value.clone(), moment: NodeId::reserve(1), is_by_layer: false }));
 }
 
 /// Notes that an op comes now, for whose check Burn reads the shapes of `checked`, in this order. If those were the
 /// latest reads, they are taken back. `windowed` is the input of a convolution or a pool.
 pub fn note_op(checked: &[&Symbol], windowed: Option<&Symbol>) {
-    with(|Session { reads, settled, .. }| {
+    with(|TraceLog { reads, settled, .. }| {
         let start = reads.len().saturating_sub(checked.len()).max(*settled);
         if reads[start..].iter().map(|read| read.of.id()).eq(checked.iter().map(|operand| operand.id())) {
             reads.truncate(start);
@@ -133,5 +133,5 @@ pub fn note_op(checked: &[&Symbol], windowed: Option<&Symbol>) {
 
 /// Notes that derivative rules are about to run.
 pub(crate) fn note_pass() {
-    with(|session| *session.backward_after.get_or_insert_with(|| NodeId::reserve(1)));
+    with(|log| *log.backward_after.get_or_insert_with(|| NodeId::reserve(1)));
 }

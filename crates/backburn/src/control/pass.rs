@@ -6,7 +6,7 @@ use core::fmt;
 
 #[cfg(not(feature = "distributed"))]
 use backburn_core::engine::backward::backward_announcing;
-use backburn_core::engine::backward::{Listener, Request, Root, differentiate};
+use backburn_core::engine::backward::{Graph, Listener, Request, Root, differentiate};
 use backburn_core::engine::graph::Tracked;
 use backburn_core::scope;
 use burn_core::module::Module;
@@ -72,7 +72,7 @@ impl<A: Differentiable> Pass<A> {
 
     /// Leaves the saved values in the graph, so that further passes can run.
     pub fn retain(mut self) -> Self {
-        self.0.retain = true;
+        self.0.graph = Graph::Retain;
         self
     }
 

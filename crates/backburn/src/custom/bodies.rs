@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use backburn_core::meta::{Meta, Metas};
-use backburn_core::ops::{Body, Outline, Point};
+use backburn_core::ops::{Body, Point, Schema};
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 
@@ -13,9 +13,9 @@ use super::{CustomOp, Needs, Saved, TensorList};
 use crate::kernels::convert;
 use crate::{Autodiff, AutodiffTensor};
 
-pub struct Outlined<B>(pub Arc<dyn CustomOp<B>>);
+pub struct SchemaOf<B>(pub Arc<dyn CustomOp<B>>);
 
-impl<B: Backend> Outline for Outlined<B> {
+impl<B: Backend> Schema for SchemaOf<B> {
     fn needs(&self, arg: usize) -> Needs {
         self.0.needs(arg)
     }

@@ -109,7 +109,7 @@ impl<B: Backend> Custom<B> {
         let on_tracked: Box<dyn Body<Tracked<Eager<B>>>> =
             Box::new(Adapted { op: tracked, lower: AutodiffTensor::for_users, lift: AutodiffTensor::into_tracked });
         let bodies = alloc::vec![Box::new(on_values) as _, Box::new(on_tracked) as _];
-        let definition = Definition { name, outline: Box::new(bodies::Outlined(plain)), bodies, any_order };
+        let definition = Definition { name, schema: Box::new(bodies::SchemaOf(plain)), bodies, any_order };
         Self { definition: Arc::new(definition), backend: PhantomData }
     }
 

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::engine::backward::{depends_only_on, sweep_forward};
+use backburn_core::engine::backward::{Graph, History, depends_only_on, sweep_forward};
 use backburn_core::ops::Alias;
 use backburn_core::ops::machine::{Signature, Val};
 use backburn_core::scope;
@@ -20,7 +20,7 @@ pub(super) struct Evaluation<A: Differentiable> {
     inputs: Group<A>,
     outputs: Group<A>,
     /// Whether results depend on a tensor that the caller tracks. If not, they are constants, and cheaper.
-    joined: bool,
+    history: History,
 }
 
 impl<A: Differentiable> Evaluation<A> {
@@ -38,8 +38,8 @@ impl<A: Differentiable> Evaluation<A> {
         let outputs = flatten(&y);
         let involved: Vec<_> = inputs.iter().chain(&outputs).chain(others).map(|tensor| tensor.node.clone()).collect();
         let private: Vec<_> = inputs.iter().map(|input| input.node.id).collect();
-        let joined = !paused && !depends_only_on(&involved, &private);
-        (y, Self { inputs, outputs, joined })
+        let history = if paused || depends_only_on(&involved, &private) { History::Detached } else { History::Joined };
+        (y, Self { inputs, outputs, history })
     }
 
     fn private(x: FloatTensor<A>, paused: bool) -> FloatTensor<A> {
@@ -60,8 +60,8 @@ impl<A: Differentiable> Evaluation<A> {
         &self.outputs
     }
 
-    pub fn is_joined(&self) -> bool {
-        self.joined
+    pub fn history(&self) -> History {
+        self.history
     }
 
     /// The function's results, as the caller gets them.
@@ -70,7 +70,7 @@ impl<A: Differentiable> Evaluation<A> {
     }
 
     fn released(&self, result: FloatTensor<A>) -> FloatTensor<A> {
-        if self.joined { result } else { AutodiffTensor::new(result.primitive) }
+        if self.history == History::Joined { result } else { AutodiffTensor::new(result.primitive) }
     }
 
     /// The evaluation of the function's gradient at the same point.
@@ -81,16 +81,16 @@ impl<A: Differentiable> Evaluation<A> {
         Ok(Self { outputs: self.inputs.iter().map(|x| gradients.or_zeros(x)).collect(), ..self })
     }
 
-    /// The gradients of the inputs, from those of the outputs. Unless it is to be called `again`, it may consume
-    /// the function's own part of the graph.
-    pub fn pull_back(&self, seeds: Group<A>, again: bool) -> Result<Group<A>, Error> {
+    /// The gradients of the inputs, from those of the outputs. Only the function's own part of the graph is ever
+    /// consumed.
+    pub fn pull_back(&self, seeds: Group<A>, graph: Graph) -> Result<Group<A>, Error> {
         let pass = Pass::<A>::from_roots(self.outputs.iter().cloned().zip(seeds.into_iter().map(Some)))
             .targeting(self.inputs.clone());
-        if self.joined || !self.outputs.iter().any(AutodiffTensor::is_tracked) {
+        if self.history == History::Joined || !self.outputs.iter().any(AutodiffTensor::is_tracked) {
             let gradients = pass.record()?;
             return Ok(self.inputs.iter().map(|x| gradients.or_zeros(x)).collect());
         }
-        let mut gradients = if again { pass.retain() } else { pass }.run()?;
+        let mut gradients = if graph == Graph::Retain { pass.retain() } else { pass }.run()?;
         let gradient = |x| gradients.remove(x).map_or_else(|| full_like::<A>(x, 0.0), AutodiffTensor::new);
         Ok(self.inputs.iter().map(gradient).collect())
     }
@@ -100,7 +100,7 @@ impl<A: Differentiable> Evaluation<A> {
         let directions = directions.into_iter().map(|direction| self.released(direction).into_tracked());
         let inputs = self.inputs.iter().map(|input| input.clone().into_tracked()).zip(directions).collect();
         let outputs: Vec<_> = self.outputs.iter().map(|output| output.node.clone()).collect();
-        let tangents = sweep_forward::<_, A::Strategy>(inputs, &outputs, self.joined)?;
+        let tangents = sweep_forward::<_, A::Strategy>(inputs, &outputs, self.history)?;
         let tangent = |(tangent, output): (Option<_>, _)| {
             tangent.map_or_else(|| full_like::<A>(output, 0.0), AutodiffTensor::for_users)
         };

@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use backburn_core::engine::backward::{Captured, capture};
+use backburn_core::engine::backward::{Captured, Graph, capture};
 use backburn_core::engine::graph::Tracked;
 use backburn_core::errors;
 use backburn_core::ops::machine::Val;
@@ -73,7 +73,7 @@ fn matrix<A: Differentiable>(at: Evaluation<A>) -> Result<Tensor<A, 2>, Error> {
             Some(batched) => batched.pull_back(block.len(), seeds)?,
             None => at.pull_back(
                 seeds.into_iter().zip(&outputs).map(|(seed, y)| A::float_reshape(seed, y.shape())).collect(),
-                true,
+                Graph::Retain,
             )?,
         };
         blocks.push(side_by_side::<A>(gradients, block.len(), dtype));
@@ -122,7 +122,7 @@ impl<A: Differentiable> Batched<A> {
     fn of(at: &Evaluation<A>, rows: usize) -> Option<Self> {
         let (roots, targets) = (numbered::<A>("seed", at.roots().into()), numbered::<A>("grad", at.inputs().into()));
         let Captured { program, saved: values, is_whole } =
-            capture::<_, A::Strategy>(&roots, &targets, at.is_joined()).ok()?;
+            capture::<_, A::Strategy>(&roots, &targets, at.history()).ok()?;
         let pass = Program(Arc::new(program));
         let for_one = pass.infer(&[]).map(|inferred| inferred.peak_bytes() - inferred.feed_bytes()).ok()?;
         let seed_bytes: usize = roots.iter().map(|(_, root)| root.value.meta().bytes()).sum();

@@ -6,6 +6,7 @@ mod matrix;
 
 use alloc::vec::Vec;
 
+use backburn_core::engine::backward::Graph;
 use backburn_core::errors;
 use burn_backend::TensorMetadata;
 use burn_backend::tensor::FloatTensor;
@@ -55,7 +56,7 @@ pub fn vjp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     let (u, shape) = (flatten(&u), rebuild(&x, flatten(&x)));
     let (y, at) = Evaluation::of(f, x, &u);
     let u = like("vjp: the cotangent", &flatten(&y), u)?;
-    Ok((rebuild(&y, at.outputs()), rebuild(&shape, at.pull_back(u, false)?)))
+    Ok((rebuild(&y, at.outputs()), rebuild(&shape, at.pull_back(u, Graph::Consume)?)))
 }
 
 /// The Hessian of `f` at `x`, times `v`. It takes about three gradient steps.
@@ -70,7 +71,7 @@ pub fn hvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
 ) -> Result<X, Error> {
     let direction = like("hvp: the direction", &flatten(&x), flatten(&v))?;
     let slope = slope_of("hvp: the function's result", f, x, &direction)?;
-    Ok(rebuild(&v, slope.pull_back(direction, false)?))
+    Ok(rebuild(&v, slope.pull_back(direction, Graph::Consume)?))
 }
 
 /// The gradient of `f` at `x`, as a function's evaluation.

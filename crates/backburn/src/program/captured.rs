@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use backburn_core::engine::backward::{Captured, capture};
+use backburn_core::engine::backward::{Captured, History, capture};
 use backburn_core::engine::graph::Tracked;
 use burn_backend::tensor::FloatTensor;
 
@@ -34,7 +34,7 @@ pub fn capture_backward<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<B
     if !roots.iter().any(|(_, root)| root.node.is_tracked()) {
         return Err(Error::Untracked);
     }
-    let Captured { program, saved, .. } = capture::<_, A::Strategy>(&roots, &targets, false)?;
+    let Captured { program, saved, .. } = capture::<_, A::Strategy>(&roots, &targets, History::Detached)?;
     let mut feeds = Feeds::new();
     roots.iter().for_each(|(name, root)| feeds.push(name, root.value.full(root.value.shape(), 1.0)));
     saved.into_iter().for_each(|(name, saved)| feeds.push(&name, saved.value));

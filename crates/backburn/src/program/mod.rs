@@ -139,7 +139,7 @@ impl Program {
     /// If a name is unknown, `of` or `wrt` names no float, or the gradient would pass a custom op or a hook.
     #[inline]
     pub fn gradient(&self, of: &[&str], wrt: &[&str]) -> Result<Self, Error> {
-        Self::new(self.0.gradient(of, wrt, false))
+        Self::new(self.0.gradient(of, wrt, untyped::Seeds::Ones))
     }
 
     /// Like [`gradient`](Self::gradient), with each output `y` weighted by a new feed, `seed.y`.
@@ -149,7 +149,7 @@ impl Program {
     /// As [`gradient`](Self::gradient).
     #[inline]
     pub fn seeded_gradient(&self, of: &[&str], wrt: &[&str]) -> Result<Self, Error> {
-        Self::new(self.0.gradient(of, wrt, true))
+        Self::new(self.0.gradient(of, wrt, untyped::Seeds::Fed))
     }
 
     /// The program of the outputs `targets` alone, without the steps and feeds that they do not need.

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use backburn_core::engine::graph::Hook;
-use backburn_core::program::{Outline, ProgramError, Symbol, tracing};
+use backburn_core::program::{Builder, ProgramError, Symbol, tracing};
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
@@ -117,12 +117,12 @@ pub fn trace<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
 /// Makes the feeds of a function on the backend `T`, and takes its outputs.
 pub struct Tracer<T: Traceable> {
     device: T::Device,
-    outline: Outline,
+    builder: Builder,
     modules: Vec<Release>,
 }
 
 /// Takes the new running statistics from a module, and gives it its old ones back.
-type Release = Box<dyn FnOnce(&mut Outline)>;
+type Release = Box<dyn FnOnce(&mut Builder)>;
 
 impl<T: Traceable> Tracer<T> {
     /// The program that leads from the feeds that `f` makes to the outputs that it names.
@@ -133,15 +133,15 @@ impl<T: Traceable> Tracer<T> {
     /// beyond its end, as a module with running statistics does unless it is passed through
     /// [`module`](Self::module). Also if a name is given twice, or a tensor is quantized.
     pub fn capture(device: &T::Device, f: impl FnOnce(&mut Self)) -> Result<Program, Error> {
-        let mut tracer = Self { device: device.clone(), outline: Outline::default(), modules: Vec::new() };
+        let mut tracer = Self { device: device.clone(), builder: Builder::default(), modules: Vec::new() };
         // Like the other transforms, it records inside `no_grad` too. Every gradient of the program would be zero.
         let traced = tracing::tracing(|| scope::recording(|| f(&mut tracer)));
-        let Self { mut outline, modules, .. } = tracer;
-        modules.into_iter().for_each(|release| release(&mut outline));
-        traced?.annotate(&mut outline);
-        let program = Program::new(outline.assemble())?;
-        outline.outputs.clear();
-        match outline.feeds.into_iter().find(|(_, feed)| feed.is_shared()) {
+        let Self { mut builder, modules, .. } = tracer;
+        modules.into_iter().for_each(|release| release(&mut builder));
+        traced?.annotate(&mut builder);
+        let program = Program::new(builder.assemble())?;
+        builder.outputs.clear();
+        match builder.feeds.into_iter().find(|(_, feed)| feed.is_shared()) {
             Some((name, _)) => Err(ProgramError::escaped(name).into()),
             None => Ok(program),
         }
@@ -178,12 +178,12 @@ impl<T: Traceable> Tracer<T> {
             feed
         });
         let (watched, root) = (module.clone(), format!("next.{name}"));
-        self.modules.push(Box::new(move |outline| {
+        self.modules.push(Box::new(move |builder| {
             named::settle(&watched);
             named::visit(&watched, &root, &mut |path, _, new| {
                 let new = symbol(new);
                 // Ids rise, so the list is in order.
-                outline.outputs.extend(feeds.binary_search(&new.id()).is_err().then(|| (path.into(), new)));
+                builder.outputs.extend(feeds.binary_search(&new.id()).is_err().then(|| (path.into(), new)));
             });
             named::map(watched, &root, &mut |_, id, _| olds[&id].clone());
         }));
@@ -192,13 +192,13 @@ impl<T: Traceable> Tracer<T> {
 
     /// Names an output.
     pub fn output<const D: usize, K: Kind<T>>(&mut self, name: &str, tensor: Tensor<T, D, K>) {
-        self.outline.outputs.push((name.into(), symbol(erase(tensor))));
+        self.builder.outputs.push((name.into(), symbol(erase(tensor))));
     }
 
     pub(super) fn group(&mut self, name: &str, tensors: impl IntoIterator<Item = Any<T>>) {
         let named =
             tensors.into_iter().enumerate().map(|(number, tensor)| (format!("{name}.{number}"), symbol(tensor)));
-        self.outline.outputs.extend(named);
+        self.builder.outputs.extend(named);
     }
 
     /// A feed with the type of `example`.
@@ -214,7 +214,7 @@ impl<T: Traceable> Tracer<T> {
 
     fn feed(&mut self, name: &str, shape: &[usize], dtype: DType) -> Any<T> {
         let tensor = TracedTensor::placeholder::<T>(shape, dtype, &self.device);
-        self.outline.feeds.push((String::from(name), tensor.symbol.clone()));
+        self.builder.feeds.push((String::from(name), tensor.symbol.clone()));
         match dtype {
             DType::Bool(_) => Value::mask(tensor),
             DType::QFloat(_) => refuse_quantized(),
@@ -229,7 +229,7 @@ impl<B: Backend, S: CheckpointStrategy> Tracer<Autodiff<Trace<B>, S>> {
     pub fn gradients(&mut self, name: &str, module: &impl Module<Autodiff<Trace<B>, S>>, gradients: &Gradients) {
         named::visit(module, &format!("grad.{name}"), &mut |path, _, parameter| {
             let gradient = if let Value::Float(parameter) = &parameter.0 { gradients.get(parameter) } else { None };
-            self.outline.outputs.extend(gradient.map(|gradient| (path.into(), gradient.symbol)));
+            self.builder.outputs.extend(gradient.map(|gradient| (path.into(), gradient.symbol)));
         });
     }
 }

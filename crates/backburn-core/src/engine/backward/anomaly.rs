@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
+use super::Graph;
 use super::Root;
 use super::plan::{self, Step};
 use crate::NodeId;
@@ -41,7 +42,7 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
         needs: if node.is_consumed() { Needs::NOTHING } else { node.needs },
     };
     let steps: Vec<Step> = steps.iter().rev().map(all_saved).collect();
-    let mut stores = plan::claim(&steps, true)?;
+    let mut stores = plan::claim(&steps, Graph::Retain)?;
     let states = &mut stores.of::<M>().states;
 
     let mut known: HashMap<NodeId, Val<M>> =

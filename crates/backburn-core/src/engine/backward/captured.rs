@@ -9,13 +9,14 @@ use hashbrown::HashMap;
 use super::Request;
 use super::plan::{self, Plan};
 use super::recorded::{read, refuse_replacing_hooks};
+use super::{Graph, History};
 use crate::Error;
 use crate::NodeId;
 use crate::engine::graph::{Edge, Tracked};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::{Needs, Role};
 use crate::ops::{Alias, Op, OpKind};
-use crate::program::{Applied, Outline, Program, ProgramError, Sweep, Symbol};
+use crate::program::{Applied, Builder, Program, ProgramError, Sweep, Symbol};
 use crate::strategy::CheckpointStrategy;
 
 /// A backward pass as a program, and the saved values that it reads.
@@ -29,11 +30,11 @@ pub struct Captured<M: Machine> {
 }
 
 /// The pass from `roots` to `targets`, each of which comes with the name of its seed or its gradient. The gradients of
-/// targets with one name are added. The graph is retained. If `joined` is set, the saved values keep their histories.
+/// targets with one name are added. The graph is retained.
 pub fn capture<M: Machine, S: CheckpointStrategy>(
     roots: &[(String, Tracked<M>)],
     targets: &[(String, Tracked<M>)],
-    joined: bool,
+    history: History,
 ) -> Result<Captured<M>, Error> {
     let mut request = Request::<M>::new(Vec::new());
     request.target(targets.iter().map(|(_, target)| target));
@@ -41,18 +42,18 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
     let nodes: Vec<_> = roots.iter().map(|(_, root)| root.node.clone()).collect();
     let plan = Plan::new(&nodes, &request);
     refuse_replacing_hooks(&plan)?;
-    let Plan { steps, course, ends, .. } = plan;
+    let Plan { steps, mask, ends, .. } = plan;
     let is_whole =
         ends.is_empty() && !steps.iter().any(|step| step.node.has_hooks() || step.node.kind() == OpKind::ToDevice);
     let ops = steps.iter().map(|step| written(step.node.record.op().clone())).collect::<Result<Vec<_>, _>>()?;
-    let mut stores = plan::claim(&steps, true)?;
+    let mut stores = plan::claim(&steps, Graph::Retain)?;
 
-    let (mut outline, mut sweep, mut saved) = (Outline::default(), Sweep::new(), Vec::new());
-    outline.begin_backward();
+    let (mut builder, mut sweep, mut saved) = (Builder::default(), Sweep::new(), Vec::new());
+    builder.begin_backward();
     for (name, root) in roots {
         let seed = Symbol::placeholder(root.value.meta(), None);
-        outline.feeds.push((name.clone(), seed.clone()));
-        if course.wants(root.node.edge()) {
+        builder.feeds.push((name.clone(), seed.clone()));
+        if mask.wants(root.node.edge()) {
             sweep.seed(root.node.id, seed);
         }
     }
@@ -75,27 +76,27 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
             Some(known.unwrap_or_else(|| {
                 let name = format!("saved.{}.{}", saved.len(), node.kind());
                 let feed = Symbol::placeholder(value.value.meta(), None);
-                outline.feeds.push((name.clone(), feed.clone()));
+                builder.feeds.push((name.clone(), feed.clone()));
                 saved.push((name, value));
                 feeds.extend(id.map(|id| (id, feed.clone())));
                 feed
             }))
         };
         let values =
-            step.needs.each().map(Needs::role).zip(read::<M, S>(&step, &mut stores, joined)).map(&mut feed).collect();
-        let ids: Vec<_> = node.edges().map(|edge| course.wants(edge).then_some(edge.id())).collect();
+            step.needs.each().map(Needs::role).zip(read::<M, S>(&step, &mut stores, history)).map(&mut feed).collect();
+        let ids: Vec<_> = node.edges().map(|edge| mask.wants(edge).then_some(edge.id())).collect();
         let unbounded = node.edges().any(Edge::is_unbounded);
         let (results, metas) = ((node.id, node.outputs.into()), node.metas());
         sweep.step(Applied { op: &op, results, ids: &ids, metas: &metas, unbounded }, step.needs, values);
     }
     for (name, Tracked { node, value, .. }) in targets {
         let gradient = gradients.entry(node.id).or_insert_with(|| sweep.gradient(node.id, value.meta()));
-        match outline.outputs.iter_mut().rev().find(|(own, _)| own == name) {
+        match builder.outputs.iter_mut().rev().find(|(own, _)| own == name) {
             Some((_, sum)) => *sum = sum.clone() + gradient.clone(),
-            None => outline.outputs.push((name.clone(), gradient.clone())),
+            None => builder.outputs.push((name.clone(), gradient.clone())),
         }
     }
-    Ok(Captured { program: outline.assemble()?, saved, is_whole })
+    Ok(Captured { program: builder.assemble()?, saved, is_whole })
 }
 
 /// The op whose rule stands for that of `op` in a program, which runs on one device.

@@ -6,25 +6,25 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
-use super::plan::Course;
+use super::plan::GradientMask;
 use crate::NodeId;
 use crate::engine::graph::{Node, NodeRef};
-use crate::memory::ledger::{Books, Charge};
+use crate::memory::ledger::{AnyLedger, Charge};
 use crate::meta::Meta;
 
 /// The room that the gradients of activations take. Those of parameters are not charged.
 #[derive(Default)]
 pub(super) struct Charges {
     gradients: HashMap<NodeId, Charge>,
-    met: Vec<Arc<dyn Books>>,
+    met: Vec<Arc<dyn AnyLedger>>,
 }
 
 impl Charges {
     /// Tells the node's ledger that its step begins.
     pub fn begin_step(&mut self, node: &Node, metas: &[Meta]) {
         let Some(account) = node.account() else { return };
-        if !self.met.iter().any(|books| Arc::ptr_eq(books, &account.books)) {
-            self.met.push(account.books.clone());
+        if !self.met.iter().any(|ledger| Arc::ptr_eq(ledger, &account.ledger)) {
+            self.met.push(account.ledger.clone());
         }
         account.begin_step(node.kind(), metas);
     }
@@ -42,14 +42,14 @@ impl Charges {
     }
 
     /// Makes room for all that the node's rule makes. Gives the charges that end with the step.
-    pub fn make_room(&mut self, node: &Arc<Node>, metas: &[Meta], course: &Course) -> Vec<Charge> {
-        let results = (0..metas.len()).filter(|&arg| node.edge(arg).is_result() && course.wants(node.edge(arg)));
+    pub fn make_room(&mut self, node: &Arc<Node>, metas: &[Meta], mask: &GradientMask) -> Vec<Charge> {
+        let results = (0..metas.len()).filter(|&arg| node.edge(arg).is_result() && mask.wants(node.edge(arg)));
         let mut passing: Vec<_> =
             results.filter_map(|arg| self.expect_gradient(&node.parent(arg), metas[arg].bytes())).collect();
         passing.extend(node.output_ids().filter_map(|id| self.gradients.remove(&id)));
         if let Some(account) = node.account() {
             passing.extend((account.scratch > 0).then(|| account.charge(account.scratch)));
-            account.books.enforce();
+            account.ledger.enforce();
         }
         passing
     }
@@ -62,6 +62,6 @@ impl Charges {
 
     pub fn end_pass(self) {
         drop(self.gradients);
-        self.met.iter().for_each(|books| books.end_pass());
+        self.met.iter().for_each(|ledger| ledger.end_pass());
     }
 }

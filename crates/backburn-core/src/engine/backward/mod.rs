@@ -12,7 +12,7 @@ mod ready;
 mod recorded;
 mod remains;
 mod request;
-mod stash;
+mod saved;
 mod states;
 mod step;
 mod stores;
@@ -27,11 +27,11 @@ use plan::Plan;
 pub use plan::depends_only_on;
 use ready::Schedule;
 pub use ready::{Leaf, Listener};
-pub use recorded::{differentiate, sweep_forward};
+pub use recorded::{History, differentiate, sweep_forward};
 pub(crate) use remains::Remains;
-pub use request::{Request, Root};
-use stash::Stash;
-pub(crate) use stash::{Claim, Shelf};
+pub use request::{Graph, Request, Root};
+use saved::SavedValues;
+pub(crate) use saved::{AnySavedState, SavedState};
 pub(crate) use step::{Pass, Task, step};
 
 use crate::Error;
@@ -57,15 +57,15 @@ pub fn backward_announcing<M: Machine>(
     let plan = Plan::new(&roots, &request);
     let mut schedule = listener.map(|listener| Schedule::new(&plan, &roots, listener)).transpose()?;
     drop(roots);
-    let Plan { steps, course, mut ends, leaves, remains } = plan;
+    let Plan { steps, mask, mut ends, leaves, remains } = plan;
     // A pass that may yet be refused consumes, and announces, only once it has succeeded.
-    let consumes_late = request.audit.is_some() && !request.retain;
+    let consumes_late = request.audit.is_some() && request.graph == Graph::Consume;
     if let Some(audit) = request.audit {
         audit(&steps, &request.roots)?;
     }
-    let stores = plan::claim(&steps, request.retain || consumes_late)?;
+    let stores = plan::claim(&steps, if consumes_late { Graph::Retain } else { request.graph })?;
 
-    let mut pass = Pass::new(stores, course, request.audit.is_some());
+    let mut pass = Pass::new(stores, mask, request.audit.is_some());
     request.roots.into_iter().for_each(|root| pass.seed(root));
     for (done, step) in steps.iter().enumerate() {
         if let (Some(schedule), None) = (&mut schedule, request.audit) {
@@ -80,12 +80,12 @@ pub fn backward_announcing<M: Machine>(
         schedule.announce(steps.len(), &mut pass, &mut ends)?;
     }
     let gradients = pass.finish::<M>(ends)?.with_leaves(leaves);
-    if request.retain {
+    if request.graph == Graph::Retain {
         let spent = steps.into_iter().filter(|step| crate::engine::once::is_spent(&step.node));
-        drop(plan::claim(&spent.collect::<Vec<_>>(), false));
+        drop(plan::claim(&spent.collect::<Vec<_>>(), Graph::Consume));
     } else {
         if consumes_late {
-            drop(plan::claim(&steps, false));
+            drop(plan::claim(&steps, Graph::Consume));
         }
         remains::free(steps, remains);
     }

@@ -8,7 +8,7 @@ use core::cmp::Reverse;
 use hashbrown::HashSet;
 
 use super::stores::Stores;
-use super::{Remains, Request};
+use super::{Graph, Remains, Request};
 use crate::NodeId;
 use crate::engine::graph::{Edge, HookChain, Nature, Node, NodeRef};
 use crate::ops::machine::Values;
@@ -22,15 +22,15 @@ pub struct Step {
     pub needs: Needs,
 }
 
-/// Where gradients flow.
+/// Which values get a gradient in a pass.
 #[derive(Default)]
-pub struct Course {
+pub struct GradientMask {
     /// The values that get a gradient, if not all tracked ones do.
     wanted: Option<HashSet<NodeId>>,
     targets: HashSet<NodeId>,
 }
 
-impl Course {
+impl GradientMask {
     #[inline]
     pub fn wants(&self, value: Edge) -> bool {
         value.is_tracked() && self.wanted.as_ref().is_none_or(|wanted| wanted.contains(&value.id()))
@@ -52,7 +52,7 @@ pub type Ends = BTreeMap<NodeId, HookChain>;
 pub struct Plan {
     /// Youngest first. The order depends on the forward pass alone, so sums are repeatable.
     pub steps: Vec<Step>,
-    pub course: Course,
+    pub mask: GradientMask,
     pub ends: Ends,
     /// Each leaf behind the roots, after the constant that it was made from. A leaf may come more than once.
     pub leaves: Vec<(NodeId, NodeId)>,
@@ -81,21 +81,21 @@ impl Plan {
         });
         leaves.iter().for_each(|&(_, leaf)| remains.note_leaf(leaf));
         steps.sort_unstable_by_key(|step| Reverse(step.node.id));
-        let mut course = Course { wanted: None, targets: targets.iter().map(|target| target.id()).collect() };
+        let mut mask = GradientMask { wanted: None, targets: targets.iter().map(|target| target.id()).collect() };
         if request.targets.is_some() {
             let lay_behind = |node: &Node, remains: &Remains| targets.iter().any(|&to| remains.may_lead(node, to));
-            course.wanted = Some(prune(&mut steps, roots, |value| course.is_target(value.id()), lay_behind));
+            mask.wanted = Some(prune(&mut steps, roots, |value| mask.is_target(value.id()), lay_behind));
         } else if request.stop_at_consumed {
-            course.wanted = Some(prune(&mut steps, roots, Edge::is_leaf, |_, _| false));
+            mask.wanted = Some(prune(&mut steps, roots, Edge::is_leaf, |_, _| false));
         }
 
         let runs =
             |node: &Arc<Node>| steps.binary_search_by_key(&Reverse(node.id), |step| Reverse(step.node.id)).is_ok();
         let mut ends = Ends::new();
-        for end in hooked.into_iter().filter(|end| course.wants(end.edge()) && !end.node().is_some_and(runs)) {
+        for end in hooked.into_iter().filter(|end| mask.wants(end.edge()) && !end.node().is_some_and(runs)) {
             ends.entry(end.id).or_insert_with(|| end.source().map(|node| node.hooks_on(end.id)).unwrap_or_default());
         }
-        Self { steps, course, ends, leaves, remains }
+        Self { steps, mask, ends, leaves, remains }
     }
 }
 
@@ -125,7 +125,7 @@ pub(super) fn walk(roots: &[NodeRef], mut follow: impl FnMut(NodeId, &Arc<Node>)
     };
     roots.iter().filter_map(|root| Some((root.id, root.source()?))).for_each(|(id, node)| visit(id, node, &mut found));
     while let Some(step) = found.pop() {
-        step.node.record.shelf().with_links(&mut |links| {
+        step.node.record.state().with_links(&mut |links| {
             for (edge, link) in step.node.edges().zip(links) {
                 link.node().into_iter().for_each(|parent| visit(edge.id(), parent, &mut found));
             }
@@ -176,8 +176,8 @@ pub fn depends_only_on(roots: &[NodeRef], leaves: &[NodeId]) -> bool {
 }
 
 /// Stores with the saved values of all `steps`, which are to run in this order, or an error and nothing changed.
-/// Unless `retain` is set, the values leave the graph.
-pub fn claim(steps: &[Step], retain: bool) -> Result<Stores, Error> {
+/// Unless the graph is retained, the values leave it.
+pub fn claim(steps: &[Step], graph: Graph) -> Result<Stores, Error> {
     let is_barred =
         |Step { node, needs }: &&Step| node.is_consumed() && (*needs != Needs::NOTHING || node.remains().is_some());
     // Looking first keeps a pass that must fail from disturbing one on another thread.
@@ -186,11 +186,11 @@ pub fn claim(steps: &[Step], retain: bool) -> Result<Stores, Error> {
     }
     let mut stores = Stores::default();
     for (index, Step { node, needs }) in steps.iter().enumerate() {
-        if *needs != Needs::NOTHING && !node.record.shelf().claim(&node.flags, node.needs, *needs, retain, &mut stores)
-        {
-            for Step { node, .. } in steps[..index].iter().rev().filter(|step| !retain && step.needs != Needs::NOTHING)
+        if *needs != Needs::NOTHING && !node.record.state().claim(&node.flags, node.needs, *needs, graph, &mut stores) {
+            for Step { node, .. } in
+                steps[..index].iter().rev().filter(|step| graph == Graph::Consume && step.needs != Needs::NOTHING)
             {
-                node.record.shelf().restore(&node.flags, &mut stores);
+                node.record.state().restore(&node.flags, &mut stores);
             }
             return Err(refusal(node));
         }

@@ -54,7 +54,7 @@ impl<'l, M: Machine> Schedule<'l, M> {
         let leaf = |id| Leaf { id, label: plan.ends.get(&id).and_then(|hooks| hooks.label()) };
         let (mut due, mut leaves): (Vec<_>, Vec<_>) = edges
             .chain(roots.iter().rev().map(|root| (0, root.edge())))
-            .filter(|&(_, edge)| edge.is_leaf() && plan.course.wants(edge) && seen.insert(edge.id()))
+            .filter(|&(_, edge)| edge.is_leaf() && plan.mask.wants(edge) && seen.insert(edge.id()))
             .map(|(due, edge)| (due, leaf(edge.id())))
             .unzip();
         due.reverse();

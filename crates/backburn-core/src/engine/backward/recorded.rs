@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
+use super::Graph;
 use super::plan::{self, Plan, Step};
 use super::step::{Parents, Task};
 use super::stores::Stores;
@@ -24,6 +25,15 @@ use crate::{Error, errors};
 
 type Live<M, S> = Val<Recording<M, S>>;
 
+/// What a pass takes the saved values for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum History {
+    /// Tensors with the histories that they had in the forward pass, so that results can be differentiated again.
+    Joined,
+    /// Constants, for which nothing is recorded.
+    Detached,
+}
+
 /// The gradients that `request` asks for, as tracked values.
 pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     request: Request<M>,
@@ -33,28 +43,28 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     let roots: Vec<_> = request.roots.iter().map(|root| root.tensor.node.clone()).collect();
     let plan = Plan::new(&roots, &request);
     refuse_replacing_hooks(&plan)?;
-    let Plan { steps, course, ends, .. } = plan;
+    let Plan { steps, mask, ends, .. } = plan;
     if let Some(step) = steps.iter().find(|step| matches!(step.node.record.op(), Op::Custom(op) if !op.0.any_order)) {
         return Err(Error::MissingRule { op: step.node.kind(), forward: false });
     }
     if let Some(audit) = request.audit {
         audit(&steps, &request.roots)?;
     }
-    let mut stores = plan::claim(&steps, true)?;
+    let mut stores = plan::claim(&steps, Graph::Retain)?;
 
     let (mut sums, mut retained) = (Sums::<Recording<M, S>>::new(), Vec::new());
-    for Root { tensor, seed } in request.roots.into_iter().filter(|root| course.wants(root.tensor.node.edge())) {
+    for Root { tensor, seed } in request.roots.into_iter().filter(|root| mask.wants(root.tensor.node.edge())) {
         let (id, meta) = (tensor.node.id, tensor.value.meta());
         let seed = seed.unwrap_or_else(|| Tracked::constant(tensor.value.full(&meta.shape, 1.0)));
         sums.add(id, &meta, Val(seed).into());
     }
     for step in steps {
-        let (node, mut values) = (&step.node, read::<M, S>(&step, &mut stores, true));
+        let (node, mut values) = (&step.node, read::<M, S>(&step, &mut stores, History::Joined));
         let task = Task { node, operands: node.record.operands(), needs: step.needs, elementwise: false };
         let vjp: Vjp<_> = &|at, grads| node.record.op().vjp(at, grads);
         // No hook replaces a gradient here, so each sees just the value.
         let run_hooks = |hooks: HookChain, grad: Live<M, S>| hooks.run(grad.0.value.clone()).map(|_| grad);
-        Parents::new(task, &node.metas(), &course, &mut sums, request.audit.is_some())
+        Parents::new(task, &node.metas(), &mask, &mut sums, request.audit.is_some())
             .pull_back(&mut values, vjp, &mut retained, run_hooks)
             .map_err(|error| *error)?;
     }
@@ -66,12 +76,10 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
 }
 
 /// The derivatives of `outputs` when each of `inputs` moves along its direction; `None` stands for zeros.
-///
-/// Unless `joined` is set, the saved values count as constants, and nothing is recorded for them.
 pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     inputs: Vec<(Tracked<M>, Tracked<M>)>,
     outputs: &[NodeRef],
-    joined: bool,
+    history: History,
 ) -> Result<Vec<Option<Tracked<M>>>, Error> {
     let _as_recorded = autocast::suspend();
     let mut request = Request::<M>::new(Vec::new());
@@ -83,23 +91,23 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     }
     let plan = Plan::new(outputs, &request);
     refuse_replacing_hooks(&plan)?;
-    let Plan { mut steps, course, .. } = plan;
+    let Plan { mut steps, mask, .. } = plan;
     steps.reverse();
-    let mut stores = plan::claim(&steps, true)?;
+    let mut stores = plan::claim(&steps, Graph::Retain)?;
 
     // A tangent goes at its last use, so that kernels work in place and memory follows the width of the graph.
     let mut uses: HashMap<NodeId, usize> = HashMap::new();
     let edges = steps.iter().flat_map(|step| step.node.edges()).chain(outputs.iter().map(NodeRef::edge));
-    for edge in edges.filter(|&edge| course.wants(edge)) {
+    for edge in edges.filter(|&edge| mask.wants(edge)) {
         *uses.entry(edge.id()).or_default() += 1;
     }
     let mut take = |tangents: &mut HashMap<NodeId, Live<M, S>>, edge: Edge| {
-        let left = uses.get_mut(&edge.id()).filter(|_| course.wants(edge))?;
+        let left = uses.get_mut(&edge.id()).filter(|_| mask.wants(edge))?;
         *left -= 1;
         if *left == 0 { tangents.remove(&edge.id()) } else { tangents.get(&edge.id()).cloned() }
     };
     for step in steps {
-        let (node, values) = (&step.node, read::<M, S>(&step, &mut stores, joined));
+        let (node, values) = (&step.node, read::<M, S>(&step, &mut stores, history));
         let directions = node.edges().map(|edge| take(&mut tangents, edge)).collect();
         let unbounded = node.edges().any(Edge::is_unbounded);
         let results = push_forward(&node.metas(), step.needs, values, directions, unbounded, |at, directions| {
@@ -121,15 +129,16 @@ pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
     }
 }
 
-/// The saved values of the next step, with the histories that they had in the forward pass if `joined` is set.
+/// The saved values of the next step.
 pub(super) fn read<M: Machine, S: CheckpointStrategy>(
     &Step { ref node, needs }: &Step,
     stores: &mut Stores,
-    joined: bool,
+    history: History,
 ) -> Slots<Recording<M, S>> {
     if let Some(account) = node.account() {
         account.begin_step(node.kind(), &node.metas());
     }
+    let joined = history == History::Joined;
     let rejoin = |(role, mut tracked): (Role, Tracked<M>)| {
         match role {
             Role::Input(arg) if joined => tracked.node = node.parent(arg),

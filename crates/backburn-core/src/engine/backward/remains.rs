@@ -109,7 +109,7 @@ pub(super) fn free(steps: Vec<Step>, mut remains: Remains) {
 fn sever_dead_ends(mut steps: Vec<Step>) {
     while let Some(Step { node, .. }) = steps.pop() {
         let mut behind: Option<SmallVec<[Arc<Remains>; 2]>> = None;
-        node.record.shelf().with_links(&mut |links| {
+        node.record.state().with_links(&mut |links| {
             let parents = links.iter().filter_map(|link| link.node());
             behind = parents.map(|parent| parent.remains().filter(|_| !parent.is_held()).cloned()).collect();
         });

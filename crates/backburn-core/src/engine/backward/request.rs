@@ -15,12 +15,21 @@ pub struct Root<M: Values> {
     pub seed: Option<Tracked<M>>,
 }
 
+/// What a pass does to the saved values that it reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Graph {
+    /// It takes them, so that each is freed after its step.
+    Consume,
+    /// It leaves them for further passes.
+    Retain,
+}
+
 /// The roots and options of a backward pass.
 pub struct Request<M: Values> {
     /// The pass differentiates the sum of these, each weighted by its seed.
     pub roots: Vec<Root<M>>,
     /// Whether the graph stays usable.
-    pub retain: bool,
+    pub graph: Graph,
     /// Whether the pass ends at consumed nodes, instead of being refused.
     pub stop_at_consumed: bool,
     pub(super) targets: Option<Vec<Edge>>,
@@ -34,7 +43,7 @@ impl<M: Machine> Request<M> {
     pub fn new(roots: Vec<Root<M>>) -> Self {
         #[cfg(feature = "std")]
         crate::program::tracing::note_pass();
-        Self { roots, retain: false, stop_at_consumed: false, targets: None, refusal: None, audit: None }
+        Self { roots, graph: Graph::Consume, stop_at_consumed: false, targets: None, refusal: None, audit: None }
     }
 
     /// Limits the pass to the gradients of `targets`, and of those given before.

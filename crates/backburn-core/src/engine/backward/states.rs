@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use smallvec::{SmallVec, smallvec};
 
-use super::Stash;
+use super::SavedValues;
 use crate::NodeId;
 use crate::engine::graph::{Backing, Cell, Kept, Source, Tracked};
 use crate::memory::Recipe;
@@ -34,9 +34,9 @@ enum State<M: Values> {
 
 /// The values that the remaining steps read, each either at hand or to be recomputed.
 pub struct BackwardStates<M: Values> {
-    /// The stash of each step that reads, with what it holds and what of that is read. A value that was kept as it
-    /// is, or by a ledger, has this one use, and needs no further state.
-    stashes: VecDeque<(Stash<M>, Needs, Needs)>,
+    /// The saved values of each step that reads, with their roles and the roles that are read. A value that was kept as
+    /// it is, or by a ledger, has this one use, and needs no further state.
+    claimed: VecDeque<(SavedValues<M>, Needs, Needs)>,
     states: Vec<State<M>>,
     /// The states that the steps read, in the order in which they run.
     reads: VecDeque<Slot>,
@@ -50,7 +50,7 @@ pub struct BackwardStates<M: Values> {
 impl<M: Values> BackwardStates<M> {
     pub fn new() -> Self {
         Self {
-            stashes: VecDeque::new(),
+            claimed: VecDeque::new(),
             states: Vec::new(),
             reads: VecDeque::new(),
             cells: HashMap::new(),
@@ -58,52 +58,52 @@ impl<M: Values> BackwardStates<M> {
         }
     }
 
-    /// Takes in the stash of the next step, which holds the `saved` values.
-    pub fn receive(&mut self, stash: Stash<M>, saved: Needs, read: Needs) {
-        self.stashes.push_back((stash, saved, read));
+    /// Takes in the saved values of the next step, which have the roles `saved`.
+    pub fn receive(&mut self, kept_values: SavedValues<M>, saved: Needs, read: Needs) {
+        self.claimed.push_back((kept_values, saved, read));
     }
 
     /// Undoes the latest [`receive`](Self::receive).
-    pub fn give_back(&mut self) -> Option<Stash<M>> {
-        self.stashes.pop_back().map(|(stash, ..)| stash)
+    pub fn give_back(&mut self) -> Option<SavedValues<M>> {
+        self.claimed.pop_back().map(|(kept_values, ..)| kept_values)
     }
 
-    /// Counts the reads of all steps. After this, no stash can be given back.
+    /// Counts the reads of all steps. After this, nothing can be given back.
     pub fn count_reads(&mut self) {
-        let mut stashes = mem::take(&mut self.stashes);
-        for (stash, saved, read) in &mut stashes {
+        let mut claimed = mem::take(&mut self.claimed);
+        for (kept_values, saved, read) in &mut claimed {
             if saved != read {
-                let roles = mem::take(stash).into_iter().zip(saved.each());
-                *stash = roles.filter_map(|(kept, role)| read.meets(role).then_some(kept)).collect();
+                let roles = mem::take(kept_values).into_iter().zip(saved.each());
+                *kept_values = roles.filter_map(|(kept, role)| read.meets(role).then_some(kept)).collect();
             }
-            for place in stash {
+            for place in kept_values {
                 if let Some(kept) = place.take_if(|kept| matches!(kept, Kept::Cell(..))) {
                     self.expect(kept);
                 }
             }
         }
-        self.stashes = stashes;
+        self.claimed = claimed;
     }
 
     /// Appends the values that the next step reads, which are its `needs`, to `values`.
     #[inline]
     pub fn next(&mut self, needs: Needs, values: &mut Slots<M>) {
         if needs != Needs::NOTHING {
-            self.next_stash().for_each(|place| values.push(Some(self.value_of(place))));
+            self.next_claimed().for_each(|place| values.push(Some(self.value_of(place))));
         }
     }
 
     /// Like [`next`](Self::next), as constants that a ledger knows for its own entries.
     pub fn next_backed(&mut self, needs: Needs) -> Vec<Tracked<M>> {
-        let stash = (needs != Needs::NOTHING).then(|| self.next_stash());
+        let kept_values = (needs != Needs::NOTHING).then(|| self.next_claimed());
         let backed = |place| {
             let mut tracked = Tracked::constant(self.value_of(place));
             if let Some(reader) = self.in_use.pop() {
-                tracked.backing = Backing::ledger(reader.handle());
+                tracked.backing = Backing::ledger(reader.lock());
             }
             tracked
         };
-        stash.into_iter().flatten().map(backed).collect()
+        kept_values.into_iter().flatten().map(backed).collect()
     }
 
     /// Lets ledgers go of what the step has read, once they have made room for it, so that its rule can work in place.
@@ -112,19 +112,19 @@ impl<M: Values> BackwardStates<M> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.stashes.is_empty() && self.states.iter().all(|state| matches!(state, State::Spent))
+        self.claimed.is_empty() && self.states.iter().all(|state| matches!(state, State::Spent))
     }
 
     #[inline]
-    fn next_stash(&mut self) -> vec::IntoIter<Option<Kept<M>>> {
-        self.stashes.pop_front().expect("every step's stash was claimed").0.into_iter()
+    fn next_claimed(&mut self) -> vec::IntoIter<Option<Kept<M>>> {
+        self.claimed.pop_front().expect("every step's values were claimed").0.into_iter()
     }
 
     #[inline]
     fn value_of(&mut self, place: Option<Kept<M>>) -> Val<M> {
         match place {
             Some(Kept::Value(value)) => value,
-            Some(Kept::Booked(reader)) => self.fetch(reader),
+            Some(Kept::Budgeted(reader)) => self.fetch(reader),
             Some(Kept::Cell(..)) | None => self.next_value(),
         }
     }
@@ -166,7 +166,7 @@ impl<M: Values> BackwardStates<M> {
         let slot = self.states.len();
         let (cell, region) = match kept {
             Kept::Cell(cell, region) => (cell, region),
-            Kept::Booked(_) => unreachable!("under a budget, the ledger holds the recipes"),
+            Kept::Budgeted(_) => unreachable!("under a budget, the ledger holds the recipes"),
             Kept::Value(value) => {
                 self.states.push(State::Computed { value, uses: 1 });
                 return slot;

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::ops::ControlFlow;
 
 use super::charges::Charges;
-use super::plan::{Course, Ends};
+use super::plan::{Ends, GradientMask};
 use super::stores::{Store, Stores};
 use super::unpacked::Unpacked;
 use super::{GradientMaps, Root, anomaly, transposed};
@@ -35,7 +35,7 @@ pub(crate) struct Task<'a> {
 pub(crate) struct Pass {
     pub(super) failure: Option<Box<Error>>,
     stores: Stores,
-    course: Course,
+    mask: GradientMask,
     charges: Charges,
     /// Whether every gradient is checked for NaN and infinity.
     inspects: bool,
@@ -43,12 +43,12 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    pub(super) fn new(stores: Stores, course: Course, inspects: bool) -> Self {
-        Self { stores, failure: None, course, charges: Charges::default(), inspects, unpacked: Unpacked::default() }
+    pub(super) fn new(stores: Stores, mask: GradientMask, inspects: bool) -> Self {
+        Self { stores, failure: None, mask, charges: Charges::default(), inspects, unpacked: Unpacked::default() }
     }
 
     pub(crate) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
-        if self.course.wants(tensor.node.edge()) {
+        if self.mask.wants(tensor.node.edge()) {
             let meta = tensor.value.meta();
             self.charges.expect_gradient(&tensor.node, meta.bytes());
             let seed = seed.map_or_else(|| tensor.value.full(&meta.shape, 1.0), |seed| seed.value);
@@ -74,7 +74,7 @@ impl Pass {
 }
 
 pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
-    let (Task { node, operands, needs, .. }, Pass { stores, failure, course, charges, inspects, unpacked }) =
+    let (Task { node, operands, needs, .. }, Pass { stores, failure, mask, charges, inspects, unpacked }) =
         (task, pass);
     let store = stores.of::<M>();
     let metas = unpacked.metas(node, operands);
@@ -87,11 +87,11 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
     store.states.next(needs, values);
     let mut _room = Vec::new();
     if budgeted {
-        _room = charges.make_room(node, metas, course);
+        _room = charges.make_room(node, metas, mask);
         store.states.end_reads();
     }
 
-    let parents = Parents::new(task, metas, course, &mut store.sums, *inspects);
+    let parents = Parents::new(task, metas, mask, &mut store.sums, *inspects);
     if let Err(error) = parents.pull_back(values, vjp, &mut store.retained, HookChain::run) {
         *failure = Some(error);
     }
@@ -101,7 +101,7 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
 pub(super) struct Parents<'a, M: Machine> {
     task: Task<'a>,
     metas: &'a [Meta],
-    course: &'a Course,
+    mask: &'a GradientMask,
     sums: &'a mut Sums<M>,
     /// The worst that was given so far, if that is being looked for.
     worst: Option<Severity>,
@@ -109,8 +109,14 @@ pub(super) struct Parents<'a, M: Machine> {
 
 impl<'a, M: Machine> Parents<'a, M> {
     #[inline]
-    pub fn new(task: Task<'a>, metas: &'a [Meta], course: &'a Course, sums: &'a mut Sums<M>, inspects: bool) -> Self {
-        Self { task, metas, course, sums, worst: inspects.then_some(Severity::Finite) }
+    pub fn new(
+        task: Task<'a>,
+        metas: &'a [Meta],
+        mask: &'a GradientMask,
+        sums: &'a mut Sums<M>,
+        inspects: bool,
+    ) -> Self {
+        Self { task, metas, mask, sums, worst: inspects.then_some(Severity::Finite) }
     }
 
     /// Runs the node's hooks and then its rule. The gradients of results that were asked for go into `retained`.
@@ -122,11 +128,11 @@ impl<'a, M: Machine> Parents<'a, M> {
         retained: &mut Vec<(NodeId, Val<M>)>,
         run_hooks: fn(HookChain, Val<M>) -> Result<Val<M>, Error>,
     ) -> Result<(), Box<Error>> {
-        let (Task { node, needs, .. }, course, mut failure) = (self.task, self.course, None);
+        let (Task { node, needs, .. }, mask, mut failure) = (self.task, self.mask, None);
         let mut observe = |grads: &mut [Option<Val<M>>]| {
             for (id, slot) in node.output_ids().zip(grads) {
                 let (hooks, Some(grad)) = (node.hooks_on(id), slot.take()) else { continue };
-                let is_kept = hooks.retains() || course.is_target(id);
+                let is_kept = hooks.retains() || mask.is_target(id);
                 match run_hooks(hooks, grad) {
                     Ok(grad) => *slot = Some(grad),
                     Err(error) => {
@@ -140,7 +146,7 @@ impl<'a, M: Machine> Parents<'a, M> {
         };
         let is_observed = node.has_hooks()
             || self.worst.is_some()
-            || course.has_targets() && node.output_ids().any(|id| course.is_target(id));
+            || mask.has_targets() && node.output_ids().any(|id| mask.is_target(id));
         let has_run = self.step(self.metas, needs, values, vjp, is_observed.then_some(&mut observe as Observer<M>));
         if has_run && node.verifies() {
             assert!(values.iter().all(Option::is_none), "`{}` saves a value in vain", node.kind());
@@ -186,7 +192,7 @@ impl<M: Machine> Operands<M> for Parents<'_, M> {
 
 impl<M: Machine> Sink<M> for Parents<'_, M> {
     fn wants(&self, arg: usize) -> bool {
-        self.course.wants(self.task.operands[arg].edge)
+        self.mask.wants(self.task.operands[arg].edge)
     }
 
     fn has_unbounded_operand(&self) -> bool {
@@ -200,7 +206,7 @@ impl<M: Machine> Sink<M> for Parents<'_, M> {
         let (edge, meta) = (self.task.operands[arg].edge, &self.metas[arg]);
         match gradient {
             Gradient::Piece(piece) if edge.is_view_of_parameter() => {
-                transposed::add_piece(self.sums, self.course, &self.task.node.parent(arg), meta, *piece);
+                transposed::add_piece(self.sums, self.mask, &self.task.node.parent(arg), meta, *piece);
             }
             gradient => self.sums.add(edge.id(), meta, gradient),
         }

@@ -3,7 +3,7 @@
 //! Joined for the view, each use would make a dense gradient in the wrong layout. A CPU backend can neither add nor
 //! scatter into that without a copy, so three tensors of the weight's size would be alive where two suffice.
 
-use super::plan::Course;
+use super::plan::GradientMask;
 use crate::NodeId;
 use crate::engine::graph::{Nature, NodeRef};
 use crate::meta::Meta;
@@ -18,12 +18,12 @@ const LARGE: usize = 1 << 22;
 /// Adds `piece` to the gradient of `value`, which is like `meta`, or to that of the weight of which it is the transpose.
 pub(super) fn add_piece<M: Machine>(
     sums: &mut Sums<M>,
-    course: &Course,
+    mask: &GradientMask,
     value: &NodeRef,
     meta: &Meta,
     piece: Piece<M>,
 ) {
-    let Some(weight) = weight_behind(value, meta, course) else { return sums.add(value.id, meta, piece.into()) };
+    let Some(weight) = weight_behind(value, meta, mask) else { return sums.add(value.id, meta, piece.into()) };
     let gradient = match piece {
         Piece::Product([left, right]) => right.transposed().matmul(left).into(),
         Piece::Lookup(Lookup { kind: LookupKind::Layers, dim, indices, values }) => {
@@ -35,9 +35,9 @@ pub(super) fn add_piece<M: Machine>(
 }
 
 /// The weight that `view` transposes, if it is large and nothing asks for the gradient of the view itself.
-fn weight_behind(view: &NodeRef, meta: &Meta, course: &Course) -> Option<NodeId> {
+fn weight_behind(view: &NodeRef, meta: &Meta, mask: &GradientMask) -> Option<NodeId> {
     let node = view.node().filter(|node| node.nature == Nature::ViewOfParameter)?;
     let is_transpose = || matches!(node.record.op(), Op::SwapDims(SwapDims(a, b)) if a != b);
-    let is_seen = node.has_hooks() || course.is_target(view.id);
+    let is_seen = node.has_hooks() || mask.is_target(view.id);
     (meta.shape.len() == 2 && meta.shape.count() >= LARGE && !is_seen && is_transpose()).then(|| node.edge(0).id())
 }

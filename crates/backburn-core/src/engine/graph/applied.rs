@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use super::node::Record;
 use super::{Link, Node, Operand};
-use crate::engine::backward::{self, Claim, Pass, Shelf, Task};
+use crate::engine::backward::{self, AnySavedState, Pass, SavedState, Task};
 use crate::ops::machine::{Arity, Machine, Signature};
 use crate::ops::rule::{Needs, Rule};
 use crate::ops::{Op, Recorded};
@@ -17,7 +17,7 @@ pub(super) type Links<O> = <<O as Signature>::Args as Arity>::Shared<Link>;
 pub(super) struct Applied<M: Machine, O: Recorded> {
     pub op: O,
     pub operands: Operands<O>,
-    pub shelf: Shelf<M, Links<O>>,
+    pub state: SavedState<M, Links<O>>,
 }
 
 impl<M: Machine, O: Recorded> Record for Applied<M, O> {
@@ -29,8 +29,8 @@ impl<M: Machine, O: Recorded> Record for Applied<M, O> {
         self.operands.as_ref()
     }
 
-    fn shelf(&self) -> &dyn Claim {
-        &self.shelf
+    fn state(&self) -> &dyn AnySavedState {
+        &self.state
     }
 
     fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass) {

@@ -51,7 +51,7 @@ impl<M: Values> Cell<M> {
             if let (false, Source::Recipe(Recipe { inputs, .. })) = (cell.pinned.swap(true, Relaxed), &cell.source) {
                 cells.extend(inputs.iter().filter_map(|input| match input {
                     Kept::Cell(cell, _) => Some(&**cell),
-                    Kept::Value(_) | Kept::Booked(_) => None,
+                    Kept::Value(_) | Kept::Budgeted(_) => None,
                 }));
             }
         }

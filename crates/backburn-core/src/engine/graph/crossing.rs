@@ -12,11 +12,11 @@ use portable_atomic::AtomicU8;
 use super::node::{Extras, Flags, Nature, Record};
 use super::{Link, Node, NodeRef, Operand, Tracked};
 use crate::NodeId;
-use crate::engine::backward::{self, Claim, Pass, Root, Shelf, Task};
+use crate::engine::backward::{self, AnySavedState, Pass, Root, SavedState, Task};
 use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::Needs;
-use crate::ops::{Custom, Definition, Op, Outline};
+use crate::ops::{Custom, Definition, Op, Schema};
 use crate::scope;
 
 impl<From: Machine> Tracked<From> {
@@ -40,12 +40,12 @@ impl<From: Machine> Tracked<From> {
             Some(_) => OnceBox::new(),
             None => OnceBox::with_value(Box::new(Extras { large_metas: [(0, meta)].into(), ..Extras::default() })),
         };
-        let definition = Definition { name, outline: Box::new(Unchanged), bodies: Vec::new(), any_order: false };
+        let definition = Definition { name, schema: Box::new(Unchanged), bodies: Vec::new(), any_order: false };
         let edge = self.node.edge();
         let record = Crossing {
             op: Custom::new(Arc::new(definition)),
             operand: Operand { edge, meta: packed.unwrap_or_default() },
-            shelf: Shelf::new([Link::to(self.node)], None),
+            state: SavedState::new([Link::to(self.node)], None),
             back: Box::new(back),
         };
         let (id, nature, needs) = (NodeId::reserve(1), Nature::of_activation(edge.is_unbounded()), Needs::NOTHING);
@@ -58,7 +58,7 @@ impl<From: Machine> Tracked<From> {
 struct Crossing<From: Machine, To: Machine> {
     op: Custom,
     operand: Operand,
-    shelf: Shelf<To, [Link; 1]>,
+    state: SavedState<To, [Link; 1]>,
     back: Box<dyn Fn(Val<To>) -> Val<From> + Send + Sync>,
 }
 
@@ -71,8 +71,8 @@ impl<From: Machine, To: Machine> Record for Crossing<From, To> {
         slice::from_ref(&self.operand)
     }
 
-    fn shelf(&self) -> &dyn Claim {
-        &self.shelf
+    fn state(&self) -> &dyn AnySavedState {
+        &self.state
     }
 
     /// An ordinary step takes the gradient out of one store, and it enters the other as a root's would.
@@ -88,7 +88,7 @@ impl<From: Machine, To: Machine> Record for Crossing<From, To> {
 
 struct Unchanged;
 
-impl Outline for Unchanged {
+impl Schema for Unchanged {
     fn needs(&self, _: usize) -> Needs {
         Needs::NOTHING
     }

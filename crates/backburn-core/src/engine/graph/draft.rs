@@ -16,7 +16,7 @@ use super::node::{Extras, Flags, Nature};
 use super::watch::Watch;
 use super::{Kept, Link, Node, NodeRef, Operand, Tracked, savers};
 use crate::NodeId;
-use crate::engine::backward::Shelf;
+use crate::engine::backward::SavedState;
 use crate::memory::Replay;
 use crate::meta::{Metas, PackedMeta};
 use crate::ops::machine::{Machine, Val};
@@ -30,7 +30,7 @@ pub(super) struct Draft<M: Machine> {
     needs: Needs,
     nature: Nature,
     has_large_operand: bool,
-    stash: Vec<Option<Kept<M>>>,
+    saved: Vec<Option<Kept<M>>>,
     keeper: Option<Box<dyn Keeper<M>>>,
     extras: Option<Box<Extras>>,
 }
@@ -38,8 +38,8 @@ pub(super) struct Draft<M: Machine> {
 impl<M: Machine> Draft<M> {
     #[inline]
     pub fn new(needs: Needs, unbounded: bool) -> Self {
-        let (nature, stash) = (Nature::of_activation(unbounded), Vec::with_capacity(needs.count()));
-        Self { needs, nature, has_large_operand: false, stash, keeper: None, extras: None }
+        let (nature, saved) = (Nature::of_activation(unbounded), Vec::with_capacity(needs.count()));
+        Self { needs, nature, has_large_operand: false, saved, keeper: None, extras: None }
     }
 
     /// Notes whether `op`, which rearranges `operand`, gives a view of a parameter.
@@ -78,7 +78,7 @@ impl<M: Machine> Draft<M> {
 
     fn note_arg(&mut self, index: usize, arg: &Tracked<M>, packed: &mut PackedMeta) {
         if self.needs.has_input(index) {
-            self.stash.push(Some(match &mut self.keeper {
+            self.saved.push(Some(match &mut self.keeper {
                 Some(keeper) => keeper.keep_arg(index, arg),
                 None => Kept::Value(arg.value.clone()),
             }));
@@ -106,7 +106,7 @@ impl<M: Machine> Draft<M> {
     pub fn take_outputs(&mut self, outputs: &mut [Tracked<M>]) {
         let first = NodeId::reserve(outputs.len());
         outputs.iter_mut().enumerate().for_each(|(index, output)| output.node.id = first.plus(index));
-        if self.keeper.is_some() || self.extras.is_some() || self.stash.len() < self.needs.count() {
+        if self.keeper.is_some() || self.extras.is_some() || self.saved.len() < self.needs.count() {
             self.note_outputs(outputs);
         }
     }
@@ -121,7 +121,7 @@ impl<M: Machine> Draft<M> {
                 keeper.back(index, output);
             }
             if self.needs.has_output(index) {
-                self.stash.push(Some(match &mut self.keeper {
+                self.saved.push(Some(match &mut self.keeper {
                     Some(keeper) => keeper.keep_output(output),
                     None => Kept::Value(output.value.clone()),
                 }));
@@ -135,15 +135,15 @@ impl<M: Machine> Draft<M> {
     /// Makes the node, as the history of `outputs`.
     #[inline(always)]
     pub fn finish<O: Recorded>(self, op: &O, operands: Operands<O>, links: Links<O>, outputs: &mut [Tracked<M>]) {
-        let Self { needs, nature, has_large_operand, stash, extras, .. } = self;
-        if stash.len() != needs.count() {
+        let Self { needs, nature, has_large_operand, saved, extras, .. } = self;
+        if saved.len() != needs.count() {
             refuse_needs(op.clone().into());
         }
-        let listed = has_large_operand && !stash.is_empty();
-        let shelf = Shelf::new(links, (!stash.is_empty()).then(|| stash.into_boxed_slice()));
+        let listed = has_large_operand && !saved.is_empty();
+        let state = SavedState::new(links, (!saved.is_empty()).then(|| saved.into_boxed_slice()));
         let (id, verifies) = (outputs[0].node.id, extras.as_ref().is_some_and(|extras| extras.verifies));
         let (extras, record) =
-            (extras.map_or_else(OnceBox::new, OnceBox::with_value), Applied { op: op.clone(), operands, shelf });
+            (extras.map_or_else(OnceBox::new, OnceBox::with_value), Applied { op: op.clone(), operands, state });
         let (count, flags, links) = (outputs.len() as u8, Flags::new(listed), AtomicU8::new(0));
         let node: Arc<Node> = Arc::new(Node { id, outputs: count, nature, flags, needs, links, extras, record });
         if listed {

@@ -20,13 +20,14 @@ pub struct Hook {
     /// Hooks run in the order in which they were made.
     rank: NodeId,
     removed: AtomicBool,
-    replaces: bool,
     effect: Effect,
 }
 
 enum Effect {
-    /// Calls a [`Callback`].
-    Call(Box<dyn Any + Send + Sync>),
+    /// Calls a [`Callback`] that gives nothing back.
+    Observe(Box<dyn Any + Send + Sync>),
+    /// Calls one that gives another gradient.
+    Replace(Box<dyn Any + Send + Sync>),
     Retain,
     Label(Label),
 }
@@ -54,26 +55,26 @@ impl Hook {
             observe(grad);
             None
         });
-        Self::new(false, Effect::Call(Box::new(callback)))
+        Self::new(Effect::Observe(Box::new(callback)))
     }
 
     /// Gives the gradient that is used instead.
     pub fn replacing<M: Values>(replace: impl Fn(Val<M>) -> Val<M> + Send + Sync + 'static) -> Arc<Self> {
         let callback: Callback<M> = Box::new(move |grad| Some(replace(grad)));
-        Self::new(true, Effect::Call(Box::new(callback)))
+        Self::new(Effect::Replace(Box::new(callback)))
     }
 
     /// Keeps the gradient, as all other hooks leave it, among the results of the pass.
     pub fn retaining() -> Arc<Self> {
-        Self::new(false, Effect::Retain)
+        Self::new(Effect::Retain)
     }
 
     pub(super) fn labelling(label: Label) -> Arc<Self> {
-        Self::new(false, Effect::Label(label))
+        Self::new(Effect::Label(label))
     }
 
-    fn new(replaces: bool, effect: Effect) -> Arc<Self> {
-        Arc::new(Self { rank: NodeId::reserve(1), removed: AtomicBool::new(false), replaces, effect })
+    fn new(effect: Effect) -> Arc<Self> {
+        Arc::new(Self { rank: NodeId::reserve(1), removed: AtomicBool::new(false), effect })
     }
 
     /// Attaches the hook to `tensor` and its clones, once. An untracked tensor has no gradient to hook.
@@ -89,7 +90,7 @@ impl Hook {
 
     /// Whether it changes the gradient.
     pub fn replaces(&self) -> bool {
-        self.replaces
+        matches!(self.effect, Effect::Replace(_))
     }
 
     /// The hooks that are on `tensor` now.
@@ -130,7 +131,7 @@ pub(crate) struct HookChain(Vec<Arc<Hook>>);
 
 impl HookChain {
     pub fn replaces(&self) -> bool {
-        self.0.iter().any(|hook| hook.replaces)
+        self.0.iter().any(|hook| hook.replaces())
     }
 
     pub fn retains(&self) -> bool {
@@ -149,7 +150,7 @@ impl HookChain {
         self.0.sort_by_key(|hook| hook.rank);
         self.0.dedup_by_key(|hook| hook.rank);
         for hook in &self.0 {
-            let Effect::Call(callback) = &hook.effect else { continue };
+            let (Effect::Observe(callback) | Effect::Replace(callback)) = &hook.effect else { continue };
             let callback = callback.downcast_ref::<Callback<M>>().expect("a hook has the machine of its tensor");
             if let Some(replacement) = callback(grad.clone()) {
                 errors::expect_like("the result of a hook", &grad.meta(), &replacement.meta())?;

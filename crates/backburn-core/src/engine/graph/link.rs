@@ -61,7 +61,7 @@ fn release(node: Arc<Node>) {
     orphans.push(node);
     while let Some(orphan) = orphans.pop() {
         if is_last_of_an_op(&orphan) {
-            orphan.record.shelf().with_links(&mut |links| orphans.extend(links.iter_mut().filter_map(Link::unlink)));
+            orphan.record.state().with_links(&mut |links| orphans.extend(links.iter_mut().filter_map(Link::unlink)));
         }
     }
 }

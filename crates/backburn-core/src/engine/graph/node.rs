@@ -13,7 +13,7 @@ use super::hooks::{HookChain, Hooks};
 use super::watch::Watch;
 use super::{NodeRef, savers};
 use crate::NodeId;
-use crate::engine::backward::{Claim, Pass, Remains};
+use crate::engine::backward::{AnySavedState, Pass, Remains};
 use crate::memory::ledger::Account;
 use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::rule::Needs;
@@ -48,7 +48,7 @@ impl Flags {
         Self(AtomicU8::new(if listed { Self::LISTED } else { 0 }))
     }
 
-    /// To be called under the lock of the node's shelf.
+    /// To be called under the lock of the node's saved state.
     #[inline]
     pub fn set_consumed(&self, consumed: bool) {
         self.0.store(self.0.load(Relaxed) & !Self::CONSUMED | if consumed { Self::CONSUMED } else { 0 }, Release);
@@ -91,7 +91,7 @@ pub(crate) trait Record: Send + Sync {
     fn op(&self) -> Op;
     fn operands(&self) -> &[Operand];
     /// Where the links to the parents are, and the saved values wait for a backward pass.
-    fn shelf(&self) -> &dyn Claim;
+    fn state(&self) -> &dyn AnySavedState;
     /// Runs the op's rule, on the machine that recorded it.
     fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass);
 
@@ -154,7 +154,7 @@ impl Node {
     /// The node of operand `arg`, unless that is a constant or the link was cut.
     pub fn parent_node(&self, arg: usize) -> Option<Arc<Self>> {
         let mut parent = None;
-        self.record.shelf().with_links(&mut |links| parent = links[arg].node().cloned());
+        self.record.state().with_links(&mut |links| parent = links[arg].node().cloned());
         parent
     }
 
@@ -199,7 +199,7 @@ impl Node {
     /// Lets go of the saved values and the parents. No pass gets past the node from now on.
     pub fn sever(&self, remains: &Arc<Remains>) {
         self.extras.get_or_init(Box::default).remains.get_or_init(|| Box::new(remains.clone()));
-        self.record.shelf().clear(&self.flags);
+        self.record.state().clear(&self.flags);
     }
 
     #[inline]
@@ -250,7 +250,7 @@ impl Record for Leaf {
         &[]
     }
 
-    fn shelf(&self) -> &dyn Claim {
+    fn state(&self) -> &dyn AnySavedState {
         unreachable!("a leaf needs nothing")
     }
 

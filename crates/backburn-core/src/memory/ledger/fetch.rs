@@ -2,13 +2,13 @@
 
 use alloc::vec::Vec;
 
-use super::{Books, Event, Id, Input, Ledger, Pages, WayBack};
+use super::{AnyLedger, Event, Id, Input, Ledger, LedgerState, Restore};
 use crate::memory::Recipe;
 use crate::meta::Meta;
 use crate::ops::machine::{Val, Values};
 
 /// One replay, with its operands in hand.
-enum Job<M: Values> {
+enum ReadyReplay<M: Values> {
     Run(Recipe<M, Vec<Val<M>>>),
     Unpack(Val<M>, Meta),
     Done(Val<M>),
@@ -16,20 +16,20 @@ enum Job<M: Values> {
 
 /// The replays still to be made. If a kernel panics or a strict budget ends the step, they are called off, and the
 /// values can be fetched again later.
-struct Plan<'a, M: Values> {
+struct PendingReplays<'a, M: Values> {
     ledger: &'a Ledger<M>,
     target: Id,
-    /// The one that is booked, and has no value yet.
+    /// The one that the planner counts as resident, and that has no value yet.
     running: Option<Id>,
     missing: alloc::vec::IntoIter<Id>,
 }
 
-impl<M: Values> Drop for Plan<'_, M> {
+impl<M: Values> Drop for PendingReplays<'_, M> {
     fn drop(&mut self) {
-        self.ledger.transact(|pages| {
-            pages.book.planner.call_off(self.missing.as_slice());
-            pages.book.post(Event::Unlock(self.target));
-            self.running.into_iter().for_each(|id| pages.book.planner.undo_replay(id));
+        self.ledger.transact(|state| {
+            state.tracker.planner.call_off(self.missing.as_slice());
+            state.tracker.post(Event::Unlock(self.target));
+            self.running.into_iter().for_each(|id| state.tracker.planner.undo_replay(id));
         });
     }
 }
@@ -38,50 +38,50 @@ impl<M: Values> Ledger<M> {
     /// The value of `id`, which is left with one more lock.
     pub(super) fn fetch(&self, id: Id) -> Val<M> {
         let _replaying = self.replaying.lock();
-        let missing = self.transact(|pages| pages.book.plan(id)).into_iter();
-        let mut plan = Plan { ledger: self, target: id, running: None, missing };
+        let missing = self.transact(|state| state.tracker.plan(id)).into_iter();
+        let mut plan = PendingReplays { ledger: self, target: id, running: None, missing };
         for id in plan.missing.by_ref() {
             // The ledger lets go of spent operands before the kernel runs, so that it can work in place.
-            let job = self.transact(|pages| {
-                pages.book.replay(id);
-                pages.job(id)
+            let replay = self.transact(|state| {
+                state.tracker.replay(id);
+                state.ready_replay(id)
             });
             plan.running = Some(id);
             self.enforce();
-            let value = match job {
-                Job::Run(recipe) => recipe.run(|value| value),
-                Job::Unpack(words, meta) => (self.unpack)(words, &meta),
-                Job::Done(value) => value,
+            let value = match replay {
+                ReadyReplay::Run(recipe) => recipe.run(|value| value),
+                ReadyReplay::Unpack(words, meta) => (self.unpack)(words, &meta),
+                ReadyReplay::Done(value) => value,
             };
             self.fill(id, value);
             plan.running = None;
         }
-        self.transact(|pages| {
-            let value = pages.value(id);
-            pages.book.post(Event::Lock(id));
+        self.transact(|state| {
+            let value = state.value(id);
+            state.tracker.post(Event::Lock(id));
             value
         })
     }
 }
 
-impl<M: Values> Pages<M> {
+impl<M: Values> LedgerState<M> {
     fn value(&self, id: Id) -> Val<M> {
         self.slots[&id].value.as_deref().expect("a resident entry has its value").clone()
     }
 
-    fn job(&self, id: Id) -> Job<M> {
+    fn ready_replay(&self, id: Id) -> ReadyReplay<M> {
         let slot = &self.slots[&id];
-        match &slot.way_back {
-            WayBack::Recipe(recipe) => {
+        match &slot.restore {
+            Restore::Recipe(recipe) => {
                 let args = recipe.inputs.iter().map(|input| match input {
                     Input::Entry(id) => self.value(*id),
                     Input::Free(value) => Val::clone(value),
                 });
-                Job::Run(recipe.with_inputs(args.collect()))
+                ReadyReplay::Run(recipe.with_inputs(args.collect()))
             }
-            WayBack::Packed(words) => Job::Unpack(Val::clone(words), slot.meta.clone()),
-            WayBack::Packing(mask) => Job::Done(Val::clone(mask)),
-            WayBack::None => unreachable!("a value without a way back is never evicted"),
+            Restore::Packed(words) => ReadyReplay::Unpack(Val::clone(words), slot.meta.clone()),
+            Restore::Packing(mask) => ReadyReplay::Done(Val::clone(mask)),
+            Restore::None => unreachable!("a value that cannot be restored is never evicted"),
         }
     }
 }

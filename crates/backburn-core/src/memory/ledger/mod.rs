@@ -1,11 +1,11 @@
 //! The ledger of one budget on one device: it holds the values, and does to them what its planner says.
 //!
-//! Tensors and nodes refer to entries through the guards of [`claims`], so dropping them frees the entries. Tensors
-//! are dropped and kernels run only after the lock on the book is released.
+//! Tensors and nodes refer to entries through [`guards`], so dropping them frees the entries. Tensors
+//! are dropped and kernels run only after the lock on the ledger is released.
 
-mod book;
-mod claims;
 mod fetch;
+mod guards;
+mod usage;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
@@ -13,15 +13,15 @@ use alloc::vec::Vec;
 use core::any::Any;
 use core::mem;
 
-use book::Book;
-pub(crate) use claims::{Account, Charge, Handle, Reader};
+pub(crate) use guards::{Account, Charge, EntryLock, Reader};
 use hashbrown::HashMap;
+use usage::UsageTracker;
 
-use super::planner::{Action, Room};
+use super::planner::{Action, Capacity};
 pub(crate) use super::planner::{Event, Id, Kind, Spec};
 use super::report::Site;
 use super::tuner::Tuner;
-use super::{MemoryReport, Session, masks};
+use super::{BudgetScope, MemoryReport, masks};
 use crate::NodeId;
 use crate::lock::Lock;
 use crate::memory::Recipe;
@@ -29,17 +29,25 @@ use crate::meta::{Meta, Shape};
 use crate::ops::OpKind;
 use crate::ops::machine::{Machine, Val, Values};
 
-/// What was asked for.
+/// A budget as it was asked for.
 #[derive(Clone, Copy)]
-pub(crate) struct Terms {
+pub(crate) struct BudgetOptions {
     pub bytes: usize,
-    pub strict: bool,
-    /// A strategy's budget has no end, so it reports step by step.
-    pub standing: bool,
+    pub kind: BudgetKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BudgetKind {
+    /// That of `with_budget`, which is exceeded if it cannot be met.
+    Soft,
+    /// That of `with_strict_budget`, which abandons the step instead.
+    Strict,
+    /// A strategy's. It is soft, and has no end, so it reports step by step.
+    Strategy,
 }
 
 /// A ledger with its value type erased.
-pub(crate) trait Books: Any + Send + Sync {
+pub(crate) trait AnyLedger: Any + Send + Sync {
     fn post(&self, event: Event);
     /// Says which op the next events belong to, and what it costs.
     fn announce(&self, site: Site, cost: u64);
@@ -61,7 +69,8 @@ pub(crate) enum Input<V> {
 
 type Inputs<M> = Box<[Input<Val<M>>]>;
 
-enum WayBack<M: Values> {
+/// How an evicted value is restored.
+enum Restore<M: Values> {
     None,
     Recipe(Recipe<M, Inputs<M>>),
     /// A mask that another call is packing right now.
@@ -73,21 +82,21 @@ enum WayBack<M: Values> {
 struct Slot<M: Values> {
     /// Missing also between the planner's word and the end of the kernel.
     value: Option<Box<Val<M>>>,
-    way_back: WayBack<M>,
+    restore: Restore<M>,
     meta: Meta,
     /// The identity of a tensor from outside the ledger.
-    guest: Option<NodeId>,
+    external: Option<NodeId>,
 }
 
-struct Pages<M: Values> {
-    book: Book,
+struct LedgerState<M: Values> {
+    tracker: UsageTracker,
     slots: HashMap<Id, Box<Slot<M>>>,
-    guests: HashMap<NodeId, Id>,
+    externals: HashMap<NodeId, Id>,
 }
 
 pub(crate) struct Ledger<M: Values> {
-    terms: Terms,
-    pages: Lock<Pages<M>>,
+    options: BudgetOptions,
+    state: Lock<LedgerState<M>>,
     /// Held through a replay, so that no backward pass on another thread meets a value that is still being made.
     replaying: Lock<()>,
     tuner: Arc<Lock<Tuner>>,
@@ -97,34 +106,36 @@ pub(crate) struct Ledger<M: Values> {
 }
 
 impl<M: Machine> Ledger<M> {
-    pub(super) fn new(terms: Terms, tuner: Arc<Lock<Tuner>>) -> Self {
-        let book =
-            Book::new(Room { budget: terms.bytes, holds_books: M::lives_on_host() }, tuner.lock().advice(terms.bytes));
-        let pages = Lock::new(Pages { book, slots: HashMap::new(), guests: HashMap::new() });
-        Self { terms, pages, replaying: Lock::default(), tuner, pack: masks::pack, unpack: masks::unpack }
+    pub(super) fn new(options: BudgetOptions, tuner: Arc<Lock<Tuner>>) -> Self {
+        let tracker = UsageTracker::new(
+            Capacity { budget: options.bytes, includes_metadata: M::lives_on_host() },
+            tuner.lock().advice(options.bytes),
+        );
+        let state = Lock::new(LedgerState { tracker, slots: HashMap::new(), externals: HashMap::new() });
+        Self { options, state, replaying: Lock::default(), tuner, pack: masks::pack, unpack: masks::unpack }
     }
 }
 
 impl<M: Values> Ledger<M> {
     /// Whether a value may ever have to go.
     pub fn is_limited(&self) -> bool {
-        self.terms.bytes != usize::MAX
+        self.options.bytes != usize::MAX
     }
 
     /// Makes room for a value that is about to be computed, and is then to be given to [`fill`](Self::fill).
-    pub fn admit(self: &Arc<Self>, spec: Spec, meta: Meta, recipe: Option<Recipe<M, Inputs<M>>>) -> Handle<M> {
-        let way_back = recipe.map_or(WayBack::None, WayBack::Recipe);
-        let id = self.transact(|pages| pages.admit(spec, Slot { value: None, way_back, meta, guest: None }));
-        Handle::new(self.clone(), id)
+    pub fn admit(self: &Arc<Self>, spec: Spec, meta: Meta, recipe: Option<Recipe<M, Inputs<M>>>) -> EntryLock<M> {
+        let restore = recipe.map_or(Restore::None, Restore::Recipe);
+        let id = self.transact(|state| state.admit(spec, Slot { value: None, restore, meta, external: None }));
+        EntryLock::new(self.clone(), id)
     }
 
     pub fn fill(&self, id: Id, value: Val<M>) {
-        self.pages.lock().slots.get_mut(&id).expect("its maker locks it").value = Some(Box::new(value));
+        self.state.lock().slots.get_mut(&id).expect("its maker locks it").value = Some(Box::new(value));
     }
 
     /// Takes in a value from outside, once for each `identity`. It cannot be recomputed, but a `binary` one can be
     /// packed.
-    pub fn host(self: &Arc<Self>, value: &Val<M>, identity: Option<NodeId>, binary: bool) -> Handle<M> {
+    pub fn host(self: &Arc<Self>, value: &Val<M>, identity: Option<NodeId>, binary: bool) -> EntryLock<M> {
         let (meta, bytes) = (value.meta(), M::bytes(&value.0));
         let packed = masks::packed_bytes(meta.shape.count());
         let (kind, cost) = if binary && packed < bytes {
@@ -133,127 +144,127 @@ impl<M: Values> Ledger<M> {
             (Kind::Source, 0)
         };
         let spec = Spec { bytes, cost, kind, inputs: Default::default(), region: None };
-        let slot = Slot { value: Some(Box::new(value.clone())), way_back: WayBack::None, meta, guest: identity };
+        let slot = Slot { value: Some(Box::new(value.clone())), restore: Restore::None, meta, external: identity };
         let (id, _spare) =
-            self.transact(|pages| match identity.and_then(|identity| pages.guests.get(&identity).copied()) {
-                Some(id) if pages.slots[&id].value.is_some() => {
-                    pages.book.post(Event::Lock(id));
+            self.transact(|state| match identity.and_then(|identity| state.externals.get(&identity).copied()) {
+                Some(id) if state.slots[&id].value.is_some() => {
+                    state.tracker.post(Event::Lock(id));
                     (id, Some(slot))
                 }
-                _ => (pages.admit(spec, slot), None),
+                _ => (state.admit(spec, slot), None),
             });
-        Handle::new(self.clone(), id)
+        EntryLock::new(self.clone(), id)
     }
 
     /// Runs `work` under the lock, and then carries out what the planner has decided.
-    fn transact<T>(&self, work: impl FnOnce(&mut Pages<M>) -> T) -> T {
-        let mut chores = Chores { values: Vec::new(), ways_back: Vec::new(), masks: Vec::new() };
+    fn transact<T>(&self, work: impl FnOnce(&mut LedgerState<M>) -> T) -> T {
+        let mut deferred = Deferred { values: Vec::new(), restores: Vec::new(), masks: Vec::new() };
         let result = {
-            let mut pages = self.pages.lock();
-            let result = work(&mut pages);
-            pages.follow_planner(&mut chores);
+            let mut state = self.state.lock();
+            let result = work(&mut state);
+            state.follow_planner(&mut deferred);
             result
         };
-        drop((chores.values, chores.ways_back));
-        for (id, mask) in chores.masks {
-            let packed = WayBack::Packed(Box::new((self.pack)(mask)));
-            let _unpacked = self.pages.lock().slots.get_mut(&id).map(|slot| mem::replace(&mut slot.way_back, packed));
+        drop((deferred.values, deferred.restores));
+        for (id, mask) in deferred.masks {
+            let packed = Restore::Packed(Box::new((self.pack)(mask)));
+            let _unpacked = self.state.lock().slots.get_mut(&id).map(|slot| mem::replace(&mut slot.restore, packed));
         }
         result
     }
 
     fn note_reader(&self, id: Id, op: OpKind, region: Option<super::Region>) {
-        self.transact(|Pages { book, slots, .. }| {
-            if let Some((base, bytes)) = book.planner.unsaved_base(id) {
+        self.transact(|LedgerState { tracker, slots, .. }| {
+            if let Some((base, bytes)) = tracker.planner.unsaved_base(id) {
                 let shape: &Shape = &slots[&base].meta.shape;
-                book.report.note_saved(op, shape, bytes);
+                tracker.report.note_saved(op, shape, bytes);
             }
-            book.post(Event::Read(id, region));
+            tracker.post(Event::Read(id, region));
         });
     }
 }
 
 /// What waits for the lock to be released.
-struct Chores<M: Values> {
+struct Deferred<M: Values> {
     values: Vec<Val<M>>,
-    ways_back: Vec<WayBack<M>>,
+    restores: Vec<Restore<M>>,
     masks: Vec<(Id, Val<M>)>,
 }
 
-impl<M: Values> Pages<M> {
+impl<M: Values> LedgerState<M> {
     fn admit(&mut self, spec: Spec, slot: Slot<M>) -> Id {
-        let id = self.book.admit(spec);
-        self.guests.extend(slot.guest.map(|identity| (identity, id)));
+        let id = self.tracker.admit(spec);
+        self.externals.extend(slot.external.map(|identity| (identity, id)));
         self.slots.insert(id, Box::new(slot));
         id
     }
 
-    fn follow_planner(&mut self, chores: &mut Chores<M>) {
-        for action in self.book.planner.actions.drain(..) {
+    fn follow_planner(&mut self, deferred: &mut Deferred<M>) {
+        for action in self.tracker.planner.actions.drain(..) {
             let (Action::Drop(id) | Action::Pack(id) | Action::Cut(id) | Action::Remove(id)) = action;
             let slot = self.slots.get_mut(&id).expect("every entry has a slot");
             match action {
-                Action::Drop(_) => chores.values.extend(slot.value.take().map(|value| *value)),
-                Action::Cut(_) => chores.ways_back.push(mem::replace(&mut slot.way_back, WayBack::None)),
+                Action::Drop(_) => deferred.values.extend(slot.value.take().map(|value| *value)),
+                Action::Cut(_) => deferred.restores.push(mem::replace(&mut slot.restore, Restore::None)),
                 Action::Pack(_) => {
                     let mask = slot.value.take().expect("a mask comes with its value");
-                    slot.way_back = WayBack::Packing(mask.clone());
-                    chores.masks.push((id, *mask));
-                    self.book.report.note_packed();
+                    slot.restore = Restore::Packing(mask.clone());
+                    deferred.masks.push((id, *mask));
+                    self.tracker.report.note_packed();
                 }
                 Action::Remove(_) => {
-                    let Some(Slot { value, way_back, guest, .. }) = self.slots.remove(&id).map(|slot| *slot) else {
+                    let Some(Slot { value, restore, external, .. }) = self.slots.remove(&id).map(|slot| *slot) else {
                         continue;
                     };
-                    if let Some(identity) = guest.filter(|identity| self.guests.get(identity) == Some(&id)) {
-                        self.guests.remove(&identity);
+                    if let Some(identity) = external.filter(|identity| self.externals.get(identity) == Some(&id)) {
+                        self.externals.remove(&identity);
                     }
-                    chores.values.extend(value.map(|value| *value));
-                    chores.ways_back.push(way_back);
+                    deferred.values.extend(value.map(|value| *value));
+                    deferred.restores.push(restore);
                 }
             }
         }
     }
 }
 
-impl<M: Values> Books for Ledger<M> {
+impl<M: Values> AnyLedger for Ledger<M> {
     fn post(&self, event: Event) {
-        self.transact(|pages| pages.book.post(event));
+        self.transact(|state| state.tracker.post(event));
     }
 
     fn announce(&self, site: Site, cost: u64) {
-        self.pages.lock().book.announce(site, cost);
+        self.state.lock().tracker.announce(site, cost);
     }
 
     fn enforce(&self) {
-        if self.terms.strict && self.pages.lock().book.report.overshoot_bytes() > 0 {
-            Session::abandon_if_running(self);
+        if self.options.kind == BudgetKind::Strict && self.state.lock().tracker.report.overshoot_bytes() > 0 {
+            BudgetScope::abandon_if_running(self);
         }
     }
 
     fn end_pass(&self) {
-        let ((journal, recomputed), room) = {
-            let book = &mut self.pages.lock().book;
-            (book.close_step(self.terms.standing), book.planner.room)
+        let ((journal, recomputed), capacity) = {
+            let tracker = &mut self.state.lock().tracker;
+            (tracker.close_step(self.options.kind), tracker.planner.capacity)
         };
         let advice = {
             let mut tuner = self.tuner.lock();
-            tuner.learn(room, &journal, recomputed);
-            tuner.advice(self.terms.bytes)
+            tuner.learn(capacity, &journal, recomputed);
+            tuner.advice(self.options.bytes)
         };
-        self.pages.lock().book.planner.restart(advice.0, advice.1);
+        self.state.lock().tracker.planner.restart(advice.0, advice.1);
     }
 
     fn report(&self) -> MemoryReport {
-        let book = &self.pages.lock().book;
-        if self.terms.standing { book.latest.clone() } else { book.report.clone() }
+        let tracker = &self.state.lock().tracker;
+        if self.options.kind == BudgetKind::Strategy { tracker.latest.clone() } else { tracker.report.clone() }
     }
 
     fn close(&self) -> MemoryReport {
-        let Pages { book, slots, guests } = &mut *self.pages.lock();
+        let LedgerState { tracker, slots, externals } = &mut *self.state.lock();
         slots.shrink_to_fit();
-        guests.shrink_to_fit();
-        book.planner.shrink();
-        mem::replace(&mut book.report, MemoryReport::new(self.terms.bytes))
+        externals.shrink_to_fit();
+        tracker.planner.shrink();
+        mem::replace(&mut tracker.report, MemoryReport::new(self.options.bytes))
     }
 }

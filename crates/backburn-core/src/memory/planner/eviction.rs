@@ -13,7 +13,7 @@ use core::cmp::Reverse;
 
 use hashbrown::HashSet;
 
-use super::{Id, Kind, Planner, Room, Worklist};
+use super::{Capacity, Id, Kind, Planner, Worklist};
 
 /// The constants of the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,20 +48,21 @@ impl Planner {
     const LONGEST_HISTORY: usize = 128;
 
     /// About what an op's node, entry and recipe take on the host.
-    const BOOKS_PER_ENTRY: usize = 1100;
+    const METADATA_PER_ENTRY: usize = 1100;
 
-    /// Books up to this size, or to a tenth of the budget, are not worth recomputing for.
-    const NEGLIGIBLE_BOOKS: usize = 2 << 20;
+    /// Metadata up to this size, or to a tenth of the budget, is ignored: evicting to make room for it would cost more
+    /// than it saves.
+    const NEGLIGIBLE_METADATA: usize = 2 << 20;
 
-    /// The bytes that are left free for the books of a long graph, where that can be done by evicting.
+    /// The bytes that are left free for the metadata of a long graph, where that can be done by evicting.
     fn reserve(&self) -> usize {
-        let Room { budget, holds_books } = self.room;
-        let books = if holds_books && self.pressed && !self.gave_up_reserve {
-            self.most_entries * Self::BOOKS_PER_ENTRY
+        let Capacity { budget, includes_metadata } = self.capacity;
+        let metadata = if includes_metadata && self.under_pressure && !self.gave_up_reserve {
+            self.most_entries * Self::METADATA_PER_ENTRY
         } else {
             0
         };
-        books.saturating_sub(Self::NEGLIGIBLE_BOOKS.max(budget / 10)).min(budget / 3)
+        metadata.saturating_sub(Self::NEGLIGIBLE_METADATA.max(budget / 10)).min(budget / 3)
     }
 
     /// Takes `bytes`, after evicting what must go. If nothing can, the limit rises with a quarter to spare.
@@ -69,7 +70,7 @@ impl Planner {
         let limit = self.limit;
         while self.bytes.saturating_add(bytes) > self.limit - self.reserve() {
             if let Some(victim) = self.victim() {
-                self.pressed = true;
+                self.under_pressure = true;
                 self.drop_value(victim);
             } else if self.bytes.saturating_add(bytes) <= self.limit {
                 // The reserve cannot be had, and looking for it again would cost a scan for each allocation.
@@ -158,10 +159,10 @@ impl Planner {
         let mut doomed: Vec<Id> = self.sources.iter().copied().filter(|id| self.entries[id].is_spare()).collect();
         let (mut seen, mut survivors) = (HashSet::new(), Vec::new());
         while let Some(id) = doomed.pop() {
-            for kid in &self.entries[&id].kids {
-                match self.entries.get(kid).filter(|entry| entry.kind != Kind::Source && seen.insert(*kid)) {
-                    Some(entry) if entry.resident => survivors.push(*kid),
-                    Some(_) => doomed.push(*kid),
+            for consumer in &self.entries[&id].consumers {
+                match self.entries.get(consumer).filter(|entry| entry.kind != Kind::Source && seen.insert(*consumer)) {
+                    Some(entry) if entry.resident => survivors.push(*consumer),
+                    Some(_) => doomed.push(*consumer),
                     None => {}
                 }
             }

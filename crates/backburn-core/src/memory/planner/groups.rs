@@ -50,7 +50,7 @@ impl Planner {
     pub(super) fn stretch_around(&mut self, id: Id, merged: Option<usize>) -> Stretch {
         let entry = &self.entries[&id];
         let mut stretch = Stretch::at(entry.saved_before);
-        for group in entry.inputs.iter().chain(&entry.kids).filter_map(|other| self.entries.get(other)?.group) {
+        for group in entry.inputs.iter().chain(&entry.consumers).filter_map(|other| self.entries.get(other)?.group) {
             let root = self.groups.root(group);
             stretch = stretch.join(self.groups.stretches[root]);
             self.groups.parents[root] = merged.unwrap_or(root);

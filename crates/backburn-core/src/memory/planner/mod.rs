@@ -8,6 +8,8 @@ mod event;
 mod eviction;
 mod groups;
 mod replay;
+#[cfg(test)]
+mod tests;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -30,8 +32,8 @@ struct Entry {
     kind: Kind,
     inputs: Ids,
     /// The entries computed from this one, some of which may be gone, and the number that are not.
-    kids: Ids,
-    live_kids: u32,
+    consumers: Ids,
+    live_consumers: u32,
     /// Where on the tape the steps that will read this entry were recorded.
     readers: Ids,
     need: u32,
@@ -50,14 +52,14 @@ struct Entry {
 
 /// The memory that a planner has.
 #[derive(Clone, Copy)]
-pub(crate) struct Room {
+pub(crate) struct Capacity {
     pub budget: usize,
-    /// Whether the graph and the ledger themselves take from it.
-    pub holds_books: bool,
+    /// Whether the graph's and the ledger's own metadata take from it, as on a CPU.
+    pub includes_metadata: bool,
 }
 
 pub(crate) struct Planner {
-    pub room: Room,
+    pub capacity: Capacity,
     /// The most entries that there were in this step. Their nodes last to its end.
     most_entries: usize,
     gave_up_reserve: bool,
@@ -65,7 +67,7 @@ pub(crate) struct Planner {
     limit: usize,
     settings: Settings,
     entries: HashMap<Id, Box<Entry>>,
-    /// The resident entries that have a way back, and those that have none.
+    /// The resident entries that can be restored, and those that cannot.
     pool: HashSet<Id>,
     sources: HashSet<Id>,
     shortlist: Shortlist,
@@ -81,7 +83,7 @@ pub(crate) struct Planner {
     /// How often the limit was doubled in this step to stop endless recomputation.
     concessions: u64,
     /// Whether the budget has forced an eviction. Until it has, nothing is kept on speculation.
-    pub pressed: bool,
+    pub under_pressure: bool,
     bytes: usize,
     /// The bytes in use after the latest allocation, and whether that had to raise the limit.
     pub latest: (usize, bool),
@@ -93,12 +95,12 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub fn new(room: Room, settings: Settings, pressed: bool) -> Self {
+    pub fn new(capacity: Capacity, settings: Settings, under_pressure: bool) -> Self {
         Self {
-            room,
+            capacity,
             most_entries: 0,
             gave_up_reserve: false,
-            limit: room.budget,
+            limit: capacity.budget,
             settings,
             entries: HashMap::new(),
             pool: HashSet::new(),
@@ -111,7 +113,7 @@ impl Planner {
             live_cost: 0,
             tape_cost: 0,
             concessions: 0,
-            pressed,
+            under_pressure,
             bytes: 0,
             latest: (0, false),
             peak: 0,
@@ -121,8 +123,8 @@ impl Planner {
     }
 
     /// Begins another step, with whatever entries are left.
-    pub fn restart(&mut self, settings: Settings, pressed: bool) {
-        (self.limit, self.settings, self.pressed) = (self.room.budget, settings, pressed);
+    pub fn restart(&mut self, settings: Settings, under_pressure: bool) {
+        (self.limit, self.settings, self.under_pressure) = (self.capacity.budget, settings, under_pressure);
         (self.most_entries, self.gave_up_reserve) = (self.entries.len(), false);
         (self.peak, self.extra, self.tape_cost, self.concessions) = (self.bytes, 0, self.live_cost, 0);
         (self.shortlist, self.region) = (Shortlist::default(), None);
@@ -180,7 +182,7 @@ impl Planner {
         self.allocate(spec.bytes);
         for &input in &spec.inputs {
             self.used_in(input, spec.region.as_ref());
-            self.add_kid(input, id);
+            self.add_consumer(input, id);
         }
         self.live_cost += spec.cost;
         self.tape_cost = self.tape_cost.max(self.live_cost);
@@ -189,8 +191,8 @@ impl Planner {
             cost: spec.cost,
             kind: spec.kind,
             inputs: spec.inputs.clone(),
-            kids: Ids::new(),
-            live_kids: 0,
+            consumers: Ids::new(),
+            live_consumers: 0,
             readers: Ids::new(),
             need: 0,
             locks: 1,
@@ -206,15 +208,15 @@ impl Planner {
         self.make_resident(id);
     }
 
-    fn add_kid(&mut self, id: Id, kid: Id) {
+    fn add_consumer(&mut self, id: Id, consumer: Id) {
         let entry = self.entry(id);
-        let mut kids = core::mem::take(&mut entry.kids);
-        entry.live_kids += 1;
-        if kids.len() > 2 * entry.live_kids as usize + 8 {
-            kids.retain(|kid| self.entries.contains_key(kid));
+        let mut consumers = core::mem::take(&mut entry.consumers);
+        entry.live_consumers += 1;
+        if consumers.len() > 2 * entry.live_consumers as usize + 8 {
+            consumers.retain(|consumer| self.entries.contains_key(consumer));
         }
-        kids.push(kid);
-        self.entry(id).kids = kids;
+        consumers.push(consumer);
+        self.entry(id).consumers = consumers;
     }
 
     /// Moves the home of an entry, and of the data under it, out far enough to contain a use in `region`.
@@ -268,7 +270,7 @@ impl Planner {
     fn settle(&mut self, mut unsettled: Worklist) {
         while let Some(id) = unsettled.pop() {
             let Some(entry) = self.entries.get(&id).filter(|entry| entry.locks == 0) else { continue };
-            if entry.readers.is_empty() && entry.live_kids == 0 {
+            if entry.readers.is_empty() && entry.live_consumers == 0 {
                 self.remove(id, &mut unsettled);
             } else if entry.resident && !self.is_worth_keeping(entry) {
                 unsettled.extend(self.drop_value(id));
@@ -283,7 +285,7 @@ impl Planner {
             (Kind::View, _) => false,
             (_, Some(home)) => entry.need > 0 && Region::common(Some(home), self.region.as_ref()) == Some(home),
             // A value with several uses may be the best place to restart from, though no step reads it.
-            (_, None) => entry.need > 0 || entry.enters_region || self.pressed && entry.kids.len() > 1,
+            (_, None) => entry.need > 0 || entry.enters_region || self.under_pressure && entry.consumers.len() > 1,
         }
     }
 
@@ -317,7 +319,7 @@ impl Planner {
             self.entry(base).locks -= 1;
         }
         for &input in &entry.inputs {
-            self.entry(input).live_kids -= 1;
+            self.entry(input).live_consumers -= 1;
         }
         unsettled.extend(entry.inputs);
         self.actions.push(Action::Remove(id));
@@ -332,7 +334,7 @@ impl Planner {
         self.sources.insert(id);
         self.actions.push(Action::Cut(id));
         for &input in &inputs {
-            self.entry(input).live_kids -= 1;
+            self.entry(input).live_consumers -= 1;
         }
         self.settle(inputs.into_iter().collect());
     }

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use super::{Attribute, Attributes, Entries, Number, Read};
 use crate::meta::{DType, Shape};
 use crate::ops::{Filter, Outside, Relation, Span, Update};
-use crate::program::{Bits, Fixed, IntType, Law, RuleSource, typing};
+use crate::program::{Bits, FixedDims, IntType, Law, RuleSource, typing};
 
 /// A value that is one attribute.
 pub(in crate::program) trait Plain: Sized {
@@ -174,7 +174,7 @@ words! {
     Bits { And "and", Or "or", Xor "xor", ShiftLeft "shift_left", ShiftRight "shift_right" }
     Law { Standard "standard", Bernoulli "bernoulli", Uniform "uniform", Normal "normal" }
     RuleSource { CustomOp "custom_op", Hook "hook" }
-    Fixed { AllButFirst "all_but_first", All "all" }
+    FixedDims { AllButFirst "all_but_first", All "all" }
     Update { Assign "assign", Add "add", Mul "mul", Min "min", Max "max" }
     Filter { Nearest "nearest", Bilinear "bilinear", Bicubic "bicubic", Lanczos3 "lanczos3" }
     Outside { Zeros "zeros", Border "border", Reflection "reflection" }

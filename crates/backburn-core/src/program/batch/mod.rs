@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Fixed, Instruction, Program, ProgramError, Random, Symbol};
+use super::{FixedDims, Instruction, Program, ProgramError, Random, Symbol};
 use crate::meta::{Meta, Shape};
 use crate::ops::Op;
 
@@ -50,7 +50,7 @@ impl Program {
         let rewrite = |step: usize, lanes: &mut Vec<Lane>| *lanes = batch.apply(&self.steps[step].instruction, lanes);
         let mut program = self.rewritten(feed, rewrite, |output| batch.stack(&output)).assemble()?;
         // The first axis of a sample is now the second.
-        stacked.iter().for_each(|&feed| program.fixed[feed] = program.fixed[feed].map(|_| Fixed::All));
+        stacked.iter().for_each(|&feed| program.fixed[feed] = program.fixed[feed].map(|_| FixedDims::All));
         Ok(program)
     }
 }

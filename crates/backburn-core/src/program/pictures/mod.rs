@@ -12,6 +12,7 @@ use core::fmt::{self, Display, Write};
 use core::ops::Range;
 
 use super::cost::Costs;
+use super::numbering::Among;
 use super::{Program, Step, ValueId};
 
 /// What the pictures say about a program, beyond its steps.
@@ -36,7 +37,7 @@ impl<'a> Survey<'a> {
         let mut fates = alloc::vec![Fate::Plain; program.metas.len()];
         let backward = &program.steps[program.backward_from.unwrap_or(program.steps.len())..];
         if let Some(first) = backward.first() {
-            let (forward, originals) = (program.feeds.len()..first.results.start, program.originals(true));
+            let (forward, originals) = (program.feeds.len()..first.results.start, program.originals(Among::All));
             for step in backward {
                 step.args.iter().filter(|arg| forward.contains(arg)).for_each(|&arg| fates[arg] = Fate::Saved);
                 for result in

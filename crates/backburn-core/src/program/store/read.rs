@@ -9,7 +9,7 @@ use super::json::{Document, Feed, Header, Step};
 use super::{BYTES, FORMAT, ITEMS, VERSION};
 use crate::meta::{DType, Meta, Metas, Shape};
 use crate::program::attributes::{Plain, Read};
-use crate::program::{Fixed, Instruction, Program, ProgramError, typing};
+use crate::program::{FixedDims, Instruction, Program, ProgramError, typing};
 
 impl Program {
     /// The program that `bytes` hold.
@@ -66,10 +66,11 @@ impl Program {
     }
 }
 
-fn read_feed(Feed { name, dtype, shape, fixed }: Feed) -> Read<((String, Meta), Option<Fixed>)> {
+fn read_feed(Feed { name, dtype, shape, fixed }: Feed) -> Read<((String, Meta), Option<FixedDims>)> {
     let dtype = DType::parse(dtype).ok_or_else(|| format!("`dtype` must be {}", DType::EXPECTED))?;
     let shape = Shape::parse(shape).ok_or_else(|| format!("`shape` must be {}", Shape::EXPECTED))?;
-    let fixed = fixed.map(|fixed| Fixed::parse(fixed).ok_or_else(|| format!("`fixed` must be {}", Fixed::EXPECTED)));
+    let fixed =
+        fixed.map(|fixed| FixedDims::parse(fixed).ok_or_else(|| format!("`fixed` must be {}", FixedDims::EXPECTED)));
     Ok(((name, Meta { shape, dtype }), fixed.transpose()?))
 }
 

@@ -32,7 +32,7 @@ pub(super) fn check(op: &Op, args: &[Meta]) -> Inferred<()> {
         Op::DeformConv(op) => deformable(op, args),
         Op::Unfold4d(op) => {
             windows(&op.sliding, x, &op.kernel)?;
-            let places = op.sliding.places(x, &op.kernel, false)?;
+            let places = op.sliding.places(x, &op.kernel)?;
             product(places.iter().chain(&op.kernel).map(|&len| len.max(1))).map(drop)
         }
 
@@ -110,7 +110,7 @@ fn deformable(op: &DeformConv, args: &[Meta]) -> Inferred<()> {
             && product([depth, op.weight_groups])? == x[1],
         "the channels must fit the weight and the groups",
     )?;
-    let (places, taps) = (op.sliding.places(x, &[height, width], false)?, product([op.offset_groups, height, width])?);
+    let (places, taps) = (op.sliding.places(x, &[height, width])?, product([op.offset_groups, height, width])?);
     require(args[1].shape == places.with(1, 2 * taps), WRONG_SHAPE)?;
     require(!op.has_mask || args[3].shape == places.with(1, taps), WRONG_SHAPE)?;
     require(args[op.factors()..].iter().all(|bias| *bias.shape == [filters]), WRONG_SHAPE)

@@ -3,22 +3,22 @@
 //! The choice is made before the kernel runs, and everything else is let go, so that the kernel finds its operands
 //! unshared and can work in place.
 
-mod booked;
+mod budgeted;
 mod regional;
 mod strategic;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 
-use booked::Booked;
+use budgeted::Budgeted;
 use regional::{RegionHold, Regional};
 
 use strategic::Strategic;
 
 use super::{Cell, Label, Tracked};
 use crate::memory::Replay;
-use crate::memory::ledger::{Account, Handle, Reader};
-use crate::memory::{Open, Recipe, Region, Session};
+use crate::memory::ledger::{Account, EntryLock, Reader};
+use crate::memory::{BudgetScope, Open, Recipe, Region};
 use crate::meta::Meta;
 use crate::ops::Op;
 use crate::ops::machine::{Machine, Val, Values};
@@ -31,7 +31,7 @@ pub(crate) enum Kept<M: Values> {
     Value(Val<M>),
     /// With the innermost region that contains both the cell and its reader.
     Cell(Arc<Cell<M>>, Option<Region>),
-    Booked(Reader<M>),
+    Budgeted(Reader<M>),
 }
 
 impl<M: Values> Clone for Kept<M> {
@@ -39,19 +39,19 @@ impl<M: Values> Clone for Kept<M> {
         match self {
             Self::Value(value) => Self::Value(value.clone()),
             Self::Cell(cell, region) => Self::Cell(cell.clone(), region.clone()),
-            Self::Booked(reader) => Self::Booked(reader.clone()),
+            Self::Budgeted(reader) => Self::Budgeted(reader.clone()),
         }
     }
 }
 
 /// A tensor's link to whatever could stand in for its value in a backward pass.
-pub struct Backing<M: Values>(Link<M>);
+pub struct Backing<M: Values>(BackingKind<M>);
 
-enum Link<M: Values> {
+enum BackingKind<M: Values> {
     None,
     Strategy(Arc<Cell<M>>),
     Region(Arc<RegionHold<M>>),
-    Ledger(Arc<Handle<M>>),
+    Ledger(Arc<EntryLock<M>>),
     /// The label of a leaf or a constant. Nothing stands in for those, and a constant has no node to carry it.
     Label(Label),
 }
@@ -60,22 +60,22 @@ impl<M: Values> Backing<M> {
     /// Whether it links to anything.
     #[inline]
     pub fn is_some(&self) -> bool {
-        !matches!(self.0, Link::None)
+        !matches!(self.0, BackingKind::None)
     }
 
-    pub(super) const NONE: Self = Self(Link::None);
+    pub(super) const NONE: Self = Self(BackingKind::None);
 
-    pub(crate) fn ledger(handle: Handle<M>) -> Self {
-        Self(Link::Ledger(Arc::new(handle)))
+    pub(crate) fn ledger(lock: EntryLock<M>) -> Self {
+        Self(BackingKind::Ledger(Arc::new(lock)))
     }
 
     pub(super) fn labelled(label: Label) -> Self {
-        Self(Link::Label(label))
+        Self(BackingKind::Label(label))
     }
 
     #[inline]
     pub(super) fn label(&self) -> Option<&Label> {
-        if let Link::Label(label) = &self.0 { Some(label) } else { None }
+        if let BackingKind::Label(label) = &self.0 { Some(label) } else { None }
     }
 }
 
@@ -83,11 +83,11 @@ impl<M: Values> Clone for Backing<M> {
     #[inline]
     fn clone(&self) -> Self {
         Self(match &self.0 {
-            Link::None => Link::None,
-            Link::Strategy(cell) => Link::Strategy(cell.clone()),
-            Link::Region(hold) => Link::Region(hold.clone()),
-            Link::Ledger(handle) => Link::Ledger(handle.clone()),
-            Link::Label(label) => Link::Label(label.clone()),
+            BackingKind::None => BackingKind::None,
+            BackingKind::Strategy(cell) => BackingKind::Strategy(cell.clone()),
+            BackingKind::Region(hold) => BackingKind::Region(hold.clone()),
+            BackingKind::Ledger(lock) => BackingKind::Ledger(lock.clone()),
+            BackingKind::Label(label) => BackingKind::Label(label.clone()),
         })
     }
 }
@@ -123,7 +123,7 @@ pub(super) trait Keeper<M: Machine> {
     /// Keeps a result for the op's backward step.
     fn keep_output(&mut self, output: &Tracked<M>) -> Kept<M>;
 
-    /// Where the backward step is to be booked.
+    /// The ledger that is to be charged for the backward step.
     fn account(&mut self) -> Option<Box<Account>> {
         None
     }
@@ -131,9 +131,9 @@ pub(super) trait Keeper<M: Machine> {
 
 /// The keeper for an op on `first` and further operands. A budget wins over a region, and a region over the strategy.
 pub(super) fn keeper<M: Machine>(policy: &Policy, modes: Modes, first: &Val<M>) -> Option<Box<dyn Keeper<M>>> {
-    let (open, standing) = (Open::under(modes), policy.budget.filter(|_| !modes.has(Mode::Unbudgeted)));
-    Some(match (open.session.or_else(|| standing.map(Session::standing)), open.region) {
-        (Some(session), region) => Box::new(Booked::new(session, region, first)),
+    let (open, of_strategy) = (Open::under(modes), policy.budget.filter(|_| !modes.has(Mode::Unbudgeted)));
+    Some(match (open.budget.or_else(|| of_strategy.map(BudgetScope::of_strategy)), open.region) {
+        (Some(budget), region) => Box::new(Budgeted::new(budget, region, first)),
         (None, Some(region)) => Box::new(Regional::new(region)),
         (None, None) if policy.keeps_everything() => return None,
         (None, None) => Box::new(Strategic::new(*policy)),
@@ -144,9 +144,9 @@ impl<M: Values> Tracked<M> {
     /// The value as an op in `region` holds it: as a recipe if it has one that holds there, and else as it is.
     fn share(&self, region: Option<&Region>) -> Kept<M> {
         let cell = match &self.backing.0 {
-            Link::Strategy(cell) => Some(Kept::Cell(cell.clone(), None)),
-            Link::Region(hold) => hold.share(region),
-            Link::None | Link::Ledger(_) | Link::Label(_) => None,
+            BackingKind::Strategy(cell) => Some(Kept::Cell(cell.clone(), None)),
+            BackingKind::Region(hold) => hold.share(region),
+            BackingKind::None | BackingKind::Ledger(_) | BackingKind::Label(_) => None,
         };
         cell.unwrap_or_else(|| Kept::Value(self.value.clone()))
     }

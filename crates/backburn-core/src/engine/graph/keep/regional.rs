@@ -3,7 +3,7 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use super::{Backing, Call, Keeper, Kept, Link};
+use super::{Backing, BackingKind, Call, Keeper, Kept};
 use crate::engine::graph::{Cell, Source, Tracked};
 use crate::lock::Lock;
 use crate::memory::{Expire, Recipe, Region};
@@ -56,7 +56,7 @@ impl<M: Machine> Keeper<M> for Regional<M> {
         let cell = Cell::new(output.node.id, Source::Recipe(recipe), Footprint::default());
         let hold = Arc::new(RegionHold { region: self.region.clone(), cell: Lock::new(Some(cell)) });
         Region::until_left(Arc::downgrade(&hold) as _);
-        output.backing = Backing(Link::Region(hold));
+        output.backing = Backing(BackingKind::Region(hold));
     }
 
     fn keep_output(&mut self, output: &Tracked<M>) -> Kept<M> {

@@ -3,7 +3,7 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use super::{Backing, Call, Keeper, Kept, Link};
+use super::{Backing, BackingKind, Call, Keeper, Kept};
 use crate::NodeId;
 use crate::engine::graph::{Cell, Source, Tracked};
 use crate::memory::Recipe;
@@ -46,14 +46,14 @@ impl<M: Machine> Keeper<M> for Strategic<M> {
     fn back(&mut self, _: usize, output: &mut Tracked<M>) {
         let (id, bytes) = (output.node.id, output.value.meta().bytes());
         output.backing = Backing(match self.recipe.take() {
-            Some((recipe, footprint)) => Link::Strategy(Cell::new(id, Source::Recipe(recipe), footprint)),
-            None if bytes < self.policy.min_bytes => Link::None,
-            None => Link::Strategy(Cell::stored(id, output.value.clone(), bytes)),
+            Some((recipe, footprint)) => BackingKind::Strategy(Cell::new(id, Source::Recipe(recipe), footprint)),
+            None if bytes < self.policy.min_bytes => BackingKind::None,
+            None => BackingKind::Strategy(Cell::stored(id, output.value.clone(), bytes)),
         });
     }
 
     fn keep_output(&mut self, output: &Tracked<M>) -> Kept<M> {
-        if let Link::Strategy(cell) = &output.backing.0 {
+        if let BackingKind::Strategy(cell) = &output.backing.0 {
             cell.pin();
         }
         output.share(None)
@@ -69,7 +69,7 @@ fn footprint<M: Values>(call: &Call<M>, args: &[Tracked<M>]) -> Footprint {
             continue;
         }
         let part = match &arg.backing.0 {
-            Link::Strategy(cell) => cell.footprint(Arc::strong_count(cell) == 1),
+            BackingKind::Strategy(cell) => cell.footprint(Arc::strong_count(cell) == 1),
             _ => Footprint { pinned_bytes: call.metas[index].bytes(), ..Footprint::default() },
         };
         total.replay_len = total.replay_len.saturating_add(part.replay_len);

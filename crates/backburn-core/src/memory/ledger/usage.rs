@@ -3,13 +3,14 @@
 use alloc::vec::Vec;
 use core::mem;
 
+use super::BudgetKind;
 use crate::Phase;
 use crate::memory::MemoryReport;
 use crate::memory::journal::Journal;
-use crate::memory::planner::{Event, Id, Planner, Room, Settings, Spec};
+use crate::memory::planner::{Capacity, Event, Id, Planner, Settings, Spec};
 use crate::memory::report::Site;
 
-pub(super) struct Book {
+pub(super) struct UsageTracker {
     pub planner: Planner,
     pub report: MemoryReport,
     /// The report of the latest finished step, for a budget that reports step by step.
@@ -20,11 +21,11 @@ pub(super) struct Book {
     site: Option<Site>,
 }
 
-impl Book {
-    pub fn new(room: Room, (settings, pressed): (Settings, bool)) -> Self {
-        let budget = room.budget;
+impl UsageTracker {
+    pub fn new(capacity: Capacity, (settings, under_pressure): (Settings, bool)) -> Self {
+        let budget = capacity.budget;
         Self {
-            planner: Planner::new(room, settings, pressed),
+            planner: Planner::new(capacity, settings, under_pressure),
             report: MemoryReport::new(budget),
             latest: MemoryReport::new(budget),
             journal: (budget != usize::MAX).then(Journal::default),
@@ -73,12 +74,12 @@ impl Book {
     }
 
     /// Ends a step. Gives its journal, and whether the budget made it recompute.
-    pub fn close_step(&mut self, report_by_step: bool) -> (Journal, bool) {
-        if report_by_step {
+    pub fn close_step(&mut self, kind: BudgetKind) -> (Journal, bool) {
+        if kind == BudgetKind::Strategy {
             let next = MemoryReport::new(self.report.budget_bytes());
             self.latest = mem::replace(&mut self.report, next);
         }
-        (self.take_journal(), self.planner.pressed && self.planner.extra > 0)
+        (self.take_journal(), self.planner.under_pressure && self.planner.extra > 0)
     }
 
     fn take_journal(&mut self) -> Journal {

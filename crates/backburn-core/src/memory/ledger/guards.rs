@@ -1,8 +1,8 @@
-//! The claims that tensors, nodes and backward passes have on a ledger. Each ends when it is dropped.
+//! The guards by which tensors, nodes and backward passes use a ledger. Each use ends when its guard is dropped.
 
 use alloc::sync::Arc;
 
-use super::{Books, Event, Id, Ledger};
+use super::{AnyLedger, Event, Id, Ledger};
 use crate::Phase;
 use crate::memory::Region;
 use crate::memory::report::Site;
@@ -11,14 +11,14 @@ use crate::ops::OpKind;
 use crate::ops::machine::{Val, Values};
 
 /// A tensor's lock on its entry, shared by its clones. Evicting a value that the user holds would free nothing.
-pub(crate) struct Handle<M: Values> {
+pub(crate) struct EntryLock<M: Values> {
     pub ledger: Arc<Ledger<M>>,
     pub id: Id,
     /// Whether the elements lie in row-major order, so that reshaping copies nothing.
     pub dense: bool,
 }
 
-impl<M: Values> Handle<M> {
+impl<M: Values> EntryLock<M> {
     pub(super) fn new(ledger: Arc<Ledger<M>>, id: Id) -> Self {
         Self { ledger, id, dense: true }
     }
@@ -30,7 +30,7 @@ impl<M: Values> Handle<M> {
     }
 }
 
-impl<M: Values> Drop for Handle<M> {
+impl<M: Values> Drop for EntryLock<M> {
     fn drop(&mut self) {
         self.ledger.post(Event::Unlock(self.id));
     }
@@ -54,9 +54,9 @@ impl<M: Values> Reader<M> {
     }
 
     /// A tensor's lock on the entry, which has been fetched.
-    pub fn handle(&self) -> Handle<M> {
+    pub fn lock(&self) -> EntryLock<M> {
         self.ledger.post(Event::Lock(self.id));
-        Handle { ledger: self.ledger.clone(), id: self.id, dense: self.dense }
+        EntryLock { ledger: self.ledger.clone(), id: self.id, dense: self.dense }
     }
 }
 
@@ -70,18 +70,18 @@ impl<M: Values> Clone for Reader<M> {
 
 impl<M: Values> Drop for Reader<M> {
     fn drop(&mut self) {
-        self.ledger.transact(|pages| {
-            pages.book.post(Event::Unread(self.id));
+        self.ledger.transact(|state| {
+            state.tracker.post(Event::Unread(self.id));
             if self.fetched {
-                pages.book.post(Event::Unlock(self.id));
+                state.tracker.post(Event::Unlock(self.id));
             }
         });
     }
 }
 
-/// Where a node's backward step is booked.
+/// The ledger that is charged for a node's backward step.
 pub(crate) struct Account {
-    pub books: Arc<dyn Books>,
+    pub ledger: Arc<dyn AnyLedger>,
     pub id: Id,
     pub region: Option<Region>,
     /// The modelled cost of the step, and the bytes that its rule needs beside its gradients.
@@ -91,25 +91,25 @@ pub(crate) struct Account {
 
 impl Account {
     pub fn begin_step(&self, op: OpKind, operands: &[Meta]) {
-        self.books.announce(Site::new(op, Phase::Backward, operands), self.cost);
-        self.books.post(Event::Step(self.id, self.region.clone()));
+        self.ledger.announce(Site::new(op, Phase::Backward, operands), self.cost);
+        self.ledger.post(Event::Step(self.id, self.region.clone()));
     }
 
     /// Makes room for `bytes` that are not an entry.
     pub fn charge(&self, bytes: usize) -> Charge {
-        self.books.post(Event::Hold(bytes));
-        Charge { books: self.books.clone(), bytes }
+        self.ledger.post(Event::Hold(bytes));
+        Charge { ledger: self.ledger.clone(), bytes }
     }
 }
 
 /// The room taken by a gradient or a temporary.
 pub(crate) struct Charge {
-    books: Arc<dyn Books>,
+    ledger: Arc<dyn AnyLedger>,
     bytes: usize,
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.books.post(Event::Release(self.bytes));
+        self.ledger.post(Event::Release(self.bytes));
     }
 }

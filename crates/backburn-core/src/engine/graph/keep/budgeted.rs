@@ -4,39 +4,39 @@ use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use super::{Backing, Call, Keeper, Kept, Link};
+use super::{Backing, BackingKind, Call, Keeper, Kept};
 use crate::NodeId;
 use crate::Phase;
 use crate::engine::graph::Tracked;
-use crate::memory::ledger::{Account, Books, Handle, Input, Kind, Ledger, Spec};
-use crate::memory::{Region, Session, Site};
+use crate::memory::ledger::{Account, AnyLedger, EntryLock, Input, Kind, Ledger, Spec};
+use crate::memory::{BudgetScope, Region, Site};
 use crate::meta::{DType, Meta};
 use crate::ops::cost_of;
 use crate::ops::machine::{Machine, Val, Values};
 use crate::ops::{Op, OpKind};
 
-pub(super) struct Booked<M: Values> {
-    session: Arc<Session>,
+pub(super) struct Budgeted<M: Values> {
+    budget: Arc<BudgetScope>,
     ledger: Arc<Ledger<M>>,
     region: Option<Region>,
     kind: Option<OpKind>,
     /// The entries of the operands, where they need one, and of the float results.
-    args: Vec<Option<Arc<Handle<M>>>>,
-    outputs: Vec<Arc<Handle<M>>>,
+    args: Vec<Option<Arc<EntryLock<M>>>>,
+    outputs: Vec<Arc<EntryLock<M>>>,
     step_cost: u64,
     scratch: usize,
 }
 
-impl<M: Machine> Booked<M> {
-    pub fn new(session: Arc<Session>, region: Option<Region>, first: &Val<M>) -> Self {
-        let ledger = session.ledger(M::device(&first.0));
-        Self { session, ledger, region, kind: None, args: Vec::new(), outputs: Vec::new(), step_cost: 0, scratch: 0 }
+impl<M: Machine> Budgeted<M> {
+    pub fn new(budget: Arc<BudgetScope>, region: Option<Region>, first: &Val<M>) -> Self {
+        let ledger = budget.ledger(M::device(&first.0));
+        Self { budget, ledger, region, kind: None, args: Vec::new(), outputs: Vec::new(), step_cost: 0, scratch: 0 }
     }
 
     /// The entry of a value, made now if it comes from outside the ledger. Parameters have none.
-    fn entry(&self, tracked: &Tracked<M>) -> Option<Arc<Handle<M>>> {
+    fn entry(&self, tracked: &Tracked<M>) -> Option<Arc<EntryLock<M>>> {
         match &tracked.backing.0 {
-            Link::Ledger(handle) if Arc::ptr_eq(&handle.ledger, &self.ledger) => Some(handle.clone()),
+            BackingKind::Ledger(lock) if Arc::ptr_eq(&lock.ledger, &self.ledger) => Some(lock.clone()),
             _ if tracked.node.is_parameter() || tracked.value.dtype() == DType::Quantized => None,
             _ => {
                 let identity = Some(tracked.node.id).filter(|&id| id != NodeId::NONE);
@@ -45,9 +45,9 @@ impl<M: Machine> Booked<M> {
         }
     }
 
-    fn keep(&self, entry: Option<&Arc<Handle<M>>>, tracked: &Tracked<M>) -> Kept<M> {
+    fn keep(&self, entry: Option<&Arc<EntryLock<M>>>, tracked: &Tracked<M>) -> Kept<M> {
         match entry.zip(self.kind) {
-            Some((handle, op)) => Kept::Booked(handle.reader(op, self.region.clone())),
+            Some((lock, op)) => Kept::Budgeted(lock.reader(op, self.region.clone())),
             None => Kept::Value(tracked.value.clone()),
         }
     }
@@ -59,25 +59,25 @@ impl<M: Machine> Booked<M> {
         output: (usize, &Meta),
         layout: Layout,
         cost: u64,
-    ) -> Handle<M> {
+    ) -> EntryLock<M> {
         let (index, meta) = output;
         let recipe = self.has_recipe(layout).then(|| {
-            let input = |(entry, arg): (&Option<Arc<Handle<M>>>, &Tracked<M>)| match entry {
-                Some(handle) => Input::Entry(handle.id),
+            let input = |(entry, arg): (&Option<Arc<EntryLock<M>>>, &Tracked<M>)| match entry {
+                Some(lock) => Input::Entry(lock.id),
                 None => Input::Free(Box::new(arg.value.clone())),
             };
             call.recipe(index, self.args.iter().zip(args).map(input).collect())
         });
-        let inputs = self.args.iter().flatten().filter(|_| recipe.is_some()).map(|handle| handle.id).collect();
+        let inputs = self.args.iter().flatten().filter(|_| recipe.is_some()).map(|lock| lock.id).collect();
         let (kind, bytes, cost) = match layout {
             Layout::Shared { .. } => (Kind::View, 0, 0),
             Layout::MaybeShared => (Kind::View, meta.bytes(), 0),
             Layout::Own => (if recipe.is_some() { Kind::Computed } else { Kind::Source }, meta.bytes(), cost),
         };
         let spec = Spec { bytes, cost, kind, inputs, region: self.region.clone() };
-        let mut handle = self.ledger.admit(spec, meta.clone(), recipe);
-        handle.dense = matches!(layout, Layout::Own | Layout::Shared { dense: true }) && !M::permutes_result(call.op);
-        handle
+        let mut lock = self.ledger.admit(spec, meta.clone(), recipe);
+        lock.dense = matches!(layout, Layout::Own | Layout::Shared { dense: true }) && !M::permutes_result(call.op);
+        lock
     }
 
     /// A recipe keeps its inputs alive, so a ledger that only measures makes none that it does not have to.
@@ -100,7 +100,7 @@ enum Layout {
 
 impl Layout {
     fn of<M: Values>(op: &Op, first: &Tracked<M>) -> Self {
-        let dense = !matches!(&first.backing.0, Link::Ledger(handle) if !handle.dense);
+        let dense = !matches!(&first.backing.0, BackingKind::Ledger(lock) if !lock.dense);
         match op {
             _ if first.node.is_parameter() || M::copies(op, &first.value.meta()) => Self::Own,
             Op::Alias(_) => Self::Shared { dense },
@@ -112,7 +112,7 @@ impl Layout {
     }
 }
 
-impl<M: Machine> Keeper<M> for Booked<M> {
+impl<M: Machine> Keeper<M> for Budgeted<M> {
     fn prepare(&mut self, call: &Call<M>, args: &[Tracked<M>]) {
         let outputs = call.op.infer(call.metas).unwrap_or_default();
         let layout = Layout::of(call.op, &args[0]);
@@ -148,16 +148,16 @@ impl<M: Machine> Keeper<M> for Booked<M> {
     }
 
     fn back(&mut self, index: usize, output: &mut Tracked<M>) {
-        if let Some(handle) = self.outputs.get(index) {
-            self.ledger.fill(handle.id, output.value.clone());
+        if let Some(lock) = self.outputs.get(index) {
+            self.ledger.fill(lock.id, output.value.clone());
         } else {
-            self.ledger = self.session.ledger(M::device(&output.value.0));
+            self.ledger = self.budget.ledger(M::device(&output.value.0));
             if let Some(kind) = self.kind {
                 self.ledger.announce(Site::new(kind, Phase::Forward, &[output.value.meta()]), 0);
             }
             self.outputs.push(Arc::new(self.ledger.host(&output.value, None, false)));
         }
-        output.backing = Backing(Link::Ledger(self.outputs[index].clone()));
+        output.backing = Backing(BackingKind::Ledger(self.outputs[index].clone()));
     }
 
     fn keep_output(&mut self, output: &Tracked<M>) -> Kept<M> {
@@ -165,7 +165,7 @@ impl<M: Machine> Keeper<M> for Booked<M> {
     }
 
     fn account(&mut self) -> Option<Box<Account>> {
-        let (books, id) = (self.ledger.clone(), self.outputs.first()?.id);
-        Some(Box::new(Account { books, id, region: self.region.clone(), cost: self.step_cost, scratch: self.scratch }))
+        let (ledger, id) = (self.ledger.clone(), self.outputs.first()?.id);
+        Some(Box::new(Account { ledger, id, region: self.region.clone(), cost: self.step_cost, scratch: self.scratch }))
     }
 }
