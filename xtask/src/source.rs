@@ -40,10 +40,13 @@ impl Source {
         syn::parse_file(&self.text).with_context(|| format!("cannot parse {}", self.path.display()))
     }
 
+    pub fn tokens(&self) -> Result<TokenStream> {
+        self.text.parse().map_err(|error| anyhow!("cannot parse {}: {error}", self.path.display()))
+    }
+
     /// Calls `visit` on each token and its successor, at any depth, macro bodies included.
     pub fn for_each_token_pair(&self, mut visit: impl FnMut(&TokenTree, &TokenTree)) -> Result<()> {
-        let file = self.text.parse::<TokenStream>();
-        let mut pending = vec![file.map_err(|error| anyhow!("cannot parse {}: {error}", self.path.display()))?];
+        let mut pending = vec![self.tokens()?];
         while let Some(stream) = pending.pop() {
             let tokens: Vec<TokenTree> = stream.into_iter().collect();
             tokens.windows(2).for_each(|pair| visit(&pair[0], &pair[1]));

@@ -1,6 +1,9 @@
 //! `cargo xtask tidy`: the repository's rules that neither rustfmt nor clippy enforces.
 
+mod layers;
+
 use anyhow::Result;
+use layers::Layers;
 use proc_macro2::TokenTree;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Path, Token};
@@ -36,7 +39,9 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     };
 
     let sources = Source::all_under(&workspace.root)?;
+    let layers = Layers::of_core(&workspace.root)?;
     for source in &sources {
+        report(&source.path, layers.faults(source)?);
         report(&source.path, missing_module_doc(source).into_iter().collect());
         if source.path.starts_with(workspace.root.join("crates")) {
             report(&source.path, stubs(source)?);
