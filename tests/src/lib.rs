@@ -42,3 +42,7 @@ mod programs {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/mixed-precision.md")]
 mod mixed_precision {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial.md")]
+mod tutorial {}
