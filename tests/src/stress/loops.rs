@@ -95,6 +95,21 @@ fn gradients_of_pools_and_resizes_take_memory_in_proportion_to_a_long_signal() {
 }
 
 #[test]
+fn filling_a_tensor_slice_by_slice_does_not_copy_it() {
+    const STEPS: usize = 64;
+    let (x, empty) = (filled::<A, 3>([2, 1, 256], 1.0).require_grad(), filled::<A, 3>([2, STEPS, 256], 0.0));
+    let assign = |all: Tensor<A, 3>, step: usize| all.slice_assign([0..2, step..step + 1], x.clone() * step as f32);
+    let (whole, usage) = measure(|| (0..STEPS).fold(empty, assign));
+    assert!(usage.peak < 2 * STEPS as isize * 256 * 4, "{usage:?}");
+
+    // A tensor that is still held is left as it is.
+    let changed = whole.clone().slice_assign([1..2, 2..4, 254..256], filled([1, 2, 2], -1.0));
+    assert_close(changed.slice([1..2, 1..5, 255..256]), &[1.0, -1.0, -1.0, 4.0]);
+    assert_close(whole.clone().slice([1..2, 1..5, 255..256]), &[1.0, 2.0, 3.0, 4.0]);
+    assert_close(x.grad(&whole.sum().backward()).unwrap().mean(), &[(STEPS * (STEPS - 1) / 2) as f64]);
+}
+
+#[test]
 fn patches_take_memory_in_proportion_to_the_channels() {
     let x = filled::<A, 4>([1, 512, 2, 2], 1.0);
     let (patches, usage) = measure(|| module::unfold4d(x, [3, 3], UnfoldOptions::new([1; 2], [1; 2], [1; 2])));

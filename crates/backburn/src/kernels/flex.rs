@@ -1,11 +1,12 @@
-//! What can be seen of a tensor without a call to its backend, if it is one of burn-flex's.
+//! What can be seen of a tensor, or written into it, without a call to its backend, if it is one of burn-flex's.
 
-pub use looking::{contents, is_dense, shape};
+pub use direct::{assign_in_place, contents, is_dense, shape};
 
 #[cfg(feature = "flex")]
-mod looking {
+mod direct {
     use core::any::Any;
 
+    use backburn_core::ops::Span;
     use backburn_core::ops::machine::Contents;
     use burn_backend::{DType, bf16, f16};
     use burn_flex::{FlexTensor, Layout};
@@ -32,6 +33,52 @@ mod looking {
             DType::BF16 => scan(tensor.storage(), layout, |x: bf16| (x.to_bits() << 1 == 0, !x.is_finite())),
             _ => return None,
         })
+    }
+
+    /// Writes `values` over the block `spans` of a `target` that nothing else holds, and tells whether it could.
+    ///
+    /// Flex's own `slice_assign` always copies the target, which makes a loop that fills one quadratic.
+    pub fn assign_in_place(target: &mut dyn Any, spans: &[Span], values: &dyn Any) -> bool {
+        let (Some(target), Some(values)) = (target.downcast_mut::<FlexTensor>(), values.downcast_ref::<FlexTensor>())
+        else {
+            return false;
+        };
+        let (layout, count) = (target.layout(), values.layout().num_elements());
+        let fills_buffer =
+            target.is_contiguous() && target.bytes().len() == layout.num_elements() * target.dtype().size();
+        let is_block = spans.len() == layout.num_dims()
+            && spans
+                .iter()
+                .zip(layout.shape().iter())
+                .all(|(span, &len)| span.step == 1 && span.start + span.len <= len)
+            && spans.iter().map(|span| &span.len).eq(values.layout().shape().iter());
+        if !(target.is_unique() && fills_buffer && is_block && count > 0 && target.dtype() == values.dtype()) {
+            return false;
+        }
+        let (layout, values) = (layout.clone(), values.to_contiguous());
+        match target.dtype() {
+            DType::F32 => write_block::<f32>(target.storage_mut(), &layout, spans, values.storage()),
+            DType::F64 => write_block::<f64>(target.storage_mut(), &layout, spans, values.storage()),
+            DType::F16 => write_block::<f16>(target.storage_mut(), &layout, spans, values.storage()),
+            DType::BF16 => write_block::<bf16>(target.storage_mut(), &layout, spans, values.storage()),
+            _ => return false,
+        }
+        true
+    }
+
+    fn write_block<T: Copy>(target: &mut [T], layout: &Layout, spans: &[Span], values: &[T]) {
+        let shape = layout.shape();
+        // The block is made of runs of adjacent elements, which reach from this axis to the last.
+        let axis = (0..spans.len()).rfind(|&dim| spans[dim].len != shape[dim]).unwrap_or(0);
+        let inner: usize = shape.iter().skip(axis + 1).product();
+        for (number, run) in values.chunks_exact(spans[axis].len * inner).enumerate() {
+            let (mut start, mut stride, mut rest) = (spans[axis].start * inner, shape[axis] * inner, number);
+            for dim in (0..axis).rev() {
+                start += (spans[dim].start + rest % spans[dim].len) * stride;
+                (stride, rest) = (stride * shape[dim], rest / spans[dim].len);
+            }
+            target[start..start + run.len()].copy_from_slice(run);
+        }
     }
 
     /// `classify` tells whether an element is zero, and whether it is not finite.
@@ -62,10 +109,15 @@ mod looking {
 }
 
 #[cfg(not(feature = "flex"))]
-mod looking {
+mod direct {
     use core::any::Any;
 
+    use backburn_core::ops::Span;
     use backburn_core::ops::machine::Contents;
+
+    pub fn assign_in_place(_: &mut dyn Any, _: &[Span], _: &dyn Any) -> bool {
+        false
+    }
 
     pub fn is_dense(_: &dyn Any) -> bool {
         false

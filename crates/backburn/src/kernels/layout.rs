@@ -12,7 +12,13 @@ use super::strided;
 kernels! {
     Expand => |op, x| B::float_expand(x, convert::shape(&op.0));
     Unfold => |op, x| views::unfold::<B, Floats>(x, op.dim, op.size, op.step);
-    SliceAssign => |op, x, values| views::slice_assign::<B, Floats>(x, &convert::slices(&op.0), values);
+    SliceAssign => |op, x, values| {
+        let mut x = x;
+        match super::flex::assign_in_place(&mut x, &op.0, &values) {
+            true => x,
+            false => views::slice_assign::<B, Floats>(x, &convert::slices(&op.0), values),
+        }
+    };
 }
 
 kernels! {

@@ -1,8 +1,9 @@
 //! How many operands or results an op has. A fixed number travels in an array, without allocation.
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::{array, iter};
+
+use smallvec::SmallVec;
 
 /// A container shape for operands or results.
 pub trait Arity {
@@ -62,9 +63,10 @@ pub struct Many;
 
 impl Arity for Many {
     type Of<T> = Vec<T>;
-    type Shared<T: Send + Sync + 'static> = Box<[T]>;
+    /// Most such ops are layers with an input, a weight and a bias.
+    type Shared<T: Send + Sync + 'static> = SmallVec<[T; 3]>;
 
-    fn defaults<T: Default + Send + Sync + 'static>(count: usize) -> Box<[T]> {
+    fn defaults<T: Default + Send + Sync + 'static>(count: usize) -> SmallVec<[T; 3]> {
         iter::repeat_with(T::default).take(count).collect()
     }
 
