@@ -31,6 +31,9 @@ pub(super) trait Decorator: BackendTypes {
     fn marked(primitive: FloatTensor<Self::Inner>, mark: Mark) -> Own<Self>;
     fn inner(tensor: Own<Self>) -> FloatTensor<Self::Inner>;
 
+    /// Whether a tensor has no derivative, and no op that makes infinities took part in it.
+    fn is_bounded_constant(tensor: &Own<Self>) -> bool;
+
     /// What is known of a tensor, and the result of rearranging it with that knowledge.
     fn mark(tensor: &Own<Self>) -> Mark;
     fn remarked(tensor: Own<Self>, mark: Mark) -> Own<Self>;
@@ -106,6 +109,11 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
     #[inline]
     fn inner(tensor: AutodiffTensor<B>) -> FloatTensor<B> {
         tensor.primitive
+    }
+
+    #[inline]
+    fn is_bounded_constant(tensor: &AutodiffTensor<B>) -> bool {
+        !tensor.is_tracked() && !tensor.node.is_unbounded()
     }
 
     #[inline]

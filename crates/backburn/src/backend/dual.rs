@@ -39,6 +39,10 @@ impl<B: Backend> Decorator for Forward<B> {
         tensor.primitive
     }
 
+    fn is_bounded_constant(tensor: &DualTensor<B>) -> bool {
+        tensor.tangent.is_none() && !tensor.unbounded
+    }
+
     fn mark(_: &DualTensor<B>) -> Mark {
         Mark::Plain
     }

@@ -98,11 +98,35 @@ macro_rules! forwarded {
     )+};
 }
 
+/// Takes arithmetic on constants straight to its kernel. On a small tensor, moving the operands through the decorator's
+/// machine would add nearly half to its time. None of these ops makes an infinity, so their results need no mark.
+macro_rules! on_constants {
+    (float_add($a:ident, $b:ident)) => { on_constants!(@run $a, $b => $a + $b) };
+    (float_sub($a:ident, $b:ident)) => { on_constants!(@run $a, $b => $a - $b) };
+    (float_mul($a:ident, $b:ident)) => { on_constants!(@run $a, $b => $a * $b) };
+    (float_neg($x:ident)) => { on_constants!(@run $x => -$x) };
+    (float_add_scalar($x:ident, $c:ident)) => { on_constants!(@run $x => $x + $c.elem::<f64>()) };
+    (float_sub_scalar($x:ident, $c:ident)) => { on_constants!(@run $x => $x - $c.elem::<f64>()) };
+    (@run $x:ident $(, $other:ident)? => $formula:expr) => {{
+        use $crate::kernels::{Unwrap, Value};
+        if Self::is_bounded_constant(&$x) $(
+            && Self::is_bounded_constant(&$other)
+            && burn_backend::TensorMetadata::dtype(&$other) == burn_backend::TensorMetadata::dtype(&$x)
+        )? {
+            let $x = Value::<B>::float(Self::inner($x));
+            $(let $other = Value::<B>::float(Self::inner($other));)?
+            return Self::lift($formula.float());
+        }
+    }};
+    ($method:ident($($arg:ident),+)) => {};
+}
+
 /// Methods that give a float, as formulas of ops. Untracked tensors take the same way, since they need the same cures.
 macro_rules! recorded {
     ($(fn $name:ident($($arg:ident: $type:tt),+) => $formula:expr;)+) => {$(
         #[allow(unused_mut)]
         fn $name($(mut $arg: rust_type!($type)),+) -> Own<Self> {
+            on_constants!($name($($arg),+));
             autocast!($name($($arg: $type),+));
             $(let $arg = operand!($arg: $type);)+
             Self::tensor($formula)
