@@ -3,7 +3,7 @@
 //! Each test asserts the *wrong* behaviour. When one fails, the backend has been mended, and the workaround can go
 //! together with the test.
 
-use crate::support::{assert_close, constant, filled, ints, mask, panic_of};
+use crate::support::{assert_close, assert_says, constant, filled, ints, mask, panic_of};
 use burn::tensor::backend::Backend;
 use burn::tensor::ops::{ConvOptions, DeformConvOptions, FloatTensor, InterpolateMode, InterpolateOptions, ModuleOps};
 use burn::tensor::{IndexingUpdateOp, Tensor, TensorPrimitive};
@@ -36,7 +36,7 @@ fn flex_still_misplaces_a_grouped_weight_gradient_when_the_stride_leaves_a_rest(
 
 #[test]
 fn ndarray_still_panics_on_a_grouped_weight_gradient_when_the_stride_leaves_a_rest() {
-    panic_of(grouped_weight_gradient::<NdArray>);
+    assert_says(panic_of(grouped_weight_gradient::<NdArray>), &["could not broadcast"]);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn flex_still_sums_a_slice_of_a_transpose_wrongly() {
 #[test]
 fn flex_still_panics_on_summing_an_expanded_column() {
     let view = constant::<Flex, 2>([[1.0], [2.0]]).expand([2, 2]);
-    panic_of(|| view.sum_dim(0));
+    assert_says(panic_of(|| view.sum_dim(0)), &["src too short"]);
 }
 
 #[test]
@@ -89,8 +89,8 @@ fn ndarray_still_differentiates_the_approximation_of_gelu() {
 
 #[test]
 fn flex_and_ndarray_still_have_no_argtopk() {
-    panic_of(|| constant::<Flex, 1>([4.0, 9.0, 1.0]).argtopk(2, 0));
-    panic_of(|| constant::<NdArray, 1>([4.0, 9.0, 1.0]).argtopk(2, 0));
+    assert_says(panic_of(|| constant::<Flex, 1>([4.0, 9.0, 1.0]).argtopk(2, 0)), &["argtopk not implemented"]);
+    assert_says(panic_of(|| constant::<NdArray, 1>([4.0, 9.0, 1.0]).argtopk(2, 0)), &["argtopk not implemented"]);
 }
 
 pub fn stretch_backward<B: Backend>(mode: InterpolateMode) -> FloatTensor<B> {
@@ -101,14 +101,14 @@ pub fn stretch_backward<B: Backend>(mode: InterpolateMode) -> FloatTensor<B> {
 #[test]
 fn flex_still_has_no_backward_for_lanczos_interpolation() {
     stretch_backward::<Flex>(InterpolateMode::Bilinear);
-    panic_of(|| stretch_backward::<Flex>(InterpolateMode::Lanczos3));
+    assert_says(panic_of(|| stretch_backward::<Flex>(InterpolateMode::Lanczos3)), &["unsupported mode Lanczos3"]);
 }
 
 #[test]
 fn ndarray_still_has_a_backward_for_nearest_interpolation_alone() {
     stretch_backward::<NdArray>(InterpolateMode::Nearest);
     for mode in [InterpolateMode::Bilinear, InterpolateMode::Bicubic, InterpolateMode::Lanczos3] {
-        panic_of(|| stretch_backward::<NdArray>(mode));
+        assert_says(panic_of(|| stretch_backward::<NdArray>(mode)), &["backward is not supported"]);
     }
 }
 
@@ -132,7 +132,7 @@ fn ndarray_still_uses_the_weights_of_the_first_offset_group_for_all() {
 fn ndarray_still_panics_on_the_backward_of_a_transposed_deformation_mask() {
     let (weight, mask) = (filled([1, 1, 1, 1], 1.0), filled([1, 1, 2, 2], 1.0));
     mask_gradient(weight.clone(), mask.clone());
-    panic_of(|| mask_gradient(weight, mask.transpose()));
+    assert_says(panic_of(|| mask_gradient(weight, mask.transpose())), &["incompatible memory layout"]);
 }
 
 #[test]
@@ -141,29 +141,32 @@ fn ndarray_still_panics_on_indexing_a_transpose_by_coordinates() {
     let gather = |x: Tensor<NdArray, 2>| x.gather_nd::<2, 2>(swap.clone());
     let scatter = |x: Tensor<NdArray, 2>| dense.clone().scatter_nd(swap.clone(), x, IndexingUpdateOp::Add);
     scatter(gather(dense.clone()));
-    panic_of(|| gather(dense.clone().transpose()));
-    panic_of(|| scatter(dense.clone().transpose()));
+    assert_says(panic_of(|| gather(dense.clone().transpose())), &["gather_nd requires contiguous"]);
+    assert_says(panic_of(|| scatter(dense.clone().transpose())), &["scatter_nd requires contiguous"]);
 }
 
 #[test]
 fn ndarray_still_does_not_broadcast_powers_angles_and_remainders() {
     for op in [Tensor::powf, Tensor::atan2, Tensor::remainder] {
-        panic_of(|| op(filled::<NdArray, 2>([2, 1], 3.0), filled([1, 3], 2.0)));
+        assert_says(panic_of(|| op(filled::<NdArray, 2>([2, 1], 3.0), filled([1, 3], 2.0))), &["dimension mismatch"]);
     }
 }
 
 #[test]
 fn ndarray_still_panics_on_filling_by_a_mask_that_enlarges_its_input() {
-    panic_of(|| filled::<NdArray, 2>([1, 2], 1.0).mask_fill(mask([[false, true], [false, false]]), 0.0));
+    assert_says(
+        panic_of(|| filled::<NdArray, 2>([1, 2], 1.0).mask_fill(mask([[false, true], [false, false]]), 0.0)),
+        &["`None` value"],
+    );
 }
 
 #[test]
 fn ndarray_still_panics_on_choosing_by_a_mask_that_is_smaller_than_its_operands() {
     let matrix = filled::<NdArray, 2>([2, 2], 1.0);
-    panic_of(|| matrix.clone().mask_where(mask([[false, true]]), matrix));
+    assert_says(panic_of(|| matrix.clone().mask_where(mask([[false, true]]), matrix)), &["`None` value"]);
 }
 
 #[test]
 fn ndarray_still_panics_on_an_empty_matmul() {
-    panic_of(|| filled::<NdArray, 2>([2, 0], 1.0).matmul(filled([0, 3], 1.0)));
+    assert_says(panic_of(|| filled::<NdArray, 2>([2, 0], 1.0).matmul(filled([0, 3], 1.0))), &["divide by zero"]);
 }

@@ -18,9 +18,10 @@ fn reversing_op(x: Matrix) -> Matrix {
     op.apply(x).take(0)
 }
 
+type Layer = fn(Matrix) -> Matrix;
+
 /// Each is the identity with the derivative -1, and the words by which a refusal names it.
-const REVERSALS: [(fn(Matrix) -> Matrix, &str); 2] =
-    [(reversing_op, "a custom op"), (|x| x.hook(|grad| -grad), "a hook")];
+const REVERSALS: [(Layer, &str); 2] = [(reversing_op, "a custom op"), (|x| x.hook(|grad| -grad), "a hook")];
 
 /// The gradients of the weight 0.5 for samples that it multiplies.
 fn per_sample(after: impl FnOnce(Matrix) -> Matrix, samples: Tensor<Flex, 2>) -> Vec<f64> {

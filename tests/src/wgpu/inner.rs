@@ -3,7 +3,7 @@
 
 use super::Unfused as Wgpu;
 use crate::faults::inner::{gelu_slope_at_two, ones, overhanging_average_gradient, stretch_backward, wrapped};
-use crate::support::{assert_close, constant, filled, ints, panic_of, values};
+use crate::support::{assert_close, assert_says, constant, filled, ints, panic_of, values};
 use burn::tensor::IndexingUpdateOp;
 use burn::tensor::ops::{ConvOptions, InterpolateMode, ModuleOps};
 
@@ -21,7 +21,7 @@ fn wgpu_still_counts_the_overhang_in_the_gradient_of_an_average() {
 fn wgpu_still_has_a_backward_for_nearest_interpolation_alone() {
     stretch_backward::<Wgpu>(InterpolateMode::Nearest);
     for mode in [InterpolateMode::Bilinear, InterpolateMode::Bicubic, InterpolateMode::Lanczos3] {
-        panic_of(|| stretch_backward::<Wgpu>(mode));
+        assert_says(panic_of(|| stretch_backward::<Wgpu>(mode)), &["backward is not supported"]);
     }
 }
 

@@ -93,9 +93,7 @@ struct Callback<'a, B: Backend> {
     /// In the order of the module.
     parameters: Vec<(NodeId, ParamId)>,
     owners: BTreeMap<NodeId, ParamId>,
-    /// For each parameter, how many of its leaves are yet to come, and the sum over the others. After `fork`, a tied
-    /// parameter has several.
-    pending: BTreeMap<ParamId, (usize, Option<Val<Eager<B>>>)>,
+    pending: BTreeMap<ParamId, Pending<B>>,
     ready: &'a mut dyn FnMut(&mut Ready<B>),
 }
 
@@ -122,3 +120,7 @@ impl<B: Backend> Listener<Eager<B>> for Callback<'_, B> {
         ready.gradient.map(Value::float)
     }
 }
+
+/// How many of a parameter's leaves are yet to come, and the sum over the others. After `fork`, a tied parameter has
+/// several.
+type Pending<B> = (usize, Option<Val<Eager<B>>>);

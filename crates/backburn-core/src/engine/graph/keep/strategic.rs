@@ -11,9 +11,11 @@ use crate::meta::Meta;
 use crate::ops::machine::{Machine, Values};
 use crate::strategy::{Candidate, Footprint, Policy};
 
+type CellRecipe<M> = Recipe<M, Vec<Kept<M>>>;
+
 pub(super) struct Strategic<M: Values> {
     policy: Policy,
-    recipe: Option<(Recipe<M, Vec<Kept<M>>>, Footprint)>,
+    recipe: Option<(CellRecipe<M>, Footprint)>,
 }
 
 impl<M: Values> Strategic<M> {
