@@ -170,3 +170,11 @@ fn ndarray_still_panics_on_choosing_by_a_mask_that_is_smaller_than_its_operands(
 fn ndarray_still_panics_on_an_empty_matmul() {
     assert_says(panic_of(|| filled::<NdArray, 2>([2, 0], 1.0).matmul(filled([0, 3], 1.0))), &["divide by zero"]);
 }
+
+#[test]
+fn ndarray_still_orders_a_sum_by_the_stride_of_an_axis_of_length_one() {
+    // Added one by one, the ones vanish beside 2^24.
+    let row = filled::<NdArray, 1>([16], 1.0).slice_fill([0..1], 16_777_216.0).reshape([1, 16]);
+    let [whole, sliced] = [row.clone(), row.narrow(0, 0, 1)].map(|row| row.sum_dim(1).into_scalar());
+    assert!(whole > sliced, "{whole} and {sliced}");
+}

@@ -42,15 +42,21 @@ fn assert_agree_with_finite_differences<A: AutodiffBackend>() {
     }
 }
 
-fn assert_same_bits_in_every_mode_and_run<A: AutodiffBackend>() {
+/// Runs in one mode must give the same bits, and those in different modes entries that are `alike`.
+fn assert_repeatable<A: AutodiffBackend>(alike: fn(f64, f64) -> bool) {
     for (seed, graph) in graphs() {
-        let bits =
-            || -> Vec<u64> { gradients::<A>(&graph).into_iter().flatten().flatten().map(f64::to_bits).collect() };
-        let first = bits();
+        let entries = || -> Vec<f64> { gradients::<A>(&graph).into_iter().flatten().flatten().collect() };
+        let first = entries();
         for mode in Mode::ALL {
-            assert!(mode.run(bits) == first, "seed {seed}: the gradients differ in mode {mode:?}\n{graph}");
+            let (again, alike) = (mode.run(entries), if mode == Mode::Keep { same_bits } else { alike });
+            let agree = again.len() == first.len() && again.iter().zip(&first).all(|(&one, &other)| alike(one, other));
+            assert!(agree, "seed {seed}: the gradients differ in mode {mode:?}\n{graph}");
         }
     }
+}
+
+fn same_bits(one: f64, other: f64) -> bool {
+    one.to_bits() == other.to_bits()
 }
 
 #[test]
@@ -65,12 +71,13 @@ fn gradients_agree_with_finite_differences_on_ndarray() {
 
 #[test]
 fn gradients_have_the_same_bits_in_every_mode_and_run_on_flex() {
-    assert_same_bits_in_every_mode_and_run::<OnFlex>();
+    assert_repeatable::<OnFlex>(same_bits);
 }
 
+/// ndarray orders a sum by its operand's strides, and those depend on whether an earlier kernel worked in place.
 #[test]
-fn gradients_have_the_same_bits_in_every_mode_and_run_on_ndarray() {
-    assert_same_bits_in_every_mode_and_run::<OnNdArray>();
+fn gradients_differ_between_modes_by_rounding_at_most_on_ndarray() {
+    assert_repeatable::<OnNdArray>(|one, other| (one - other).abs() <= 1e-14 * (1.0 + one.abs()));
 }
 
 /// Otherwise the comparison of the modes would compare nothing.

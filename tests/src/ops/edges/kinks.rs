@@ -33,7 +33,7 @@ fn a_power_of_zero_is_flat_in_the_exponent() {
 fn saturated_activations_have_finite_gradients() {
     let far = [-200.0, 200.0];
     check_op!(B::float_tanh(x), x = far).not_smooth().gradient_of_sum_is([0.0, 0.0]);
-    check_op!(B::sigmoid(x), x = far).not_smooth().gradient_of_sum_is([0.0, 0.0]);
+    check_op!(B::sigmoid(x), x = far).by_own_formula().not_smooth().gradient_of_sum_is([0.0, 0.0]);
     check_op!(B::log_sigmoid(x), x = far).not_smooth().gradient_of_sum_is([1.0, 0.0]);
     check_op!(B::gelu(x), x = far).not_smooth().gradient_of_sum_is([0.0, 1.0]);
     check_op!(B::log_softmax(x, 0), x = far).not_smooth().gradient_of_sum_is([1.0, -1.0]);
