@@ -64,7 +64,8 @@ fn product<M: Machine>(of_nonzero: Val<M>, places: Val<M>, values: Val<M>, now: 
     let total = |terms| add(of_nonzero.zeros_like(), &places, terms);
     let is_zero = now.clone().equals(0.0);
     let change = total((values.clone().fill(is_zero.clone(), 1.0) / now.zeros_as(1.0)).log()).exp();
-    let (count, zeros) = (total(is_zero.clone().to_float(values.dtype())), values.zero_where(!is_zero));
+    let count = total(values.zeros_like().fill(is_zero.clone(), 1.0));
+    let zeros = values.zero_where(!is_zero);
     let sum = total(zeros.clone());
     let pair = (sum.clone().square() - total(zeros.square())) / 2.0;
     let of_zeros = sum.replace_where(count.clone().equals(2.0), pair).zero_where(count.clone().above(2.0));
