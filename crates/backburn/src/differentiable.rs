@@ -47,6 +47,17 @@ pub(crate) fn tracked<A: Differentiable, const D: usize>(tensor: &Tensor<A, D>) 
 /// Hooks belong to a tensor's identity, so they hold for all its clones and all its uses, earlier ones too. They see
 /// the sum of the gradients from those uses, and run in the order in which they were added. An untracked tensor has
 /// no gradient, so a hook on it does nothing.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// use backburn::prelude::*;
+///
+/// let x = Vector::from([3.0]).require_grad();
+/// let clipped = (x.clone() * 2.0).hook(|grad| grad.clamp(-1.0, 1.0));
+/// assert_eq!(x.grad(&clipped.square().backward()).unwrap().into_scalar(), 2.0);
+/// ```
 pub trait DifferentiableTensor<A: Differentiable, const D: usize>: Sized + sealed::Sealed {
     /// Like `backward`, but gives the error with which that would panic.
     ///

@@ -19,6 +19,15 @@ use crate::{Error, modules};
 ///
 /// Nothing is recorded, so memory does not grow with the depth of the computation. It nests with itself and with
 /// [`Autodiff`](crate::Autodiff) in either order, and is in training mode if `B` is.
+///
+/// # Example
+///
+/// ```
+/// # use {backburn::Forward, burn_flex::Flex, burn_tensor::Tensor};
+/// let x = Forward::<Flex>::dual::<1>(Tensor::from([3.0]), Tensor::from([1.0]));
+/// let (y, tangent) = Forward::split(x.square());
+/// assert_eq!((y.into_scalar(), tangent.into_scalar()), (9.0, 6.0));
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Forward<B>(PhantomData<B>);
 

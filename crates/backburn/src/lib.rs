@@ -2,6 +2,38 @@
 //!
 //! [`Autodiff<B, S>`](Autodiff) records the forward pass on the backend `B`, lets the strategy `S` choose which
 //! values to keep, and replays the steps backward. It takes the place of `burn::backend::Autodiff`.
+//!
+//! # Memory
+//!
+//! [`checkpoint()`] recomputes one part of a model. [`with_budget`] recomputes whatever it must to fit a size, and
+//! [`with_strict_budget`] gives an error if it cannot.
+//!
+//! ```
+//! # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+//! let x = Vector::ones([4096], &Default::default()).require_grad();
+//! let block = |x: Vector| backburn::checkpoint(|| x.sin().sin());
+//! let step = || (0..64).fold(x.clone(), |x, _| block(x)).sum().backward();
+//!
+//! let (grads, report) = backburn::with_budget(256 << 10, step);
+//! assert!(x.grad(&grads).is_some() && report.peak_bytes() <= 256 << 10);
+//! assert!(backburn::with_strict_budget(1024, step).is_err());
+//! ```
+//!
+//! # Recording
+//!
+//! `no_grad` makes constants of its results, and [`watch_anomalies`] lets a pass name the op that made a NaN.
+//!
+//! ```
+//! # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+//! use backburn::{Error, OpKind, prelude::*};
+//!
+//! let x = Vector::from([-3.0]).require_grad();
+//! let y = backburn::no_grad(|| x.clone().square()) * x.clone();
+//! assert_eq!(x.grad(&y.backward()).unwrap().into_scalar(), 9.0);
+//!
+//! let loss = backburn::watch_anomalies(|| x.sqrt().sum());
+//! assert!(matches!(loss.pass().detect_anomalies().run(), Err(Error::Anomaly { op: OpKind::Sqrt, .. })));
+//! ```
 
 #![no_std]
 #![deny(unsafe_code)]

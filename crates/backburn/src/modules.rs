@@ -72,6 +72,17 @@ fn is_plain<B: Backend, const D: usize>(value: &Tensor<B, D>) -> bool {
 ///
 /// Gradients and directions with respect to a module have this type too. A parameter is known by its `ParamId`, so a
 /// tied one appears once.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// # use burn_core::module::Param;
+/// let weight = Param::from_tensor(Vector::from([3.0]));
+/// let gradients = backburn::grad(&weight.val().square(), &backburn::Parameters::of(&weight))?;
+/// assert_eq!(gradients.get::<1>(weight.id).unwrap().into_scalar(), 6.0);
+/// # Ok::<(), backburn::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Parameters<A: Differentiable>(Vec<(ParamId, FloatTensor<A>)>, Ties<A>);
 

@@ -34,6 +34,15 @@ use crate::{AutodiffTensor, CheckpointStrategy, DualTensor, Forward, Gradients, 
 /// Makes the backend `B` differentiable. The strategy `S` chooses which values are kept for the backward pass.
 ///
 /// `B` may be an `Autodiff` itself, which gives second derivatives.
+///
+/// # Example
+///
+/// ```
+/// type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let x = Vector::from([3.0]).require_grad();
+/// let grads = x.clone().square().backward();
+/// assert_eq!(x.grad(&grads).unwrap().into_scalar(), 6.0);
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Autodiff<B, S = NoCheckpointing>(PhantomData<(B, S)>);
 

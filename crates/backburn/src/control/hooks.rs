@@ -63,6 +63,17 @@ impl fmt::Debug for HookHandle {
 ///
 /// An optimizer step makes each parameter a new tensor, so a hook on the tensor lasts for one step. These are
 /// [`attach`](Self::attach)ed to the new tensors, at any time before the backward pass.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// # use burn_core::module::Param;
+/// let (weight, mut hooks) = (Param::from_tensor(Vector::from([3.0])), backburn::ParamHooks::new());
+/// hooks.add_hook::<1>(weight.id, |grad| grad.clamp(-1.0, 1.0));
+/// hooks.attach(&weight);
+/// assert_eq!(weight.grad(&weight.val().square().backward()).unwrap().into_scalar(), 1.0);
+/// ```
 #[derive(Clone, Default)]
 pub struct ParamHooks<A: Differentiable> {
     hooks: BTreeMap<ParamId, Vec<Arc<Hook>>>,

@@ -20,6 +20,18 @@ use crate::tensors::{flatten, full_like, primitive, rebuild, tensor, ties};
 use crate::{AutodiffTensor, Differentiable, Error, Gradients, NodeId, Parameters, Tensors};
 
 /// A backward pass that has yet to run. It holds its graph, and can be sent to another thread.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// use backburn::prelude::*;
+///
+/// let x = Vector::from([3.0]).require_grad();
+/// let grads = x.clone().square().pass().seed(x.ones_like().inner() * 10.0).wrt(&x).run()?;
+/// assert_eq!(x.grad(&grads).unwrap().into_scalar(), 60.0);
+/// # Ok::<(), backburn::Error>(())
+/// ```
 #[must_use = "a pass does nothing until it is run"]
 pub struct Pass<A: Differentiable>(Request<Machine<A>>);
 

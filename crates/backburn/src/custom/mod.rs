@@ -67,6 +67,22 @@ pub struct Saved<B: Backend> {
 }
 
 /// A custom op that is ready to be applied, any number of times.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// use backburn::custom::{Custom, Needs};
+///
+/// let exp = Custom::<burn_flex::Flex>::from_fns(
+///     "exp",
+///     Needs::OUTPUT,
+///     |mut inputs| inputs.take::<1>(0).exp(),
+///     |mut at, mut grads| grads.take::<1>(0) * at.outputs.take(0),
+/// );
+/// backburn::gradcheck(|x: Vector| exp.apply(x).take::<1>(0), &Vector::from([-1.0, 2.0]))?;
+/// # Ok::<(), backburn::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Custom<B> {
     definition: Arc<Definition>,

@@ -14,6 +14,16 @@ use crate::{AutodiffTensor, Differentiable, Error, Gradients, Pass, Tensors};
 /// # Errors
 ///
 /// [`Error::WrongGradient`] for the first element that disagrees, or the error of the backward pass.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let x = Vector::from([1.0, 2.0]);
+/// assert!(backburn::gradcheck(Vector::tanh, &x).is_ok());
+/// // `detach` drops half of this derivative.
+/// assert!(backburn::gradcheck(|x: Vector| x.clone().exp().detach() + x.exp(), &x).is_err());
+/// ```
 pub fn gradcheck<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     f: impl Fn(X) -> Y,
     x: &X,

@@ -35,6 +35,15 @@ const HIGHEST_RANK: usize = 6;
 /// # Errors
 ///
 /// As [`Pass::create_graph`](crate::Pass::create_graph).
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let jacobian = backburn::jacobian(Vector::square, Vector::from([1.0, 2.0]))?;
+/// assert_eq!(jacobian.into_data(), [[2.0f32, 0.0], [0.0, 4.0]].into());
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn jacobian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     f: impl FnOnce(X) -> Y,
     x: X,
@@ -47,6 +56,15 @@ pub fn jacobian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend =
 /// # Errors
 ///
 /// If `f` does not give one element, or as [`Pass::create_graph`](crate::Pass::create_graph).
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let hessian = backburn::hessian(|x: Vector| x.sum().square(), Vector::from([1.0, 2.0]))?;
+/// assert_eq!(hessian.into_data(), [[2.0f32, 2.0], [2.0, 2.0]].into());
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn hessian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     f: impl FnOnce(X) -> Y,
     x: X,

@@ -24,6 +24,16 @@ use crate::{Differentiable, Error, Pass, Tensors};
 /// # Errors
 ///
 /// If `x` is not tracked, or as [`Pass::create_graph`].
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let x = Vector::from([3.0]).require_grad();
+/// let slope = backburn::grad(&x.clone().powi_scalar(3), &x)?;
+/// assert_eq!(backburn::grad(&slope, &x)?.into_scalar(), 18.0);
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn grad<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<Backend = A>>(y: &Y, x: &X) -> Result<X, Error> {
     Ok(Pass::new(y).wrt(x).create_graph()?.of(x))
 }
@@ -33,6 +43,15 @@ pub fn grad<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<Backend = A>>
 /// # Errors
 ///
 /// If `v` is not like `x`, or `f` has a hook that replaces or a custom op without a forward rule.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let (y, tangent) = backburn::jvp(Vector::square, Vector::from([3.0]), Vector::from([0.5]))?;
+/// assert_eq!((y.into_scalar(), tangent.into_scalar()), (9.0, 3.0));
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn jvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     f: impl FnOnce(X) -> Y,
     x: X,
@@ -48,6 +67,15 @@ pub fn jvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
 /// # Errors
 ///
 /// If `u` is not like `f(x)`, or as [`Pass::create_graph`].
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let (y, gradient) = backburn::vjp(Vector::square, Vector::from([3.0]), Vector::from([10.0]))?;
+/// assert_eq!((y.into_scalar(), gradient.into_scalar()), (9.0, 60.0));
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn vjp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     f: impl FnOnce(X) -> Y,
     x: X,
@@ -64,6 +92,15 @@ pub fn vjp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
 /// # Errors
 ///
 /// If `f` does not give one element, `v` is not like `x`, or as [`Pass::create_graph`].
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let product = backburn::hvp(|x: Vector| x.powi_scalar(3), Vector::from([2.0]), Vector::from([10.0]))?;
+/// assert_eq!(product.into_scalar(), 120.0);
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn hvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     f: impl FnOnce(X) -> Y,
     x: X,

@@ -22,6 +22,16 @@ use crate::{Differentiable, Error, Tensors};
 /// # Errors
 ///
 /// If `y` or `x` is not tracked, the graph is consumed, or a custom op or a hook that replaces lies on the way.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let x = Vector::from([3.0]).require_grad();
+/// let (program, feeds) = backburn::capture_backward(&x.clone().square(), &x)?;
+/// assert_eq!(program.eval_all(feeds)?.float::<1>("grad.0")?.into_scalar(), 6.0);
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn capture_backward<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<Backend = A>>(
     y: &Y,
     x: &X,

@@ -30,6 +30,21 @@ use crate::{AutodiffTensor, Differentiable, Error, Parameters, modules};
 /// # Errors
 ///
 /// If the model updates running statistics, which mix the samples, or as [`vmap`](super::vmap()).
+///
+/// # Example
+///
+/// ```
+/// # use burn_core::module::Param;
+/// # use {backburn::{Autodiff, Trace}, burn_flex::Flex, burn_tensor::Tensor};
+/// let weight = Param::from_tensor(Tensor::<Autodiff<Flex>, 1>::from([0.5]));
+/// let twin = Param::from_tensor(Tensor::<Autodiff<Trace<Flex>>, 1>::from([0.5]));
+/// let batch = Tensor::<Flex, 1>::from([3.0, 4.0]);
+///
+/// let mut per_sample = backburn::per_sample_grad(twin, |twin, x| twin.val() * x, &batch)?;
+/// let gradients = per_sample.of(&weight, &batch)?;
+/// assert_eq!(gradients.get(weight.id).unwrap().into_data(), [[3.0f32], [4.0]].into());
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn per_sample_grad<T: Traceable, M: Module<T> + 'static, X: Group<Backend: Backend<Device = T::Device>>>(
     twin: M,
     loss: impl FnOnce(&M, X::On<T>) -> Tensor<T, 1>,

@@ -99,6 +99,18 @@ impl<B: Backend, S: CheckpointStrategy> Traceable for Autodiff<Trace<B>, S> {
 /// # Errors
 ///
 /// As [`Tracer::capture`].
+///
+/// # Example
+///
+/// ```
+/// # use {backburn::Trace, burn_flex::Flex, burn_tensor::Tensor};
+/// use backburn::program::Feeds;
+///
+/// let program = backburn::trace(|x: Tensor<Trace<Flex>, 1>| x.square(), Tensor::<Flex, 1>::from([0.0]))?;
+/// let outputs = program.eval_all(Feeds::new().with("input.0", Tensor::<Flex, 1>::from([3.0])))?;
+/// assert_eq!(outputs.float::<1>("output.0")?.into_scalar(), 9.0);
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn trace<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     f: impl FnOnce(X::On<Trace<X::Backend>>) -> Y,
     inputs: X,

@@ -25,6 +25,16 @@ use crate::kernels::{Value, convert};
 /// # Errors
 ///
 /// If the inputs differ in their number of samples, or as [`Tracer::capture`].
+///
+/// # Example
+///
+/// ```
+/// # use {backburn::Trace, burn_flex::Flex, burn_tensor::Tensor};
+/// let samples = Tensor::<Flex, 2>::from([[1.0, 2.0], [3.0, 4.0]]);
+/// let totals = backburn::vmap(|x: Tensor<Trace<Flex>, 2>| x.sum(), samples)?;
+/// assert_eq!(totals.into_data(), [3.0f32, 7.0].into());
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub fn vmap<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     f: impl FnOnce(X::On<Trace<X::Backend>>) -> Y,
     inputs: X,

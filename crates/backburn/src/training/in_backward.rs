@@ -16,6 +16,20 @@ use crate::tensors::{primitive, tensor};
 use crate::{Differentiable, Error, Gradients, Pass, Ready};
 
 /// A method of the optimizers that update each parameter by itself: all that burn-optim makes from a `SimpleOptimizer`.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// # use burn_core::module::Param;
+/// use backburn::prelude::*;
+///
+/// let (mut weight, mut optimizer) = (Param::from_tensor(Vector::from([3.0])), burn_optim::SgdConfig::new().init());
+/// let loss = weight.val().square();
+/// optimizer.step_in_backward(0.25, &mut weight, loss.pass())?;
+/// assert_eq!(weight.val().into_scalar(), 1.5);
+/// # Ok::<(), backburn::Error>(())
+/// ```
 pub trait StepInBackward<M, A: Differentiable> {
     /// Runs `pass`, and updates each parameter of `module` the moment its gradient is final, which frees that gradient.
     /// Gives the gradients of all other leaves.

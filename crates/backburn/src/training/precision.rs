@@ -15,6 +15,17 @@ use crate::kernels::convert;
 /// # Panics
 ///
 /// If `dtype` is `F64`; and at the first product on a device that cannot compute in `dtype`.
+///
+/// # Example
+///
+/// ```
+/// # use burn_tensor::{DType, FloatDType};
+/// # type Matrix = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 2>;
+/// let weight = Matrix::from([[3.0]]).require_grad();
+/// let y = backburn::autocast(FloatDType::BF16, || Matrix::from([[2.0]]).matmul(weight.clone()));
+/// assert_eq!(y.dtype(), DType::BF16);
+/// assert_eq!(weight.grad(&y.backward()).unwrap().dtype(), DType::F32);
+/// ```
 pub fn autocast<T>(dtype: FloatDType, forward: impl FnOnce() -> T) -> T {
     assert!(dtype != FloatDType::F64, "autocast: F64 is no lower precision. Use F16 or BF16, or cast the model to F64");
     let _scope = scope::autocast::enter(convert::our_dtype(DType::from(dtype)));

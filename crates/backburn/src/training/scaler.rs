@@ -18,6 +18,17 @@ use crate::{Differentiable, Gradients};
 ///
 /// NaNs from bad data look like overflow, and would sink the factor until every gradient is rounded to zero. So a
 /// factor below one must prove that it is needed, by gradients that are still large.
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let x = Vector::from([3.0]).require_grad();
+/// let mut scaler = backburn::LossScaler::new();
+/// let scaled = scaler.scale(x.clone().square()).backward();
+/// let grads = scaler.unscale(scaled).expect("nothing overflowed");
+/// assert_eq!(x.grad(&grads).unwrap().into_scalar(), 6.0);
+/// ```
 #[derive(Clone, Debug)]
 pub struct LossScaler<A: Differentiable> {
     factor: f64,
