@@ -84,13 +84,14 @@ impl<B: DistributedBackend, S: CheckpointStrategy> DistributedBackend for Autodi
     fn all_reduce(x: AutodiffTensor<B>, op: ReduceOperation, devices: Vec<DeviceId>) -> CollectiveTensor<Self> {
         // SAFETY: the result is only recorded, and then wrapped again for the caller to resolve.
         let reduced = unsafe { B::all_reduce(x.primitive.clone(), op, devices.clone()).assume_resolved() };
-        // The op is handed its result, so that a replay on one device does not wait for the others.
-        let second = |inputs: TensorList<B>| TensorList::from_primitives(inputs.into_primitives().into_iter().skip(1));
-        let recorded = Custom::from_fns("all_reduce", Needs::NOTHING, second, move |_, grads| {
+        // The op holds its result, so that a replay on one device does not wait for the others. As an operand it might
+        // be copied, and so read, before it is resolved.
+        let result = move |_| TensorList::from_primitives([Some(reduced.clone())]);
+        let recorded = Custom::from_fns("all_reduce", Needs::NOTHING, result, move |_, grads| {
             let grad = grads.into_primitives().pop().flatten().expect("a gradient has reached the only result");
-            TensorList::from_primitives([Some(B::all_reduce(grad, op, devices.clone()).resolve()), None])
+            TensorList::from_primitives([Some(B::all_reduce(grad, op, devices.clone()).resolve())])
         });
-        let results = recorded.apply::<Self>(TensorList::from_primitives([x, AutodiffTensor::new(reduced)].map(Some)));
+        let results = recorded.apply::<Self>(TensorList::from_primitives([Some(x)]));
         CollectiveTensor::new(results.into_primitives().pop().flatten().expect("the op has one result"))
     }
 
