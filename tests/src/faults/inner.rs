@@ -174,7 +174,7 @@ fn ndarray_still_panics_on_an_empty_matmul() {
 #[test]
 fn ndarray_still_orders_a_sum_by_the_stride_of_an_axis_of_length_one() {
     // Added one by one, the ones vanish beside 2^24.
-    let row = filled::<NdArray, 1>([16], 1.0).slice_fill([0..1], 16_777_216.0).reshape([1, 16]);
+    let row = filled::<NdArray, 1>([16], 1.0).slice_fill(0..1, 16_777_216.0).reshape([1, 16]);
     let [whole, sliced] = [row.clone(), row.narrow(0, 0, 1)].map(|row| row.sum_dim(1).into_scalar());
     assert!(whole > sliced, "{whole} and {sliced}");
 }
