@@ -67,15 +67,14 @@ mod direct {
     }
 
     fn write_block<T: Copy>(target: &mut [T], layout: &Layout, spans: &[Span], values: &[T]) {
-        let shape = layout.shape();
+        let (shape, strides) = (layout.shape(), layout.strides());
         // The block is made of runs of adjacent elements, which reach from this axis to the last.
         let axis = (0..spans.len()).rfind(|&dim| spans[dim].len != shape[dim]).unwrap_or(0);
         let inner: usize = shape.iter().skip(axis + 1).product();
         for (number, run) in values.chunks_exact(spans[axis].len * inner).enumerate() {
-            let (mut start, mut stride, mut rest) = (spans[axis].start * inner, shape[axis] * inner, number);
-            for dim in (0..axis).rev() {
-                start += (spans[dim].start + rest % spans[dim].len) * stride;
-                (stride, rest) = (stride * shape[dim], rest / spans[dim].len);
+            let (mut start, mut rest) = (spans[axis].start * inner, number);
+            for (span, &stride) in spans[..axis].iter().zip(strides).rev() {
+                (start, rest) = (start + (span.start + rest % span.len) * stride as usize, rest / span.len);
             }
             target[start..start + run.len()].copy_from_slice(run);
         }

@@ -12,9 +12,11 @@ use crate::memory::Recipe;
 use crate::ops::machine::{Val, Values};
 use crate::strategy::Footprint;
 
+pub(crate) type CellRecipe<M> = Recipe<M, Vec<Kept<M>>>;
+
 pub(crate) enum Source<M: Values> {
     Stored(Val<M>),
-    Recipe(Recipe<M, Vec<Kept<M>>>),
+    Recipe(CellRecipe<M>),
 }
 
 /// One forward value, or the way to recompute it.

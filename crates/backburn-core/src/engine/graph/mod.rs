@@ -18,7 +18,7 @@ pub(crate) mod savers;
 mod tracked;
 mod watch;
 
-pub(crate) use cell::{Cell, Source};
+pub(crate) use cell::{Cell, CellRecipe, Source};
 pub(crate) use edge::Edge;
 pub use edge::{Mark, NodeRef};
 pub(crate) use hooks::HookChain;

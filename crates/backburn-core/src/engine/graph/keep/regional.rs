@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::{Backing, BackingKind, Call, Keeper, Kept};
-use crate::engine::graph::{Cell, Source, Tracked};
+use crate::engine::graph::{Cell, CellRecipe, Source, Tracked};
 use crate::lock::Lock;
 use crate::memory::{Expire, Recipe, Region};
 use crate::ops::machine::{Machine, Values};
@@ -31,7 +31,7 @@ impl<M: Values> Expire for RegionHold<M> {
 
 pub(super) struct Regional<M: Values> {
     region: Region,
-    recipe: Option<Recipe<M, Vec<Kept<M>>>>,
+    recipe: Option<CellRecipe<M>>,
 }
 
 impl<M: Values> Regional<M> {

@@ -1,17 +1,13 @@
 //! Keeping as a strategy says: it is told what a recipe would cost, and chooses.
 
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 
 use super::{Backing, BackingKind, Call, Keeper, Kept};
 use crate::NodeId;
-use crate::engine::graph::{Cell, Source, Tracked};
-use crate::memory::Recipe;
+use crate::engine::graph::{Cell, CellRecipe, Source, Tracked};
 use crate::meta::Meta;
 use crate::ops::machine::{Machine, Values};
 use crate::strategy::{Candidate, Footprint, Policy};
-
-type CellRecipe<M> = Recipe<M, Vec<Kept<M>>>;
 
 pub(super) struct Strategic<M: Values> {
     policy: Policy,
