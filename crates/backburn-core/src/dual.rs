@@ -1,10 +1,12 @@
 //! The machine that carries a tangent beside each value. It keeps nothing, so its memory does not grow with depth.
 
+use alloc::string::String;
 use core::marker::PhantomData;
 
 use crate::Error;
+use crate::engine::autocast;
 use crate::engine::jvp::{self, push_forward};
-use crate::meta::{Meta, Metas};
+use crate::meta::{DType, Meta, Metas};
 use crate::ops::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
 use crate::ops::rule::{Composite, Needs, Rule, Slots};
 use crate::ops::*;
@@ -36,6 +38,10 @@ impl<M: Values> Values for Tangents<M> {
         dual.value.meta()
     }
 
+    fn lacks(dual: &Dual<M>, dtype: DType) -> Option<String> {
+        M::lacks(&dual.value.0, dtype)
+    }
+
     fn bytes(dual: &Dual<M>) -> usize {
         M::bytes(&dual.value.0)
     }
@@ -54,14 +60,15 @@ impl<M: Machine> Machine for Tangents<M> {}
 macro_rules! with_tangents {
     ($($section:ident $op:ty;)+) => {$(
         impl<M: Machine> Runs<$op> for Tangents<M> {
-            fn run(op: &$op, args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
+            fn run(op: &$op, mut args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
+                let _casts = autocast::cast_operands(op, args.as_mut());
                 Self::$section(op, args)
             }
         }
     )+};
 }
 
-each_signature!(with_tangents);
+each_op!(with_tangents);
 
 impl<M: Machine> Tangents<M> {
     fn differentiable<O: Recorded>(op: &O, mut args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>

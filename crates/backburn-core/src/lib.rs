@@ -11,14 +11,18 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+#[macro_use]
+pub mod ops;
+
+pub mod decorator;
 pub mod dual;
 pub mod engine;
 mod error;
 mod id;
 mod lock;
+pub mod lower;
 pub mod memory;
 pub mod meta;
-pub mod ops;
 mod phase;
 pub mod program;
 pub mod scope;

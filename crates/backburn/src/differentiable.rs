@@ -8,7 +8,7 @@ use burn_backend::{AutodiffBackend, Backend};
 use burn_tensor::Tensor;
 
 use crate::control::{observing, replacing};
-use crate::kernels::Eager;
+use crate::runtime::Eager;
 use crate::tensors::{primitive, tensor};
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients, HookHandle, OpKind, Pass};
 

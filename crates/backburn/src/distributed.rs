@@ -22,7 +22,7 @@ use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DeviceId, TensorMetadata};
 
 use crate::custom::{Custom, Needs, TensorList};
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::runtime::{Eager, Value};
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error};
 
 /// The way to the server of the backend `B`.

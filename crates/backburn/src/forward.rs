@@ -5,14 +5,17 @@ use alloc::vec::Vec;
 use core::marker::PhantomData;
 
 use backburn_core::dual::Dual;
+use backburn_core::engine::graph::Mark;
 use backburn_core::errors;
+use backburn_core::ops::machine::Val;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, Shape, TensorMetadata};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use crate::kernels::{Eager, Unwrap, Value, views};
-use crate::tensors::{meta, primitive, tensor};
+use crate::runtime::convert::meta;
+use crate::runtime::{Eager, Value};
+use crate::tensors::{primitive, tensor};
 use crate::{Error, modules};
 
 /// Makes the backend `B` carry a derivative, the *tangent*, beside each float tensor.
@@ -111,11 +114,12 @@ impl<B: Backend> DualTensor<B> {
 
     /// The value and its tangent.
     pub fn into_parts(self) -> (FloatTensor<B>, Option<FloatTensor<B>>) {
-        (views::for_users::<B>(self.primitive), self.tangent.map(views::for_users::<B>))
+        let Dual { value, tangent, .. } = self.into_dual();
+        (value.for_users(), tangent.map(Val::for_users))
     }
 
     pub(crate) fn from_dual(Dual { value, tangent, unbounded }: Dual<Eager<B>>) -> Self {
-        Self { primitive: value.float(), tangent: tangent.map(Unwrap::float), unbounded }
+        Self { primitive: value.float(), tangent: tangent.map(Val::float), unbounded }
     }
 
     pub(crate) fn into_dual(self) -> Dual<Eager<B>> {
@@ -124,6 +128,27 @@ impl<B: Backend> DualTensor<B> {
 
     pub(crate) fn is_tracked(&self) -> bool {
         self.tangent.is_some()
+    }
+
+    pub(crate) fn marked(primitive: FloatTensor<B>, mark: Mark) -> Self {
+        Self { primitive, tangent: None, unbounded: mark == Mark::Unbounded }
+    }
+
+    /// Tracking is the inner backend's matter. What ends a gradient there ends the tangent here.
+    pub(crate) fn detached(self) -> Self {
+        Self::marked(B::float_detach(self.primitive), Mark::Plain)
+    }
+
+    pub(crate) fn frozen(self) -> Self {
+        Self { primitive: B::float_set_require_grad(self.primitive, false), tangent: None, ..self }
+    }
+
+    pub(crate) fn into_leaf(self) -> Self {
+        Self { primitive: B::float_set_require_grad(self.primitive, true), ..self }
+    }
+
+    pub(crate) fn is_leaf(&self) -> bool {
+        B::float_is_require_grad(&self.primitive)
     }
 }
 

@@ -3,11 +3,12 @@
 use core::fmt;
 
 use backburn_core::engine::backward::GradientMaps;
+use backburn_core::ops::machine::Val;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata};
 
 use crate::AutodiffTensor;
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::runtime::{Eager, Value};
 
 /// The gradients of the leaves that a backward pass reached. It is one type for all backends.
 ///
@@ -30,11 +31,11 @@ impl Gradients {
     }
 
     pub(crate) fn get<B: Backend>(&self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
-        self.0.get::<Eager<B>>(&tensor.node).map(Unwrap::for_users)
+        self.0.get::<Eager<B>>(&tensor.node).map(Val::for_users)
     }
 
     pub(crate) fn remove<B: Backend>(&mut self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
-        self.0.remove::<Eager<B>>(&tensor.node).map(Unwrap::for_users)
+        self.0.remove::<Eager<B>>(&tensor.node).map(Val::for_users)
     }
 
     pub(crate) fn replace<B: Backend>(&mut self, tensor: &AutodiffTensor<B>, grad: FloatTensor<B>) {

@@ -44,9 +44,8 @@ extern crate alloc;
 extern crate std;
 
 #[macro_use]
-mod release;
-
 mod backend;
+
 mod compat;
 mod control;
 pub mod custom;
@@ -56,9 +55,10 @@ mod differentiable;
 mod distributed;
 mod forward;
 mod gradients;
-mod kernels;
+
 mod modules;
 pub mod program;
+mod runtime;
 mod tensor;
 mod tensors;
 mod training;
@@ -84,6 +84,7 @@ pub use modules::Parameters;
 pub use program::{Program, capture_backward};
 #[cfg(feature = "std")]
 pub use program::{Trace, per_sample_grad, trace, vmap};
+pub use runtime::BackendFamily;
 pub use tensor::AutodiffTensor;
 pub use tensors::Tensors;
 #[cfg(feature = "std")]

@@ -2,11 +2,13 @@
 
 use core::fmt;
 
-use backburn_core::engine::graph::{Backing, NodeRef, Tracked};
+use backburn_core::engine::graph::{Backing, Mark, NodeRef, Tracked};
+use backburn_core::lower::{Capability, Runtime};
+use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, Shape, TensorMetadata};
 
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::runtime::{Burn, Eager, Value};
 
 /// A float tensor of the backend `B`, with its history. It is the same type under every strategy.
 #[derive(Clone)]
@@ -23,6 +25,35 @@ impl<B: Backend> AutodiffTensor<B> {
     #[inline]
     pub fn new(primitive: FloatTensor<B>) -> Self {
         Self::from_tracked(Tracked::constant(Value::float(primitive)))
+    }
+
+    /// A constant of which `mark` is known.
+    pub(crate) fn marked(primitive: FloatTensor<B>, mark: Mark) -> Self {
+        Self::from_tracked(Tracked::marked(Value::float(primitive), mark))
+    }
+
+    /// A program that is being traced must hold the cut too, since it can be differentiated later.
+    pub(crate) fn detached(mut self) -> Self {
+        if Burn::<B>::can(Capability::Traces) {
+            self.primitive = B::float_detach(self.primitive);
+        }
+        Self::from_tracked(self.into_tracked().detached())
+    }
+
+    /// Under `no_grad`, which holds for every level of nested decorators, freezing reaches every level too.
+    pub(crate) fn frozen(mut self) -> Self {
+        if scope::is_paused() || Burn::<B>::can(Capability::Traces) {
+            self.primitive = B::float_set_require_grad(self.primitive, false);
+        }
+        Self::from_tracked(self.into_tracked().frozen())
+    }
+
+    pub(crate) fn into_leaf(self) -> Self {
+        Self::from_tracked(self.into_tracked().into_leaf())
+    }
+
+    pub(crate) fn is_leaf(&self) -> bool {
+        self.node.is_leaf()
     }
 
     /// Whether this is a leaf that requires a gradient, or was computed from one.

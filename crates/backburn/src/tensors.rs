@@ -2,12 +2,9 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::meta::Meta;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata, TensorPrimitive};
 use burn_tensor::Tensor;
-
-use crate::kernels::convert;
 
 /// A tensor, or a tuple, array or `Vec` of such groups, or a module's [`Parameters`](crate::Parameters).
 pub trait Tensors: Sized {
@@ -51,10 +48,6 @@ pub(crate) fn primitive<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Flo
 pub(crate) fn tensor<B: Backend, const D: usize>(primitive: FloatTensor<B>) -> Tensor<B, D> {
     assert!(primitive.rank() == D, "a tensor of shape {:?} was asked for with rank {D}", primitive.shape().as_slice());
     Tensor::from_primitive(TensorPrimitive::Float(primitive))
-}
-
-pub(crate) fn meta(primitive: &impl TensorMetadata) -> Meta {
-    Meta { shape: primitive.shape().as_slice().into(), dtype: convert::our_dtype(primitive.dtype()) }
 }
 
 /// `value` everywhere, in the shape, type and device of `like`.

@@ -40,7 +40,7 @@ fn a_wrong_feed_or_target_is_named() {
     assert_says(error(z(filled([1], 0.0)), "right"), &["\"z\" is F32 [1]", "must stay equal"]);
     assert_says(error(z(filled([2], 0.0).cast(DType::F64)), "right"), &["\"z\" is F64 [2], and must be F32 [2]"]);
     assert_says(error(Feeds::new().with("x", filled::<Flex, 2>([2, 1], 0.0)), "left"), &["\"x\" is F32 [2, 1]"]);
-    assert_says(error(Feeds::new().with("x", ints::<Flex, 1>([1, 2])), "left"), &["\"x\" is Int [2]"]);
+    assert_says(error(Feeds::new().with("x", ints::<Flex, 1>([1, 2])), "left"), &["\"x\" is I32 [2]"]);
 }
 
 #[test]

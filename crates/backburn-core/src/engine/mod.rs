@@ -2,6 +2,7 @@
 //!
 //! The two halves are one unit, because a node holds the code of its own backward step, and a pass frees nodes.
 
+pub(crate) mod autocast;
 pub mod backward;
 pub mod graph;
 pub(crate) mod jvp;

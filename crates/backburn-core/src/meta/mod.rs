@@ -1,74 +1,17 @@
 //! What is known of a value without its data.
 
+mod dtype;
+mod limits;
 mod packed;
 mod shape;
 
 use core::fmt;
 
+pub use dtype::DType;
+pub(crate) use limits::{MOST_AXES, MOST_ELEMENTS, TOO_LARGE, product, within_limits};
 pub(crate) use packed::PackedMeta;
 pub use shape::Shape;
 use smallvec::SmallVec;
-
-/// The element type of a value. Only floats are differentiated, so only they are told apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DType {
-    /// IEEE double precision.
-    F64,
-    /// IEEE single precision.
-    F32,
-    /// Stored as `F32`, computed with relaxed precision.
-    Flex32,
-    /// IEEE half precision.
-    F16,
-    /// Brain float.
-    BF16,
-    /// An integer of any width.
-    Int,
-    /// A boolean, however it is stored.
-    Bool,
-    /// A quantized float of any scheme.
-    Quantized,
-}
-
-impl DType {
-    /// Whether values of this type can have a gradient.
-    pub fn is_float(self) -> bool {
-        !matches!(self, Self::Int | Self::Bool | Self::Quantized)
-    }
-
-    /// Whether it is one of the floats of sixteen bits.
-    #[inline]
-    pub fn is_half(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16)
-    }
-
-    /// The type in which sums, squares and positions are safe.
-    pub fn widened(self) -> Self {
-        if self.is_half() { Self::F32 } else { self }
-    }
-
-    /// `value`, or the nearest number of this type if it is finite and beyond its range.
-    pub fn saturate(self, value: f64) -> f64 {
-        let largest = match self {
-            Self::F16 => 65_504.0,
-            Self::BF16 => f32::from_bits(0x7F7F_0000).into(),
-            Self::F32 | Self::Flex32 => f32::MAX.into(),
-            _ => f64::MAX,
-        };
-        if value.is_finite() { value.clamp(-largest, largest) } else { value }
-    }
-
-    /// Bytes per element: exact for floats, typical for the rest.
-    fn size(self) -> usize {
-        match self {
-            Self::F64 => 8,
-            Self::F32 | Self::Flex32 | Self::Int => 4,
-            Self::F16 | Self::BF16 => 2,
-            Self::Bool | Self::Quantized => 1,
-        }
-    }
-}
 
 /// The shape and element type of a value.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,17 +2,19 @@
 
 use super::{DType, Meta, Shape};
 
-/// Three bits of type and three of rank, and then the axes, which share the other 58 evenly.
+/// Four bits of type and three of rank, and then the axes, which share the other 57 evenly.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct PackedMeta(u64);
 
-const DTYPES: [DType; 8] =
-    [DType::F64, DType::F32, DType::Flex32, DType::F16, DType::BF16, DType::Int, DType::Bool, DType::Quantized];
+const DTYPES: [DType; 16] = {
+    use DType::*;
+    [F64, F32, Flex32, F16, BF16, Int, I64, I32, I16, I8, U64, U32, U16, U8, Bool, Quantized]
+};
 
-const HEADER: usize = 6;
+const HEADER: usize = 7;
 
 /// The bits for each axis, by rank.
-const WIDTHS: [usize; 8] = [0, 58, 29, 19, 14, 11, 9, 8];
+const WIDTHS: [usize; 8] = [0, 57, 28, 19, 14, 11, 9, 8];
 
 impl PackedMeta {
     /// `None` if there are too many axes, or one is too long.
@@ -23,15 +25,15 @@ impl PackedMeta {
             .iter()
             .rev()
             .try_fold(0, |axes, &len| (len as u64 >> width == 0).then_some(axes << width | len as u64))?;
-        Some(Self(axes << HEADER | (shape.len() as u64) << 3 | dtype as u64))
+        Some(Self(axes << HEADER | (shape.len() as u64) << 4 | dtype as u64))
     }
 
     #[inline]
     pub fn unpack(self) -> Meta {
-        let rank = (self.0 >> 3 & 7) as usize;
+        let rank = (self.0 >> 4 & 7) as usize;
         let width = WIDTHS[rank];
         let len = |dim| (self.0 >> (HEADER + dim * width) & ((1 << width) - 1)) as usize;
-        Meta { shape: Shape::from_fn(rank, len), dtype: DTYPES[(self.0 & 7) as usize] }
+        Meta { shape: Shape::from_fn(rank, len), dtype: DTYPES[(self.0 & 15) as usize] }
     }
 }
 

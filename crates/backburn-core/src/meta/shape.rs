@@ -93,6 +93,11 @@ impl Shape {
         head.iter().chain(tail).copied().collect()
     }
 
+    /// Whether this shape has the rank of `target`, and broadcasts to it.
+    pub fn broadcasts_to(&self, target: &[usize]) -> bool {
+        self.len() == target.len() && self.iter().zip(target).all(|(&len, &whole)| len == whole || len == 1)
+    }
+
     /// The smallest shape to which both broadcast.
     pub fn broadcast(&self, other: &Self) -> Inferred<Self> {
         let rank = self.len().max(other.len());

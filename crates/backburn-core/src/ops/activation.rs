@@ -10,6 +10,8 @@ use crate::ops::rule::{Composite, Needs, Saved, Slope};
 #[derive(Clone, Debug)]
 pub struct Relu;
 
+op!(Relu "relu": [Float] -> 1, AsPointwise);
+
 impl Pointwise for Relu {
     const NEEDS: Needs = Needs::OUTPUT;
 
@@ -26,6 +28,8 @@ impl Pointwise for Relu {
 /// Of `(y, delta)`: `delta` where `y` is positive, and zero elsewhere.
 #[derive(Clone, Debug)]
 pub struct ReluGrad;
+
+op!(ReluGrad "relu_backward": [Float, Same] -> 1, AsBroadcasting);
 
 impl Broadcasting for ReluGrad {
     fn needs(&self, arg: usize) -> Needs {
@@ -47,6 +51,8 @@ pub struct LeakyRelu {
     pub slope: f64,
 }
 
+op!(LeakyRelu { slope } "leaky_relu": [Float] -> 1, AsPointwise);
+
 impl Pointwise for LeakyRelu {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -63,6 +69,8 @@ impl Pointwise for LeakyRelu {
 /// Of `(x, slope)`: a leaky ReLU whose slope is a tensor.
 #[derive(Clone, Debug)]
 pub struct Prelu;
+
+op!(Prelu "prelu": [Float, Same] -> 1, AsBroadcasting);
 
 impl Prelu {
     /// The op from simpler ones, for backends whose kernel is not known to broadcast the slope.
@@ -92,6 +100,8 @@ impl Broadcasting for Prelu {
 #[derive(Clone, Debug)]
 pub struct Gelu;
 
+op!(Gelu "gelu": [Float] -> 1, AsPointwise, work: Special);
+
 impl Gelu {
     /// The op from simpler ones, for backends whose kernel is not known to be exact.
     pub fn formula<M: Machine>(x: Val<M>) -> Val<M> {
@@ -110,6 +120,8 @@ impl Pointwise for Gelu {
 /// Of `(x, delta)`: `delta` times the derivative of GELU.
 #[derive(Clone, Debug)]
 pub struct GeluGrad;
+
+op!(GeluGrad "gelu_backward": [Float, Same] -> 1, AsBroadcasting);
 
 impl GeluGrad {
     /// The op from simpler ones, for backends whose kernel is not exact.
@@ -146,6 +158,9 @@ fn normal_density<M: Machine>(square: Val<M>) -> Val<M> {
 #[derive(Clone, Debug)]
 pub struct Sigmoid;
 
+// A probability near one keeps no digit of its complement in half precision, and a cross-entropy reads that.
+op!(Sigmoid "sigmoid": [Float] -> 1, AsPointwise, work: Exponential, precision: Full);
+
 impl Pointwise for Sigmoid {
     const NEEDS: Needs = Needs::OUTPUT;
 
@@ -157,6 +172,8 @@ impl Pointwise for Sigmoid {
 /// Of `(y, delta)`: `delta` times the derivative of the sigmoid where its value is `y`.
 #[derive(Clone, Debug)]
 pub struct SigmoidGrad;
+
+op!(SigmoidGrad "sigmoid_backward": [Float, Same] -> 1, AsComposite elementwise);
 
 impl Composite for SigmoidGrad {
     fn expand<M: Machine>(&self, [y, delta]: [Val<M>; 2]) -> [Val<M>; 1] {
@@ -170,6 +187,16 @@ impl Composite for SigmoidGrad {
 /// Burn has no SiLU kernel, and spells it as two ops, which would save the gate as well.
 #[derive(Clone, Debug)]
 pub struct Silu;
+
+op!(Silu "silu" unstored: [Float, Float] -> 1, AsBroadcasting, precision: Given);
+
+impl Silu {
+    /// The op from simpler ones.
+    pub fn formula<M: Machine>(x: Val<M>, gate: Val<M>) -> Val<M> {
+        let dtype = x.dtype();
+        x * gate.cast(dtype)
+    }
+}
 
 impl Broadcasting for Silu {
     fn needs(&self, _: usize) -> Needs {
@@ -190,6 +217,8 @@ pub struct HardSigmoid {
     pub beta: f64,
 }
 
+op!(HardSigmoid { alpha, beta } "hard_sigmoid": [Float] -> 1, AsPointwise);
+
 impl Pointwise for HardSigmoid {
     const NEEDS: Needs = Needs::OUTPUT;
 
@@ -208,6 +237,8 @@ impl Pointwise for HardSigmoid {
 #[derive(Clone, Debug)]
 pub struct LogSigmoid;
 
+op!(LogSigmoid "log_sigmoid": [Float] -> 1, AsPointwise, work: Special, precision: Full);
+
 impl Pointwise for LogSigmoid {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -219,6 +250,8 @@ impl Pointwise for LogSigmoid {
 /// Of `(x, delta)`: `delta` times the derivative of the log-sigmoid.
 #[derive(Clone, Debug)]
 pub struct LogSigmoidGrad;
+
+op!(LogSigmoidGrad "log_sigmoid_backward": [Float, Same] -> 1, AsComposite elementwise);
 
 impl Composite for LogSigmoidGrad {
     fn expand<M: Machine>(&self, [x, delta]: [Val<M>; 2]) -> [Val<M>; 1] {

@@ -1,5 +1,6 @@
 //! Arithmetic between tensors, and with a number.
 
+use super::structure::fits;
 use crate::meta::Meta;
 use crate::ops::Recip;
 use crate::ops::machine::{Machine, Signature, Val};
@@ -9,6 +10,8 @@ use crate::ops::rule::{Needs, Saved, Slope};
 /// `a + b`
 #[derive(Clone, Debug)]
 pub struct Add;
+
+op!(Add "add": [Number, Same] -> 1, AsBroadcasting broadcasting);
 
 impl Broadcasting for Add {
     fn needs(&self, _: usize) -> Needs {
@@ -23,6 +26,8 @@ impl Broadcasting for Add {
 /// `a - b`
 #[derive(Clone, Debug)]
 pub struct Sub;
+
+op!(Sub "sub": [Number, Same] -> 1, AsBroadcasting broadcasting);
 
 impl Broadcasting for Sub {
     fn needs(&self, _: usize) -> Needs {
@@ -43,6 +48,8 @@ impl Broadcasting for Sub {
 #[derive(Clone, Debug)]
 pub struct Mul;
 
+op!(Mul "mul": [Number, Same] -> 1, AsBroadcasting broadcasting);
+
 impl Broadcasting for Mul {
     fn needs(&self, arg: usize) -> Needs {
         Needs::input(1 - arg)
@@ -56,6 +63,8 @@ impl Broadcasting for Mul {
 /// `a / b`
 #[derive(Clone, Debug)]
 pub struct Div;
+
+op!(Div "div": [Number, Same] -> 1, AsBroadcasting broadcasting);
 
 impl Broadcasting for Div {
     fn needs(&self, arg: usize) -> Needs {
@@ -85,6 +94,8 @@ impl Broadcasting for Div {
 #[derive(Clone, Debug)]
 pub struct Remainder;
 
+op!(Remainder "remainder": [Number, Same] -> 1, AsBroadcasting);
+
 impl Broadcasting for Remainder {
     fn needs(&self, arg: usize) -> Needs {
         if arg == 0 { Needs::NOTHING } else { Needs::inputs(2) }
@@ -102,6 +113,8 @@ impl Broadcasting for Remainder {
 /// `a` to the power `b`.
 #[derive(Clone, Debug)]
 pub struct Pow;
+
+op!(Pow "powf": [Float, Same] -> 1, AsBroadcasting, work: Special, precision: Full);
 
 impl Broadcasting for Pow {
     fn needs(&self, arg: usize) -> Needs {
@@ -125,6 +138,8 @@ impl Broadcasting for Pow {
 /// `a` to the power `b`, which holds integers.
 #[derive(Clone, Debug)]
 pub struct PowInt;
+
+op!(PowInt "powi": [Number, Int] -> 1, AsBroadcasting, precision: Full);
 
 impl Broadcasting for PowInt {
     fn needs(&self, _: usize) -> Needs {
@@ -156,6 +171,8 @@ fn power_slope<M: Machine>(base: Val<M>, exponent: Val<M>) -> Val<M> {
 #[derive(Clone, Debug)]
 pub struct Atan2;
 
+op!(Atan2 "atan2": [Float, Same] -> 1, AsBroadcasting);
+
 impl Broadcasting for Atan2 {
     fn needs(&self, _: usize) -> Needs {
         Needs::inputs(2)
@@ -175,6 +192,8 @@ impl Broadcasting for Atan2 {
 #[derive(Clone, Debug)]
 pub struct AddScalar(pub f64);
 
+op!(AddScalar(value) "add_scalar": [Float] -> 1, AsPointwise);
+
 impl Pointwise for AddScalar {
     const NEEDS: Needs = Needs::NOTHING;
 
@@ -187,6 +206,8 @@ impl Pointwise for AddScalar {
 #[derive(Clone, Debug)]
 pub struct SubScalar(pub f64);
 
+op!(SubScalar(value) "sub_scalar": [Float] -> 1, AsPointwise);
+
 impl Pointwise for SubScalar {
     const NEEDS: Needs = Needs::NOTHING;
 
@@ -198,6 +219,8 @@ impl Pointwise for SubScalar {
 /// `x * c`
 #[derive(Clone, Debug)]
 pub struct MulScalar(pub f64);
+
+op!(MulScalar(value) "mul_scalar": [Number] -> 1, AsPointwise; |op, args| fits(op.0, args[0].dtype));
 
 impl Pointwise for MulScalar {
     const NEEDS: Needs = Needs::NOTHING;
@@ -215,6 +238,8 @@ impl Pointwise for MulScalar {
 #[derive(Clone, Debug)]
 pub struct DivScalar(pub f64);
 
+op!(DivScalar(value) "div_scalar": [Float] -> 1, AsPointwise);
+
 impl Pointwise for DivScalar {
     const NEEDS: Needs = Needs::NOTHING;
 
@@ -231,6 +256,8 @@ impl Pointwise for DivScalar {
 #[derive(Clone, Debug)]
 pub struct RemainderScalar(pub f64);
 
+op!(RemainderScalar(value) "remainder_scalar": [Float] -> 1, AsPointwise);
+
 impl Pointwise for RemainderScalar {
     const NEEDS: Needs = Needs::NOTHING;
 
@@ -242,6 +269,8 @@ impl Pointwise for RemainderScalar {
 /// `x` to the power `c`.
 #[derive(Clone, Debug)]
 pub struct PowScalar(pub f64);
+
+op!(PowScalar(value) "powf_scalar": [Float] -> 1, AsPointwise, precision: Full);
 
 impl Pointwise for PowScalar {
     const NEEDS: Needs = Needs::INPUT;
@@ -265,6 +294,8 @@ impl Pointwise for PowScalar {
 /// `-x`
 #[derive(Clone, Debug)]
 pub struct Neg;
+
+op!(Neg "neg": [Number] -> 1, AsPointwise);
 
 impl Pointwise for Neg {
     const NEEDS: Needs = Needs::NOTHING;

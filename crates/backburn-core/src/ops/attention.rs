@@ -3,12 +3,15 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use super::normalize::softmax_gradient;
-use crate::meta::{Inferred, Meta, Shape};
+use super::structure::{WRONG_COUNT, WRONG_RANK, WRONG_SHAPE, WRONG_TYPE, alike};
+use super::{Batch, Lane, Stacks, Structure};
+
+use crate::NodeId;
+use crate::meta::{DType, Inferred, Meta, Metas, Shape, require, within_limits};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::{Bilinear, General};
-use crate::ops::rule::{Gradient, Needs, Piece, Saved, Window};
-use crate::ops::{Matmul, OnMasks, Slice, Softmax, Span, Tanh};
+use crate::ops::rule::{Composite, Gradient, Needs, Piece, Saved, Sums, Window};
+use crate::ops::{Matmul, Slice, Softmax, SoftmaxGrad, Span, Tanh};
 
 const QUERY: usize = 0;
 const KEY: usize = 1;
@@ -29,6 +32,11 @@ pub struct Attention {
     pub has_mask: bool,
 }
 
+op! {
+    Attention { scale, softcap, causal, has_bias, has_mask } "attention": [Float, Same, Same] + more -> 1,
+    AsGeneral, work: Heavy, precision: Reduced, on_empty: Zeros
+}
+
 impl General for Attention {
     fn infer(&self, args: &[Meta]) -> Inferred {
         let [batch, heads, keys, size] = args[KEY].shape.try_dims()?;
@@ -38,8 +46,7 @@ impl General for Attention {
 
     /// The weights are as large as the square of the sequence, so they are computed again rather than saved.
     fn needs(&self, arg: usize) -> Needs {
-        let extras = BIAS..BIAS + usize::from(self.has_bias) + usize::from(self.has_mask);
-        let for_weights = extras.fold(Needs::inputs(2), |needs, extra| needs | Needs::input(extra));
+        let for_weights = (BIAS..self.operands()).fold(Needs::inputs(2), |needs, extra| needs | Needs::input(extra));
         if arg == VALUE { for_weights } else { for_weights | Needs::input(VALUE) }
     }
 
@@ -57,18 +64,35 @@ impl General for Attention {
     }
 
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
-        let wants_scores = at.wants(QUERY) || at.wants(KEY) || at.wants(BIAS);
-        let whole = Block {
-            query: at.arg(QUERY),
-            key: at.arg(KEY).widened(),
-            value: wants_scores.then(|| at.arg(VALUE).widened()),
-            bias: self.has_bias.then(|| at.arg(BIAS)),
-            mask: self.has_mask.then(|| at.arg(at.arity() - 1)),
+        let op = AttentionGrad { attention: self.clone(), wanted: [QUERY, KEY, VALUE, BIAS].map(|arg| at.wants(arg)) };
+        let operand = |arg| match arg {
+            // Only its shape is read, so it was not saved.
+            VALUE if !op.reads_value() => grad.zeros([1]).spread(at.shape(VALUE)),
+            _ => at.arg(arg),
         };
-        for place in self.places(at.metas()) {
-            let grad = grad.clone().narrow(2, place.queries.start, place.queries.len).widened();
-            self.pull_back_block(at, whole.cut(&place), grad, &place);
+        let mut operands: Vec<_> = (0..self.operands()).map(operand).collect();
+        operands.push(grad);
+        for (arg, gradient) in op.targets().zip(op.all_of(operands)) {
+            at.give(arg, |_| gradient);
         }
+    }
+}
+
+impl Structure for Attention {
+    fn check(&self, args: &[Meta]) -> Inferred<()> {
+        require(args.len() == self.operands(), WRONG_COUNT)?;
+        let (floats, mask) = args.split_at(args.len() - usize::from(self.has_mask));
+        alike(floats, BIAS + 1)?;
+        require(mask.iter().all(|mask| mask.dtype == DType::Bool), WRONG_TYPE)?;
+        require(args[..BIAS].iter().all(|arg| arg.shape.len() == 4), WRONG_RANK)?;
+        let scores = scores(args).shape;
+        within_limits(&scores)?;
+        require(args[BIAS..].iter().all(|extra| extra.shape.broadcasts_to(&scores)), WRONG_SHAPE)
+    }
+
+    fn batch<M: Machine>(&self, batch: Batch, args: &[Lane<M>]) -> Stacks<M> {
+        let have_one_batch = args.iter().all(|arg| arg.shape()[0] == args[0].shape()[0]);
+        if have_one_batch { batch.folding(self, args, args.len()) } else { None }
     }
 }
 
@@ -104,11 +128,11 @@ impl Place {
     }
 }
 
-/// The operands. The value is left out if only its own gradient is wanted.
+/// The operands, or their parts for one [`Place`].
 struct Block<M: Machine> {
     query: Val<M>,
     key: Val<M>,
-    value: Option<Val<M>>,
+    value: Val<M>,
     bias: Option<Val<M>>,
     mask: Option<Val<M>>,
 }
@@ -120,9 +144,9 @@ impl<M: Machine> Block<M> {
         Self {
             query: part(&self.query, place.queries).widened(),
             key: part(&self.key, place.keys),
-            value: self.value.as_ref().map(|value| part(value, place.keys)),
+            value: part(&self.value, place.keys),
             bias: self.bias.as_ref().map(|bias| slice(bias).of([bias.clone()]).widened()),
-            mask: self.mask.as_ref().map(|mask| OnMasks(slice(mask)).of([mask.clone()])),
+            mask: self.mask.as_ref().map(|mask| slice(mask).of([mask.clone()])),
         }
     }
 }
@@ -130,18 +154,31 @@ impl<M: Machine> Block<M> {
 impl Attention {
     /// The op from simpler ones, for backends whose kernel is not known to compute this function. It holds the scores
     /// of one block of queries at a time.
-    pub fn formula<M: Machine>(&self, mut args: Vec<Val<M>>) -> Val<M> {
+    pub fn formula<M: Machine>(&self, args: Vec<Val<M>>) -> Val<M> {
         let metas: Vec<Meta> = args.iter().map(Val::meta).collect();
-        let (mask, bias) = (args.pop_if(|_| self.has_mask), args.pop_if(|_| self.has_bias));
-        let [query, key, value] = [QUERY, KEY, VALUE].map(|arg| args[arg].clone());
-        let whole = Block { query, key: key.widened(), value: Some(value.widened()), bias, mask };
+        let whole = self.whole(args);
         let attend = |place: Place| {
             let Block { query, key, value, bias, mask } = whole.cut(&place);
             let (scores, _) = self.scores(query * self.scale(&metas), key);
             let weights = self.weights(scores, bias, mask, place.head_start);
-            weights.matmul(value.expect("it was given above")).cast(metas[QUERY].dtype)
+            weights.matmul(value).cast(metas[QUERY].dtype)
         };
         Val::cat(self.places(&metas).map(attend).collect(), 2)
+    }
+
+    /// The place of the bias among the operands, if there is one.
+    pub(crate) fn bias(&self) -> Option<usize> {
+        self.has_bias.then_some(BIAS)
+    }
+
+    fn operands(&self) -> usize {
+        BIAS + usize::from(self.has_bias) + usize::from(self.has_mask)
+    }
+
+    fn whole<M: Machine>(&self, mut args: Vec<Val<M>>) -> Block<M> {
+        let (mask, bias) = (args.pop_if(|_| self.has_mask), args.pop_if(|_| self.has_bias));
+        let [query, key, value] = [(); 3].map(|()| args.remove(0));
+        Block { query, key: key.widened(), value: value.widened(), bias, mask }
     }
 
     fn places(&self, args: &[Meta]) -> impl Iterator<Item = Place> + use<> {
@@ -165,39 +202,6 @@ impl Attention {
         let Some(cap) = self.softcap else { return (scores, None) };
         let capped = Tanh.of([scores / cap]);
         (capped.clone() * cap, Some(capped))
-    }
-
-    fn pull_back_block<M: Machine>(&self, at: &mut Saved<M>, block: Block<M>, grad: Val<M>, place: &Place) {
-        let Block { query, key, value, bias, mask } = block;
-        let scale = self.scale(at.metas());
-        let query = query * scale;
-        let (scores, capped) = self.scores(query.clone(), key.clone());
-        let weights = self.weights(scores, bias, mask, place.head_start);
-
-        let for_keys = |grad: Val<M>, like: &Meta| {
-            grad.sum_to(&like.shape.with(2, place.keys.len)).cast(like.dtype).resize(2, like.shape[2])
-        };
-        let within = |grad: Val<M>, like: &Meta, spans: Arc<[Span]>| {
-            let values = grad.sum_to(&spans.iter().map(|span| span.len).collect()).cast(like.dtype);
-            if values.shape() == like.shape {
-                values.into()
-            } else {
-                Gradient::from(Piece::Window(Window { spans, values }))
-            }
-        };
-        at.give(VALUE, |at| for_keys(weights.clone().transposed().matmul(grad.clone()), at.meta(VALUE)));
-        let Some(value) = value else { return };
-
-        let mut grad = softmax_gradient(weights, grad.matmul(value.transposed()), 3);
-        at.give(BIAS, |at| within(grad.clone(), at.meta(BIAS), place.among_scores(at.shape(BIAS))));
-        if let Some(capped) = capped {
-            grad = grad * (1.0 - capped.square());
-        }
-        at.give(KEY, |at| for_keys(grad.clone().transposed().matmul(query), at.meta(KEY)));
-        at.give(QUERY, |at| {
-            let spans = Span::along(at.shape(QUERY), 2, place.queries.start, place.queries.len);
-            within(grad.matmul(key) * scale, at.meta(QUERY), spans)
-        });
     }
 
     fn weights<M: Machine>(
@@ -228,5 +232,89 @@ impl Attention {
         let shares = (scores - highest.clone().zero_where(highest.equals(f64::NEG_INFINITY))).exp();
         let total = shares.clone().sum_dim(3).zeros_as(1.0);
         shares / total
+    }
+}
+
+/// Of the operands of [`Attention`] and `grad`: the gradients of those among query, key, value and bias that are wanted.
+#[derive(Clone, Debug)]
+pub struct AttentionGrad {
+    pub attention: Attention,
+    pub wanted: [bool; 4],
+}
+
+op! {
+    AttentionGrad "attention_backward" unstored: [Float, Same, Same] + more -> _, AsComposite looped, work: Heavy;
+    |_, _| Ok(())
+}
+
+impl Composite for AttentionGrad {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        Ok(self.targets().map(|arg| args[arg].clone()).collect())
+    }
+
+    fn expand<M: Machine>(&self, mut args: Vec<Val<M>>) -> Vec<Val<M>> {
+        let grad = args.pop().expect("the last operand");
+        let metas: Vec<Meta> = args.iter().map(Val::meta).collect();
+        let (whole, first, mut sums) = (self.attention.whole(args), NodeId::reserve(BIAS + 1), Sums::new());
+        for place in self.attention.places(&metas) {
+            let grad = grad.clone().narrow(2, place.queries.start, place.queries.len).widened();
+            let mut add = |arg: usize, gradient| sums.add(first.plus(arg), &metas[arg], gradient);
+            self.pull_back_block(&metas, whole.cut(&place), grad, &place, &mut add);
+        }
+        drop((whole, grad));
+        self.targets()
+            .map(|arg| sums.take(first.plus(arg)).expect("a rule runs only on results that are not empty"))
+            .collect()
+    }
+}
+
+impl AttentionGrad {
+    fn targets(&self) -> impl Iterator<Item = usize> {
+        (QUERY..=BIAS).filter(|&arg| self.wanted[arg])
+    }
+
+    fn reads_value(&self) -> bool {
+        self.targets().any(|arg| arg != VALUE)
+    }
+
+    fn pull_back_block<M: Machine>(
+        &self,
+        metas: &[Meta],
+        Block { query, key, value, bias, mask }: Block<M>,
+        grad: Val<M>,
+        place: &Place,
+        add: &mut dyn FnMut(usize, Gradient<M>),
+    ) {
+        let scale = self.attention.scale(metas);
+        let query = query * scale;
+        let (scores, capped) = self.attention.scores(query.clone(), key.clone());
+        let weights = self.attention.weights(scores, bias, mask, place.head_start);
+        let for_keys = |grad: Val<M>, like: &Meta| {
+            grad.sum_to(&like.shape.with(2, place.keys.len)).cast(like.dtype).resize(2, like.shape[2]).into()
+        };
+        let within = |grad: Val<M>, like: &Meta, spans: Arc<[Span]>| {
+            let values = grad.sum_to(&Span::lens(&spans)).cast(like.dtype);
+            if values.shape() == like.shape { values.into() } else { Piece::Window(Window { spans, values }).into() }
+        };
+        if self.wanted[VALUE] {
+            add(VALUE, for_keys(weights.clone().transposed().matmul(grad.clone()), &metas[VALUE]));
+        }
+        if !self.reads_value() {
+            return;
+        }
+        let mut grad = SoftmaxGrad(3).of([weights, grad.matmul(value.transposed())]);
+        if self.wanted[BIAS] {
+            add(BIAS, within(grad.clone(), &metas[BIAS], place.among_scores(&metas[BIAS].shape)));
+        }
+        if let Some(capped) = capped {
+            grad = grad * (1.0 - capped.square());
+        }
+        if self.wanted[KEY] {
+            add(KEY, for_keys(grad.clone().transposed().matmul(query), &metas[KEY]));
+        }
+        if self.wanted[QUERY] {
+            let spans = Span::along(&metas[QUERY].shape, 2, place.queries.start, place.queries.len);
+            add(QUERY, within(grad.matmul(key) * scale, &metas[QUERY], spans));
+        }
     }
 }

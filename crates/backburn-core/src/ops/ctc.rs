@@ -6,7 +6,8 @@
 
 use alloc::vec::Vec;
 
-use crate::meta::{Inferred, Meta};
+use super::structure::{WRONG_SHAPE, gives};
+use crate::meta::{Inferred, Meta, require};
 use crate::ops::Softmax;
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::General;
@@ -20,6 +21,15 @@ const IMPOSSIBLE: f64 = -1e30;
 #[derive(Clone, Debug)]
 pub struct CtcLoss {
     pub blank: usize,
+}
+
+op! {
+    CtcLoss { blank } "ctc_loss": [Float, Int, Int, Int] -> 1, AsGeneral looped, work: Heavy, precision: Full;
+    |op, args| {
+        let ([_, batch, classes], [targets, _]) = (args[0].shape.try_dims()?, args[1].shape.try_dims()?);
+        require(targets == batch && args[2..].iter().all(|lengths| *lengths.shape == [batch]), WRONG_SHAPE)?;
+        require(op.blank < classes, "the blank must be one of the classes")
+    }
 }
 
 impl General for CtcLoss {
@@ -42,6 +52,11 @@ impl General for CtcLoss {
 #[derive(Clone, Debug)]
 pub struct CtcLossGrad(pub CtcLoss);
 
+op! {
+    CtcLossGrad(loss) "ctc_loss_backward": [Float, Int, Int, Int, Same] -> 1, AsComposite looped;
+    |op, args| gives(&op.0, &args[..4], &args[4])
+}
+
 impl Composite for CtcLossGrad {
     /// Minus the probability that a path emits each class in each frame.
     fn expand<M: Machine>(&self, [log_probs, targets, frames, labels, grad]: [Val<M>; 5]) -> [Val<M>; 1] {
@@ -58,7 +73,7 @@ impl Composite for CtcLossGrad {
         let skip = barred(!classes.clone().differs_from(classes.clone().shift(2, 2, -1.0)));
         let start = barred(log_probs.positions(&states, 2).above(1.0));
         let end = barred((past_end + 0.5).abs().above(1.0));
-        let classes = classes.to_index().expand_indices(states.with(0, steps));
+        let classes = classes.to_index().expand(states.with(0, steps));
         let emissions = log_probs.clone().gather(2, classes.clone());
         let frames_left = per_item(frames) - log_probs.positions(&shape, 0);
 

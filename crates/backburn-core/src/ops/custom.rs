@@ -61,6 +61,8 @@ pub struct Definition {
 #[derive(Clone)]
 pub struct Custom(pub Arc<Definition>, Arc<Lock<Metas>>);
 
+op!(Custom "custom" unstored: [Float] + more -> _, Own looped, work: Heavy, precision: Given; |_, _| Ok(()));
+
 impl fmt::Debug for Custom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.name)

@@ -4,7 +4,8 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::sampling::Sampler;
-use crate::meta::{Inferred, Meta};
+use super::structure::{WRONG_COUNT, WRONG_SHAPE, alike, gives};
+use crate::meta::{Inferred, Meta, Metas, product, require};
 use crate::ops::Sliding;
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::{General, bias_gradient};
@@ -19,10 +20,31 @@ pub struct DeformConv {
     pub has_mask: bool,
 }
 
+op! {
+    DeformConv { sliding, weight_groups, offset_groups, has_mask } "deform_conv2d": [Float, Same, Same] + more -> 1,
+    AsGeneral looped, work: Heavy, precision: Full;
+    |op, args| op.check_operands(args)
+}
+
 impl DeformConv {
     /// The number of operands before the bias.
     pub fn factors(&self) -> usize {
         3 + usize::from(self.has_mask)
+    }
+
+    fn check_operands(&self, args: &[Meta]) -> Inferred<()> {
+        require(args.len() >= self.factors(), WRONG_COUNT)?;
+        alike(args, self.factors() + 1)?;
+        let (x, [filters, depth, height, width]) = (&args[0].shape, args[2].shape.try_dims()?);
+        self.sliding.check(x, &[height, width])?;
+        let divides = |groups: usize, channels: usize| groups > 0 && channels.is_multiple_of(groups);
+        let has_groups = divides(self.weight_groups, filters) && divides(self.offset_groups, x[1]);
+        let fits = has_groups && product([depth, self.weight_groups])? == x[1];
+        require(fits, "the channels must fit the weight and the groups")?;
+        let (places, taps) = (self.sliding.places(x, &[height, width])?, product([self.offset_groups, height, width])?);
+        require(args[1].shape == places.with(1, 2 * taps), WRONG_SHAPE)?;
+        require(!self.has_mask || args[3].shape == places.with(1, taps), WRONG_SHAPE)?;
+        require(args[self.factors()..].iter().all(|bias| *bias.shape == [filters]), WRONG_SHAPE)
     }
 }
 
@@ -55,7 +77,19 @@ impl General for DeformConv {
 #[derive(Clone, Debug)]
 pub struct DeformConvGrad(pub DeformConv);
 
+op! {
+    DeformConvGrad(conv) "deform_conv2d_backward": [Float, Same, Same, Same] + more -> _, AsComposite looped;
+    |op, args| {
+        require(args.len() == op.0.factors() + 1, WRONG_COUNT)?;
+        gives(&op.0, &args[..op.0.factors()], &args[op.0.factors()])
+    }
+}
+
 impl Composite for DeformConvGrad {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        Ok(args[..self.0.factors()].into())
+    }
+
     /// The op is `weight` times a matrix of masked samples. Offset groups are folded into the batch.
     fn expand<M: Machine>(&self, args: Vec<Val<M>>) -> Vec<Val<M>> {
         let DeformConv { sliding, weight_groups, offset_groups, has_mask } = &self.0;

@@ -12,6 +12,8 @@ use crate::ops::rule::{Needs, Saved, Slope};
 #[derive(Clone, Debug)]
 pub struct Recip;
 
+op!(Recip "recip": [Float] -> 1, AsPointwise, precision: Full);
+
 impl Pointwise for Recip {
     const NEEDS: Needs = Needs::OUTPUT;
 
@@ -29,6 +31,8 @@ impl Pointwise for Recip {
 #[derive(Clone, Debug)]
 pub struct Sqrt;
 
+op!(Sqrt "sqrt": [Float] -> 1, AsPointwise);
+
 impl Pointwise for Sqrt {
     const NEEDS: Needs = Needs::OUTPUT;
 
@@ -44,6 +48,8 @@ impl Pointwise for Sqrt {
 /// `e^x`
 #[derive(Clone, Debug)]
 pub struct Exp;
+
+op!(Exp "exp": [Float] -> 1, AsPointwise, work: Exponential, precision: Full);
 
 impl Pointwise for Exp {
     const NEEDS: Needs = Needs::OUTPUT;
@@ -61,6 +67,8 @@ impl Pointwise for Exp {
 #[derive(Clone, Debug)]
 pub struct Log;
 
+op!(Log "log": [Float] -> 1, AsPointwise, work: Exponential, precision: Full);
+
 impl Pointwise for Log {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -76,6 +84,8 @@ impl Pointwise for Log {
 /// `ln(1 + x)`
 #[derive(Clone, Debug)]
 pub struct Log1p;
+
+op!(Log1p "log1p": [Float] -> 1, AsPointwise, precision: Full);
 
 impl Pointwise for Log1p {
     const NEEDS: Needs = Needs::INPUT;
@@ -93,6 +103,8 @@ impl Pointwise for Log1p {
 #[derive(Clone, Debug)]
 pub struct Erf;
 
+op!(Erf "erf": [Float] -> 1, AsPointwise, work: Special);
+
 impl Pointwise for Erf {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -104,6 +116,8 @@ impl Pointwise for Erf {
 /// The sine.
 #[derive(Clone, Debug)]
 pub struct Sin;
+
+op!(Sin "sin": [Float] -> 1, AsPointwise, work: Exponential);
 
 impl Pointwise for Sin {
     const NEEDS: Needs = Needs::INPUT;
@@ -117,6 +131,8 @@ impl Pointwise for Sin {
 #[derive(Clone, Debug)]
 pub struct Cos;
 
+op!(Cos "cos": [Float] -> 1, AsPointwise, work: Exponential);
+
 impl Pointwise for Cos {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -128,6 +144,8 @@ impl Pointwise for Cos {
 /// The tangent.
 #[derive(Clone, Debug)]
 pub struct Tan;
+
+op!(Tan "tan": [Float] -> 1, AsPointwise, precision: Full);
 
 impl Pointwise for Tan {
     const NEEDS: Needs = Needs::OUTPUT;
@@ -145,6 +163,8 @@ impl Pointwise for Tan {
 #[derive(Clone, Debug)]
 pub struct Sinh;
 
+op!(Sinh "sinh": [Float] -> 1, AsPointwise, precision: Full);
+
 impl Pointwise for Sinh {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -160,6 +180,8 @@ impl Pointwise for Sinh {
 /// The hyperbolic cosine.
 #[derive(Clone, Debug)]
 pub struct Cosh;
+
+op!(Cosh "cosh": [Float] -> 1, AsPointwise, precision: Full);
 
 impl Pointwise for Cosh {
     const NEEDS: Needs = Needs::INPUT;
@@ -177,6 +199,8 @@ impl Pointwise for Cosh {
 #[derive(Clone, Debug)]
 pub struct Tanh;
 
+op!(Tanh "tanh": [Float] -> 1, AsPointwise, work: Special);
+
 impl Pointwise for Tanh {
     const NEEDS: Needs = Needs::OUTPUT;
 
@@ -188,6 +212,8 @@ impl Pointwise for Tanh {
 /// The inverse sine.
 #[derive(Clone, Debug)]
 pub struct Asin;
+
+op!(Asin "asin": [Float] -> 1, AsPointwise, precision: Full);
 
 impl Pointwise for Asin {
     const NEEDS: Needs = Needs::INPUT;
@@ -205,6 +231,8 @@ impl Pointwise for Asin {
 #[derive(Clone, Debug)]
 pub struct Acos;
 
+op!(Acos "acos": [Float] -> 1, AsPointwise, precision: Full);
+
 impl Pointwise for Acos {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -221,6 +249,8 @@ impl Pointwise for Acos {
 #[derive(Clone, Debug)]
 pub struct Atan;
 
+op!(Atan "atan": [Float] -> 1, AsPointwise);
+
 impl Pointwise for Atan {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -232,6 +262,8 @@ impl Pointwise for Atan {
 /// The inverse hyperbolic sine.
 #[derive(Clone, Debug)]
 pub struct Asinh;
+
+op!(Asinh "asinh": [Float] -> 1, AsPointwise);
 
 impl Pointwise for Asinh {
     const NEEDS: Needs = Needs::OUTPUT;
@@ -245,6 +277,8 @@ impl Pointwise for Asinh {
 /// The inverse hyperbolic cosine.
 #[derive(Clone, Debug)]
 pub struct Acosh;
+
+op!(Acosh "acosh": [Float] -> 1, AsPointwise, precision: Full);
 
 impl Pointwise for Acosh {
     const NEEDS: Needs = Needs::OUTPUT;
@@ -261,6 +295,8 @@ impl Pointwise for Acosh {
 /// The inverse hyperbolic tangent.
 #[derive(Clone, Debug)]
 pub struct Atanh;
+
+op!(Atanh "atanh": [Float] -> 1, AsPointwise, precision: Full);
 
 impl Pointwise for Atanh {
     const NEEDS: Needs = Needs::INPUT;
@@ -283,6 +319,8 @@ fn one_minus_square<M: Machine>(x: Val<M>) -> Val<M> {
 #[derive(Clone, Debug)]
 pub struct Abs;
 
+op!(Abs "abs": [Number] -> 1, AsPointwise);
+
 impl Pointwise for Abs {
     const NEEDS: Needs = Needs::INPUT;
 
@@ -294,10 +332,12 @@ impl Pointwise for Abs {
 
 /// Step functions stay in the graph, with a gradient of zero even at their jumps.
 macro_rules! steps {
-    ($($(#[$doc:meta])+ $op:ident;)+) => {$(
+    ($($(#[$doc:meta])+ $op:ident $name:literal: $kind:ident;)+) => {$(
         $(#[$doc])+
         #[derive(Clone, Debug)]
         pub struct $op;
+
+        op!($op $name: [$kind] -> 1, AsPointwise);
 
         impl Pointwise for $op {
             const NEEDS: Needs = Needs::NOTHING;
@@ -311,13 +351,13 @@ macro_rules! steps {
 
 steps! {
     /// -1, 0 or 1.
-    Sign;
+    Sign "sign": Number;
     /// The nearest integer.
-    Round;
+    Round "round": Float;
     /// The nearest integer below.
-    Floor;
+    Floor "floor": Float;
     /// The nearest integer above.
-    Ceil;
+    Ceil "ceil": Float;
     /// The nearest integer toward zero.
-    Trunc;
+    Trunc "trunc": Float;
 }

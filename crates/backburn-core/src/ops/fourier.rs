@@ -5,7 +5,8 @@
 
 use smallvec::smallvec;
 
-use crate::meta::{Inferred, Meta, Metas};
+use super::structure::WRONG_SHAPE;
+use crate::meta::{Inferred, Meta, Metas, require};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::{General, jointly_linear, only};
 use crate::ops::rule::{Needs, Rule, Saved, Slots};
@@ -15,6 +16,12 @@ use crate::ops::rule::{Needs, Rule, Saved, Slots};
 pub struct Rfft {
     pub dim: usize,
     pub len: usize,
+}
+
+op! {
+    Rfft { dim, len } "rfft": [Float] -> 2,
+    Own along dim, work: Heavy, precision: Full, on_empty: Zeros, lengths: Shape;
+    |op, _| require(op.len > 0, "the signal must not be empty")
 }
 
 impl Rule for Rfft {
@@ -49,6 +56,12 @@ impl Rule for Rfft {
 pub struct Irfft {
     pub dim: usize,
     pub len: usize,
+}
+
+op! {
+    Irfft { dim, len } "irfft": [Float, Same] -> 1,
+    AsGeneral along dim, work: Heavy, precision: Full, on_empty: Zeros, lengths: Shape;
+    |op, args| require(op.len > 0 && args[1].shape == args[0].shape, WRONG_SHAPE)
 }
 
 impl General for Irfft {

@@ -1,7 +1,8 @@
 //! Sampling an image at the points of a grid.
 
 use super::sampling::{Sampler, pixel_indices};
-use crate::meta::{Inferred, Meta};
+use super::structure::WRONG_SHAPE;
+use crate::meta::{Inferred, Meta, require};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::General;
 use crate::ops::rule::{Needs, Saved};
@@ -21,6 +22,15 @@ pub struct GridSample {
     pub nearest: bool,
     pub outside: Outside,
     pub align_corners: bool,
+}
+
+op! {
+    GridSample { nearest, outside, align_corners } "grid_sample_2d": [Float, Same] -> 1,
+    AsGeneral folded, work: Heavy, precision: Full, on_empty: Zeros;
+    |_, args| {
+        let ([images, _, height, width], [grids, _, _, axes]) = (args[0].shape.try_dims()?, args[1].shape.try_dims()?);
+        require(images == grids && axes == 2 && height.min(width) > 0, WRONG_SHAPE)
+    }
 }
 
 impl General for GridSample {

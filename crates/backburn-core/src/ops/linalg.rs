@@ -1,5 +1,8 @@
 //! Matrix and vector products.
 
+use super::batch::{shares_weights, stacked};
+use super::structure::{WRONG_RANK, WRONG_SHAPE, alike};
+use super::{Batch, Lane, Stacks, Structure};
 use crate::meta::{DType, Inferred, Meta, Shape, require};
 use crate::ops::Dequantize;
 use crate::ops::machine::{Machine, Signature, Val};
@@ -9,6 +12,8 @@ use crate::ops::rule::{Gradient, Piece};
 /// The matrix product over the last two axes. The axes before them broadcast.
 #[derive(Clone, Debug)]
 pub struct Matmul;
+
+op!(Matmul "matmul": [Number, Same] -> 1, AsBilinear, precision: Reduced);
 
 impl Matmul {
     /// The entries of a weight from which adding up its gradients costs more than keeping track of their factors.
@@ -49,9 +54,39 @@ impl Bilinear for Matmul {
     }
 }
 
+impl Structure for Matmul {
+    fn check(&self, args: &[Meta]) -> Inferred<()> {
+        require(args[1].shape.len() == args[0].shape.len(), WRONG_RANK)
+    }
+
+    fn batch<M: Machine>(&self, batch: Batch, args: &[Lane<M>]) -> Stacks<M> {
+        stacked(batched_product(batch, &args[0], &args[1]))
+    }
+}
+
+fn batched_product<M: Machine>(batch: Batch, left: &Lane<M>, right: &Lane<M>) -> Val<M> {
+    let shape = right.shape();
+    let (matrices, _) = shape.split_counts(shape.len() - 2);
+    match (left.is_shared(), right.is_shared()) {
+        (true, true) => batch.stack(&Lane::Shared(left.value().matmul(right.value()))),
+        (false, true) if matrices == 1 => {
+            let result = left.shape().with(shape.last_dim(), shape[shape.last_dim()]);
+            left.value().rows().matmul(right.value().rows()).reshape(batch.shape(&result))
+        }
+        // The gradient of a weight for one row. A product kernel would be called for each sample.
+        _ if shape[shape.len() - 2] == 1 => right.raised() * left.raised(),
+        _ => left.raised().matmul(right.raised()),
+    }
+}
+
 /// A matrix product of which one operand is quantized. That operand is saved as it is, and gets no gradient.
 #[derive(Clone, Debug)]
 pub struct QuantizedMatmul;
+
+op! {
+    QuantizedMatmul "q_matmul" unstored: [Float, Quantized] -> 1, AsBilinear looped, precision: Given, on_empty: Kernel;
+    |_, _| Ok(())
+}
 
 impl Bilinear for QuantizedMatmul {
     fn infer(&self, args: &[Meta]) -> Inferred {
@@ -76,6 +111,8 @@ impl Bilinear for QuantizedMatmul {
 #[derive(Clone, Debug)]
 pub struct Linear;
 
+op!(Linear "linear": [Float, Same] + more -> 1, AsBilinear, precision: Reduced, on_empty: Kernel);
+
 impl Bilinear for Linear {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Matmul.infer(args)
@@ -95,9 +132,29 @@ impl Bilinear for Linear {
     }
 }
 
+impl Structure for Linear {
+    fn check(&self, args: &[Meta]) -> Inferred<()> {
+        alike(args, 3)?;
+        let weight = &args[1].shape;
+        require(weight.len() <= args[0].shape.len() && weight.iter().rev().skip(2).all(|&len| len == 1), WRONG_SHAPE)?;
+        require(args[2..].iter().all(|bias| [1, weight[weight.last_dim()]].contains(&bias.shape.count())), WRONG_SHAPE)
+    }
+
+    fn batch<M: Machine>(&self, batch: Batch, args: &[Lane<M>]) -> Stacks<M> {
+        if shares_weights(args) {
+            return batch.folding(self, args, 1);
+        }
+        let padded = |lane: &Lane<M>| lane.reshaped(&lane.shape().padded_to(args[0].shape().len()));
+        let product = batched_product(batch, &args[0], &padded(&args[1]));
+        stacked(args[2..].iter().fold(product, |product, bias| product + padded(bias).raised()))
+    }
+}
+
 /// Of the matrices `(grad, weight)`: `grad` times the transposed `weight`.
 #[derive(Clone, Debug)]
 pub struct LinearInputGrad;
+
+op!(LinearInputGrad "linear_x_backward": [Float, Same] -> 1, AsBilinear);
 
 impl Bilinear for LinearInputGrad {
     fn infer(&self, args: &[Meta]) -> Inferred {
@@ -117,10 +174,31 @@ impl Bilinear for LinearInputGrad {
     }
 }
 
+impl Structure for LinearInputGrad {
+    fn check(&self, args: &[Meta]) -> Inferred<()> {
+        require(args[0].shape.try_dims::<2>()?[1] == args[1].shape.try_dims::<2>()?[1], WRONG_SHAPE)
+    }
+
+    fn batch<M: Machine>(&self, batch: Batch, args: &[Lane<M>]) -> Stacks<M> {
+        if shares_weights(args) {
+            return batch.folding(self, args, 1);
+        }
+        stacked(batched_product(batch, &args[0], &Lane::Stacked(args[1].value().transposed())))
+    }
+}
+
 /// The cross product of the 3-vectors along an axis. The other axes broadcast.
 #[derive(Clone, Debug)]
 pub struct Cross {
     pub dim: usize,
+}
+
+op! {
+    Cross { dim } "cross": [Float, Same] -> 1, AsBilinear along dim, work: Arithmetic;
+    |op, args| {
+        require(args[1].shape.len() == args[0].shape.len(), WRONG_RANK)?;
+        require(args.iter().all(|arg| arg.shape[op.dim] == 3), WRONG_SHAPE)
+    }
 }
 
 impl Bilinear for Cross {

@@ -1,5 +1,6 @@
 //! Ops that pass on some elements and replace the others.
 
+use super::structure::fits;
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::families::{Broadcasting, Pointwise};
 use crate::ops::rule::{Needs, Saved, Slope};
@@ -10,6 +11,8 @@ pub struct Clamp {
     pub min: Option<f64>,
     pub max: Option<f64>,
 }
+
+op!(Clamp { min, max } "clamp": [Float] -> 1, AsPointwise);
 
 impl Pointwise for Clamp {
     const NEEDS: Needs = Needs::INPUT;
@@ -30,6 +33,8 @@ impl Pointwise for Clamp {
 /// Of `(x, mask)`: a number where the mask is set, and `x` elsewhere.
 #[derive(Clone, Debug)]
 pub struct MaskFill(pub f64);
+
+op!(MaskFill(value) "mask_fill": [Any, Mask] -> 1, AsBroadcasting; |op, args| fits(op.0, args[0].dtype));
 
 impl Broadcasting for MaskFill {
     fn needs(&self, _: usize) -> Needs {
@@ -52,6 +57,8 @@ impl Broadcasting for MaskFill {
 /// Of `(x, mask, other)`: `other` where the mask is set, and `x` elsewhere.
 #[derive(Clone, Debug)]
 pub struct MaskWhere;
+
+op!(MaskWhere "mask_where": [Any, Mask, Same] -> 1, AsBroadcasting);
 
 impl Broadcasting for MaskWhere {
     fn needs(&self, _: usize) -> Needs {

@@ -1,4 +1,4 @@
-//! The ops. Each is a struct of attributes with its rule beside it; one table lists them all.
+//! The ops. Each is a struct of attributes with its facts and its rule beside it; one table lists them all.
 //!
 //! [`machine`] and [`rule`] are part of this module, because the three are defined in terms of each other: a machine runs
 //! every op, and an op's rule runs on any machine.
@@ -8,12 +8,20 @@
 // Attributes are described by the op that holds them.
 #![allow(missing_docs)]
 
+#[macro_use]
+pub(crate) mod attributes;
+#[macro_use]
+mod facts;
+#[macro_use]
+mod structure;
+
 pub mod machine;
 pub mod rule;
 
 mod activation;
 mod arithmetic;
 mod attention;
+mod batch;
 mod conv;
 mod cost;
 mod ctc;
@@ -36,6 +44,7 @@ mod sampling;
 mod scan;
 mod shape;
 mod slice;
+mod sources;
 mod table;
 mod transfer;
 mod windows;
@@ -43,6 +52,7 @@ mod windows;
 pub use activation::*;
 pub use arithmetic::*;
 pub use attention::*;
+pub use batch::{Batch, Lane, Stacks};
 pub use conv::*;
 pub use cost::Cost;
 pub(crate) use cost::cost_of;
@@ -51,6 +61,7 @@ pub use custom::*;
 pub use deform::*;
 pub use discrete::*;
 pub use elementary::*;
+pub use facts::*;
 pub use fourier::*;
 pub use grid::*;
 pub use index::*;
@@ -64,7 +75,9 @@ pub use resample::*;
 pub use scan::*;
 pub use shape::*;
 pub use slice::*;
+pub use sources::*;
+pub use structure::Structure;
 pub use table::{Machine, Op, OpKind};
-pub(crate) use table::{Recorded, each_op, each_signature};
+pub(crate) use table::{Recorded, each_op, each_rule};
 pub use transfer::*;
 pub use windows::*;

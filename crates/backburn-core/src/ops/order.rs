@@ -1,6 +1,6 @@
 //! Ops that depend on the order of the elements: extremes, sorting and top-k.
 
-use crate::meta::{Inferred, Meta};
+use crate::meta::{Inferred, Meta, require};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::{General, Selection};
 use crate::ops::rule::{Gradient, Needs, Saved};
@@ -8,6 +8,8 @@ use crate::ops::rule::{Gradient, Needs, Saved};
 /// The largest element.
 #[derive(Clone, Debug)]
 pub struct Max;
+
+op!(Max "max": [Float] -> 1, AsGeneral looped; |_, _| Ok(()));
 
 impl General for Max {
     fn infer(&self, args: &[Meta]) -> Inferred {
@@ -27,6 +29,8 @@ impl General for Max {
 #[derive(Clone, Debug)]
 pub struct Min;
 
+op!(Min "min": [Float] -> 1, AsGeneral looped; |_, _| Ok(()));
+
 impl General for Min {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Max.infer(args)
@@ -44,6 +48,8 @@ impl General for Min {
 /// The largest absolute value.
 #[derive(Clone, Debug)]
 pub struct MaxAbs;
+
+op!(MaxAbs "max_abs": [Float] -> 1, AsGeneral looped; |_, _| Ok(()));
 
 impl General for MaxAbs {
     fn infer(&self, args: &[Meta]) -> Inferred {
@@ -74,6 +80,8 @@ fn split_among_ties<M: Machine>(x: Val<M>, extreme: Val<M>, grad: Val<M>) -> Val
 #[derive(Clone, Debug)]
 pub struct MaxAbsDim(pub usize);
 
+op!(MaxAbsDim(dim) "max_abs_dim": [Float] -> 1, AsGeneral along dim, on_empty: Zeros);
+
 impl General for MaxAbsDim {
     fn infer(&self, args: &[Meta]) -> Inferred {
         args[0].resized(self.0, 1)
@@ -95,6 +103,8 @@ impl General for MaxAbsDim {
 #[derive(Clone, Debug)]
 pub struct MaxDim(pub usize);
 
+op!(MaxDim(dim) "max_dim": [Number] -> 2, AsSelection along dim);
+
 impl Selection for MaxDim {
     fn dim(&self) -> usize {
         self.0
@@ -108,6 +118,8 @@ impl Selection for MaxDim {
 /// The minimum along an axis, and its position.
 #[derive(Clone, Debug)]
 pub struct MinDim(pub usize);
+
+op!(MinDim(dim) "min_dim": [Number] -> 2, AsSelection along dim);
 
 impl Selection for MinDim {
     fn dim(&self) -> usize {
@@ -126,6 +138,8 @@ pub struct Sort {
     pub descending: bool,
 }
 
+op!(Sort { dim, descending } "sort": [Number] -> 2, AsSelection along dim, work: Heavy);
+
 impl Selection for Sort {
     fn dim(&self) -> usize {
         self.dim
@@ -141,6 +155,11 @@ impl Selection for Sort {
 pub struct TopK {
     pub dim: usize,
     pub k: usize,
+}
+
+op! {
+    TopK { dim, k } "topk": [Float] -> 2, AsSelection along dim, work: Heavy, lengths: Count;
+    |op, args| require(op.k <= args[0].shape[op.dim], "the axis must have as many entries as are picked")
 }
 
 impl Selection for TopK {

@@ -70,13 +70,13 @@ fn through_log_softmax<M: Machine>(op: &LogSoftmax, at: &mut Saved<M>, picks: Lo
 fn through_reshape<M: Machine>(at: &mut Saved<M>, Lookup { indices, values, .. }: Lookup<M>) {
     let dim = at.shape(0).last_dim();
     let picked = at.shape(0).with(dim, 1);
-    at.give(0, |_| Gradient::elements(dim, indices.reshape_indices(&picked), values.reshape(picked)));
+    at.give(0, |_| Gradient::elements(dim, indices.reshape(&picked), values.reshape(picked)));
 }
 
 /// Each row of the gradient has one entry, so it meets one column of the weight.
 fn through_product<M: Machine>(at: &mut Saved<M>, Lookup { indices, values, .. }: Lookup<M>) {
     let rows = values.shape().count();
-    let (columns, values) = (indices.reshape_indices([rows]), values.reshape([rows, 1]));
+    let (columns, values) = (indices.reshape([rows]), values.reshape([rows, 1]));
     let as_columns = |like: &Meta, layers: Val<M>| {
         let dim = like.shape.last_dim();
         Gradient::layers(dim, columns.clone(), layers.reshape(like.shape.with(dim, rows)))

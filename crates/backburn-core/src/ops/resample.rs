@@ -2,6 +2,8 @@
 
 use alloc::sync::Arc;
 
+use super::structure::{WRONG_RANK, gives};
+use super::{Batch, Lane, Stacks, Structure};
 use crate::meta::{Inferred, Meta, Shape, require};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::Linear;
@@ -15,6 +17,11 @@ fn resized(x: &Meta, size: &[usize]) -> Inferred {
 /// The means of as many evenly spread windows as the given lengths say.
 #[derive(Clone, Debug)]
 pub struct AdaptiveAvgPool(pub Shape);
+
+op! {
+    AdaptiveAvgPool(size) "adaptive_avg_pool": [Float] -> 1, AsLinear folded, precision: Full;
+    |op, _| require((1..=2).contains(&op.0.len()), WRONG_RANK)
+}
 
 impl Linear for AdaptiveAvgPool {
     fn infer(&self, args: &[Meta]) -> Inferred {
@@ -32,6 +39,8 @@ pub struct AdaptiveAvgPoolGrad {
     pub input: Shape,
 }
 
+op!(AdaptiveAvgPoolGrad { input } "adaptive_avg_pool_backward": [Float] -> 1, AsLinear);
+
 impl Linear for AdaptiveAvgPoolGrad {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].reshaped(&self.input))
@@ -39,6 +48,17 @@ impl Linear for AdaptiveAvgPoolGrad {
 
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, x: Val<M>) -> Gradient<M> {
         AdaptiveAvgPool(at.shape(0)[2..].into()).of([x]).into()
+    }
+}
+
+impl Structure for AdaptiveAvgPoolGrad {
+    fn check(&self, args: &[Meta]) -> Inferred<()> {
+        let pool = AdaptiveAvgPool(args[0].shape.get(2..).unwrap_or_default().into());
+        gives(&pool, &[args[0].reshaped(&self.input)], &args[0])
+    }
+
+    fn batch<M: Machine>(&self, batch: Batch, args: &[Lane<M>]) -> Stacks<M> {
+        batch.folding(&Self { input: batch.folded_shape(&self.input) }, args, 1)
     }
 }
 
@@ -59,6 +79,11 @@ pub struct Interpolate {
     pub align_corners: bool,
 }
 
+op! {
+    Interpolate { size, filter, align_corners } "interpolate": [Float] -> 1, AsLinear folded, precision: Full;
+    |_, args| require(args[0].shape.len() == 4, WRONG_RANK)
+}
+
 impl Linear for Interpolate {
     fn infer(&self, args: &[Meta]) -> Inferred {
         resized(&args[0], &self.size)
@@ -76,6 +101,8 @@ pub struct InterpolateGrad {
     pub input: Arc<Shape>,
 }
 
+op!(InterpolateGrad { resize, input } "interpolate_backward": [Float] -> 1, AsLinear);
+
 impl Linear for InterpolateGrad {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].reshaped(&*self.input))
@@ -83,5 +110,15 @@ impl Linear for InterpolateGrad {
 
     fn transpose<M: Machine>(&self, _: &mut Saved<M>, x: Val<M>) -> Gradient<M> {
         self.resize.of([x]).into()
+    }
+}
+
+impl Structure for InterpolateGrad {
+    fn check(&self, args: &[Meta]) -> Inferred<()> {
+        gives(&self.resize, &[args[0].reshaped(&*self.input)], &args[0])
+    }
+
+    fn batch<M: Machine>(&self, batch: Batch, args: &[Lane<M>]) -> Stacks<M> {
+        batch.folding(&Self { input: Arc::new(batch.folded_shape(&self.input)), ..self.clone() }, args, args.len())
     }
 }

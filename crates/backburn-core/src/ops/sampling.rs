@@ -5,14 +5,12 @@
 
 use alloc::vec::Vec;
 
-use crate::ops::machine::{Machine, Signature, Val};
-use crate::ops::{Add, MulScalar, OnInts};
+use crate::ops::machine::{Machine, Val};
 
 /// The positions of the given rows and columns among the pixels, repeated for each channel.
 pub(super) fn pixel_indices<M: Machine>(row: Val<M>, column: Val<M>, width: usize, channels: usize) -> Val<M> {
     let shape = row.shape().with(1, channels);
-    let row_start = OnInts(MulScalar(width as f64)).of([row.to_index()]);
-    OnInts(Add).of([row_start, column.to_index()]).expand_indices(shape)
+    (row.to_index() * width as f64 + column.to_index()).expand(shape)
 }
 
 /// One of the two rows, or columns, between which a coordinate lies.

@@ -4,11 +4,12 @@ use crate::meta::{Inferred, Meta};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::{General, Linear};
 use crate::ops::rule::{Gradient, Needs, Saved, absorbing_product};
-use crate::ops::{MaskFill, OnInts};
 
 /// The running sum.
 #[derive(Clone, Debug)]
 pub struct CumSum(pub usize);
+
+op!(CumSum(dim) "cumsum": [Number] -> 1, AsLinear along dim, precision: Full);
 
 impl Linear for CumSum {
     fn infer(&self, args: &[Meta]) -> Inferred {
@@ -23,6 +24,8 @@ impl Linear for CumSum {
 /// The running product.
 #[derive(Clone, Debug)]
 pub struct CumProd(pub usize);
+
+op!(CumProd(dim) "cumprod": [Number] -> 1, AsGeneral along dim, precision: Full, on_empty: Zeros);
 
 impl General for CumProd {
     const MAKES_INFINITIES: bool = true;
@@ -50,6 +53,8 @@ impl General for CumProd {
 #[derive(Clone, Debug)]
 pub struct CumMax(pub usize);
 
+op!(CumMax(dim) "cummax": [Number] -> 1, AsGeneral along dim, on_empty: Zeros);
+
 impl General for CumMax {
     fn needs(&self, _: usize) -> Needs {
         Needs::INPUT | Needs::OUTPUT
@@ -64,6 +69,8 @@ impl General for CumMax {
 #[derive(Clone, Debug)]
 pub struct CumMin(pub usize);
 
+op!(CumMin(dim) "cummin": [Number] -> 1, AsGeneral along dim, on_empty: Zeros);
+
 impl General for CumMin {
     fn needs(&self, _: usize) -> Needs {
         Needs::INPUT | Needs::OUTPUT
@@ -77,7 +84,7 @@ impl General for CumMin {
 /// Sends each gradient to the latest entry that equals the running extreme.
 fn to_record_holders<M: Machine>(at: &mut Saved<M>, grad: Val<M>, dim: usize) -> Gradient<M> {
     let shape = at.shape(0);
-    let positions = grad.arange(shape[dim]).reshape_indices(shape.only(dim)).expand_indices(shape);
-    let records = OnInts(MaskFill(0.0)).of([positions, at.input().differs_from(at.output())]);
-    Gradient::elements(dim, OnInts(CumMax(dim)).of([records]), grad)
+    let positions = grad.arange(shape[dim]).reshape(shape.only(dim)).expand(shape);
+    let records = positions.zero_where(at.input().differs_from(at.output()));
+    Gradient::elements(dim, CumMax(dim).of([records]), grad)
 }

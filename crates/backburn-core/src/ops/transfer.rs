@@ -3,7 +3,7 @@
 use alloc::sync::Arc;
 use core::any::Any;
 
-use crate::meta::{DType, Inferred, Meta};
+use crate::meta::{DType, Inferred, Meta, require};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::{Broadcasting, Linear, Pointwise};
 use crate::ops::rule::{Gradient, Needs, Saved};
@@ -11,6 +11,11 @@ use crate::ops::rule::{Gradient, Needs, Saved};
 /// The same floats in another float type.
 #[derive(Clone, Debug)]
 pub struct Cast(pub DType);
+
+op! {
+    Cast(dtype) "cast": [Float] -> 1, AsLinear elementwise;
+    |op, _| require(op.0.is_float(), "the op does not work on this element type")
+}
 
 impl Linear for Cast {
     fn infer(&self, args: &[Meta]) -> Inferred {
@@ -32,6 +37,11 @@ pub struct ToDevice {
     pub to: Place,
 }
 
+op! {
+    ToDevice "to_device" unstored: [Float] -> 1, AsLinear looped, work: BulkCopy, on_empty: Kernel;
+    |_, _| Ok(())
+}
+
 impl Linear for ToDevice {
     fn infer(&self, args: &[Meta]) -> Inferred {
         Ok(args[0].clone())
@@ -46,6 +56,8 @@ impl Linear for ToDevice {
 #[derive(Clone, Debug)]
 pub struct Alias;
 
+op!(Alias "alias": [Any] -> 1, AsPointwise, aliasing: Identity);
+
 impl Pointwise for Alias {
     const NEEDS: Needs = Needs::NOTHING;
 
@@ -57,6 +69,8 @@ impl Pointwise for Alias {
 /// Of `(value, carrier)`: exactly `value`, with the derivative of `carrier`.
 #[derive(Clone, Debug)]
 pub struct StraightThrough;
+
+op!(StraightThrough "straight_through" unstored: [Float, Same] -> 1, AsBroadcasting, work: Copy, precision: Given);
 
 impl Broadcasting for StraightThrough {
     fn needs(&self, _: usize) -> Needs {

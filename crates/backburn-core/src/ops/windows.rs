@@ -2,7 +2,8 @@
 
 use alloc::sync::Arc;
 
-use crate::meta::{Inferred, Meta, Shape, ShapeError, require};
+use super::structure::WRONG_RANK;
+use crate::meta::{Inferred, Meta, Shape, ShapeError, product, require};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::Linear;
 use crate::ops::rule::{Gradient, Saved};
@@ -15,6 +16,8 @@ pub struct Sliding {
     pub padding: Shape,
     pub dilation: Shape,
 }
+
+attributes!(Sliding { stride, padding, dilation });
 
 impl Sliding {
     /// The number of spatial axes.
@@ -37,8 +40,25 @@ impl Sliding {
         self.count_places(input, kernel, usize::div_ceil)
     }
 
+    /// Fails unless a kernel of this size can slide over `input` without an overflow.
+    pub(super) fn check(&self, input: &Shape, kernel: &[usize]) -> Inferred<()> {
+        let (Self { stride, padding, dilation }, rank) = (self, self.rank());
+        require((1..=3).contains(&rank) && input.len() == rank + 2, WRONG_RANK)?;
+        let is_complete = [padding.len(), dilation.len(), kernel.len()] == [rank; 3];
+        require(is_complete, "each spatial axis must have one of each option")?;
+        for axis in 0..rank {
+            require(
+                stride[axis].min(dilation[axis]).min(kernel[axis]) > 0,
+                "no stride, dilation or kernel may be zero",
+            )?;
+            product([stride[axis], input[axis + 2]])?;
+            product([dilation[axis], kernel[axis]])?;
+        }
+        Ok(())
+    }
+
     fn count_places(&self, input: &Shape, kernel: &[usize], divide: fn(usize, usize) -> usize) -> Inferred<Shape> {
-        require(input.len() == self.rank() + 2 && kernel.len() == self.rank(), "an operand has the wrong rank")?;
+        require(input.len() == self.rank() + 2 && kernel.len() == self.rank(), WRONG_RANK)?;
         let mut output = input.clone();
         for (axis, len) in output[2..].iter_mut().enumerate() {
             let room = (*len + 2 * self.padding[axis]).checked_sub(self.reach(axis, kernel[axis]) + 1);
@@ -71,6 +91,11 @@ pub struct Unfold {
     pub step: usize,
 }
 
+op! {
+    Unfold { dim, size, step } "unfold": [Any] -> 1, AsLinear along dim, aliasing: Strided, lengths: Count;
+    |op, _| require(op.step > 0, "the step must not be zero")
+}
+
 impl Linear for Unfold {
     fn infer(&self, args: &[Meta]) -> Inferred {
         let windows = (args[0].shape.axis(self.dim)? + self.step).saturating_sub(self.size) / self.step;
@@ -92,6 +117,14 @@ impl Linear for Unfold {
 pub struct Unfold4d {
     pub kernel: [usize; 2],
     pub sliding: Arc<Sliding>,
+}
+
+op! {
+    Unfold4d { kernel, sliding } "unfold4d": [Float] -> 1, AsLinear folded, work: BulkCopy;
+    |Unfold4d { kernel, sliding }, args| {
+        sliding.check(&args[0].shape, kernel)?;
+        product(sliding.places(&args[0].shape, kernel)?.iter().chain(kernel).map(|&len| len.max(1))).map(drop)
+    }
 }
 
 impl Unfold4d {

@@ -7,8 +7,9 @@ use alloc::vec::Vec;
 use hashbrown::{HashMap, HashSet};
 
 use super::symbol::history;
-use super::{CustomRule, FixedDims, Program, ProgramError, RuleSource, Step, Symbol, ValueId};
+use super::{FixedDims, Program, ProgramError, Step, Symbol, ValueId};
 use crate::NodeId;
+use crate::ops::{CustomRule, RuleSource};
 
 /// The ends of a program. Its steps are whatever leads from the feeds to the outputs.
 #[derive(Default)]
@@ -48,11 +49,10 @@ impl Builder {
         let mut forward_steps = 0;
         for term in terms.into_iter().rev() {
             let ids = (0..term.metas.len()).map(|index| term.id.plus(index));
-            match &term.instruction {
-                Some(instruction) => {
+            match &term.op {
+                Some(op) => {
                     let args = term.args.iter().map(|arg| values[&arg.id()]).collect();
-                    values
-                        .extend(ids.clone().zip(program.push(instruction.clone(), args, term.metas.iter().cloned())..));
+                    values.extend(ids.clone().zip(program.push(op.clone(), args, term.metas.iter().cloned())..));
                 }
                 None if values.contains_key(&term.id) => {}
                 None => return Err(ProgramError::Unfed { tensor: format!("{}", term.metas[0]) }),
@@ -114,7 +114,7 @@ impl Program {
 impl Step {
     /// Replaces symbols for the operands by symbols for the results.
     pub(super) fn write(&self, values: &mut Vec<Symbol>) {
-        let results = Symbol::all_from(self.instruction.clone(), values.drain(..), None);
+        let results = Symbol::all_from(self.op.clone(), values.drain(..), None);
         values.extend(results);
     }
 }

@@ -6,11 +6,9 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::{Instruction, Program, Step, ValueId};
-use crate::meta::byte_size;
-use crate::meta::{Meta, Metas};
-use crate::ops::Cost;
-use crate::ops::Op;
+use super::{Program, Step, ValueId};
+use crate::meta::{Meta, Metas, byte_size};
+use crate::ops::{Aliasing, Facts, Op, Work};
 
 pub(super) struct Costs {
     pub flops: u64,
@@ -72,24 +70,18 @@ impl Costs {
 }
 
 impl Step {
-    pub(super) fn is_view(&self) -> bool {
-        match &self.instruction {
-            Instruction::Op(op) => op.kind().cost() == Cost::View,
-            other => matches!(other, Instruction::StopGradient(_) | Instruction::CustomRule(_)),
-        }
-    }
-
     /// The place of the result, if it needs no buffer of its own.
     fn reused(&self, metas: &[Meta], locations: &[Location], holds: &[u32]) -> Option<Location> {
         let first = *self.args.first()?;
         let (location, result) = (locations[first], &metas[self.results.start]);
-        match &self.instruction {
-            Instruction::Op(Op::Reshape(_)) => location.dense.then_some(location),
-            Instruction::Op(Op::Alias(_)) | Instruction::StopGradient(_) | Instruction::CustomRule(_) => Some(location),
-            _ if self.is_view() => Some(Location { dense: false, ..location }),
-            instruction => {
+        let Facts { aliasing, is_elementwise, .. } = self.op.facts();
+        match aliasing {
+            Aliasing::Identity => Some(location),
+            Aliasing::IfDense => location.dense.then_some(location),
+            Aliasing::Permuted | Aliasing::Strided => Some(Location { dense: false, ..location }),
+            Aliasing::Never => {
                 let is_free = location.dense && holds[location.buffer] == 1;
-                (instruction.is_elementwise() && is_free && metas[first] == *result).then_some(location)
+                (*is_elementwise && is_free && metas[first] == *result).then_some(location)
             }
         }
     }
@@ -97,11 +89,11 @@ impl Step {
     /// The bytes that the kernel holds only while it runs, where they grow with its result.
     fn workspace(&self, metas: &[Meta]) -> u128 {
         let is_stack = |arg: usize| metas[self.args[arg]].shape.iter().rev().skip(2).any(|&len| len > 1);
-        let results = match self.instruction {
+        let results = match self.op {
             // The products are copied into their place.
-            Instruction::Op(Op::Matmul(_)) if is_stack(1) => 1,
+            Op::Matmul(_) if is_stack(1) => 1,
             // The slopes, in blocks and joined.
-            Instruction::Op(Op::GeluGrad(_)) => 2,
+            Op::GeluGrad(_) => 2,
             _ => 0,
         };
         results * metas[self.results.start].bytes() as u128
@@ -110,30 +102,14 @@ impl Step {
     fn flops(&self, metas: &[Meta]) -> u64 {
         let args: Metas = self.args.iter().map(|&arg| metas[arg].clone()).collect();
         let result = &metas[self.results.start];
-        let products = if let Instruction::Op(op) = &self.instruction { op.flops(&args, result) } else { 0 };
+        let products = self.op.flops(&args, result);
+        let computes = !self.op.facts().is_view() && !matches!(self.op.facts().work, Work::Copy | Work::BulkCopy);
         match args.first() {
-            Some(first) if products == 0 && first.dtype.is_float() && !self.is_view() && !self.only_moves() => {
+            Some(first) if products == 0 && first.dtype.is_float() && computes => {
                 first.shape.count().max(result.shape.count()) as u64
             }
             _ => products,
         }
-    }
-
-    fn only_moves(&self) -> bool {
-        use Op::*;
-        matches!(
-            self.instruction,
-            Instruction::Op(
-                Cat(_)
-                    | RepeatDim(_)
-                    | SliceAssign(_)
-                    | Unfold4d(_)
-                    | Gather(_)
-                    | GatherNd(_)
-                    | Select(_)
-                    | Embedding(_)
-            )
-        )
     }
 }
 

@@ -4,8 +4,8 @@ use alloc::format;
 use alloc::string::String;
 use core::fmt;
 
-use super::{CustomRule, RuleSource};
 use crate::meta::Meta;
+use crate::ops::{CustomRule, RuleSource};
 
 /// Why a program cannot be made, run or read.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

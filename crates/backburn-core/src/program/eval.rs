@@ -3,21 +3,25 @@
 use alloc::format;
 use alloc::vec::Vec;
 
-use super::{Instruction, Program, ProgramError, ValueId};
+use super::{Program, ProgramError, Step, ValueId};
 use crate::meta::Shape;
-use crate::ops::machine::{Val, Values};
+use crate::ops::Op;
+use crate::ops::machine::{Machine, Val, Values};
+use crate::scope::autocast;
 
 /// How often each value is still to be read.
 pub(super) type Reads = Vec<u32>;
 
 impl Program {
-    /// The outputs at the places `targets`. `execute` replaces the operands of an instruction by its results.
-    pub fn eval<'a, M: Values>(
+    /// The outputs at the places `targets`. Constants are made on the device of `beside`.
+    pub fn eval<'a, M: Machine>(
         &self,
         feeds: impl IntoIterator<Item = (&'a str, Val<M>)>,
         targets: &[usize],
-        execute: &dyn Fn(&Instruction, &mut Vec<Val<M>>),
+        beside: &Val<M>,
     ) -> Result<Vec<Val<M>>, ProgramError> {
+        // The program says which type each step has.
+        let _as_captured = autocast::suspend();
         let targets: Vec<ValueId> = targets.iter().map(|&target| self.results[target]).collect();
         let reads = self.reads(&targets);
         let mut values: Vec<Option<Val<M>>> = Vec::with_capacity(self.metas.len());
@@ -29,14 +33,14 @@ impl Program {
         if !reshaped.is_empty() {
             self.metas_for(&reshaped, &reads)?;
         }
-        Ok(self.run(reads, values, &targets, |step, values| execute(&self.steps[step].instruction, values)))
+        Ok(self.run(reads, values, &targets, |step, values| self.steps[step].run(values, beside)))
     }
 
     /// Fails if the outputs at the places `targets` pass a custom op or a hook, whose derivative would be lost.
     pub fn expect_differentiable(&self, targets: &[usize]) -> Result<(), ProgramError> {
         let reads = self.reads(&targets.iter().map(|&target| self.results[target]).collect::<Vec<_>>());
-        self.needed(&reads).map(|step| &self.steps[step]).try_for_each(|step| match &step.instruction {
-            Instruction::CustomRule(rule) => Err(ProgramError::custom_rule(rule, &self.metas[step.results.start])),
+        self.needed(&reads).map(|step| &self.steps[step]).try_for_each(|step| match &step.op {
+            Op::CustomRule(rule) => Err(ProgramError::custom_rule(rule, &self.metas[step.results.start])),
             _ => Ok(()),
         })
     }
@@ -54,7 +58,7 @@ impl Program {
                 return Err(ProgramError::MissingFeed { name: name.clone(), expected: format!("{expected}") });
             };
             let (given, own_device) = (value.meta(), M::device(&value.0));
-            if given.dtype != expected.dtype {
+            if !given.dtype.is_like(expected.dtype) {
                 return Err(ProgramError::unfit("feed", name, expected, given));
             }
             if *device.get_or_insert(own_device) != own_device {
@@ -111,5 +115,15 @@ impl Program {
             }
         }
         targets.iter().map(|&target| read(&mut values[target], &mut reads[target])).collect()
+    }
+}
+
+impl Step {
+    /// Replaces the operands by the results.
+    pub(super) fn run<M: Machine>(&self, values: &mut Vec<Val<M>>, beside: &Val<M>) {
+        if values.is_empty() {
+            values.push(beside.clone());
+        }
+        self.op.run_in_place(values);
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::format;
 
-use super::{Instruction, Program, ProgramError, Symbol};
+use super::{Program, ProgramError, Symbol};
 use crate::ops::Op;
 
 impl Program {
@@ -22,9 +22,9 @@ impl Program {
 
 fn factors(mut value: &Symbol) -> Option<[Symbol; 2]> {
     loop {
-        match (value.0.term.instruction.as_ref()?, &value.0.term.args[..]) {
-            (Instruction::Op(Op::Reshape(_)), [whole]) => value = whole,
-            (Instruction::Op(Op::Matmul(_)), [column, row]) if matches!(row.shape()[..], [1, _]) => {
+        match (value.0.term.op.as_ref()?, &value.0.term.args[..]) {
+            (Op::Reshape(_), [whole]) => value = whole,
+            (Op::Matmul(_), [column, row]) if matches!(row.shape()[..], [1, _]) => {
                 return Some([column.clone(), row.clone()]);
             }
             _ => return None,

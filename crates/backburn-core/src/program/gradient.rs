@@ -10,12 +10,11 @@ use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::symbol::{Term, history};
-use super::{Instruction, Program, ProgramError, Step, Symbol, Symbolic};
+use super::{Program, ProgramError, Step, Symbol, Symbolic};
 use crate::NodeId;
 use crate::meta::{Meta, Metas};
-use crate::ops::machine::{Arity, Signature};
-use crate::ops::rule::Sums;
-use crate::ops::rule::{Composite, Gradient, Needs, Operands, Role, Sink, Slots};
+
+use crate::ops::rule::{Gradient, Needs, Operands, Role, Sink, Slots, Sums};
 use crate::ops::{Full, Op};
 
 /// The weights of the outputs that are differentiated.
@@ -82,16 +81,8 @@ impl Step {
     /// Like [`write`](Self::write), with a formula in place of an op that has no rule of its own.
     #[inline]
     fn write_differentiably(&self, values: &mut Vec<Symbol>) {
-        fn expand<O: Composite>(op: &O, values: &mut Vec<Symbol>) {
-            let results = op.expand(<O as Signature>::Args::collect(values.drain(..)));
-            values.extend(results);
-        }
-        match &self.instruction {
-            Instruction::SigmoidGrad(op) => expand(op, values),
-            Instruction::LogSigmoidGrad(op) => expand(op, values),
-            Instruction::DeformConvGrad(op) => expand(op, values),
-            Instruction::CtcLossGrad(op) => expand(op, values),
-            _ => self.write(values),
+        if !self.op.expand_in_place(values) {
+            self.write(values);
         }
     }
 }
@@ -100,7 +91,7 @@ impl Step {
 fn active(terms: &[&Arc<Term>], inputs: HashSet<NodeId>) -> HashSet<NodeId> {
     let mut active = inputs;
     let has_rule =
-        |term: &&&Arc<Term>| matches!(term.instruction, Some(Instruction::Op(_) | Instruction::CustomRule(_)));
+        |term: &&&Arc<Term>| term.op.as_ref().is_some_and(|op| op.has_rule() || matches!(op, Op::CustomRule(_)));
     for term in terms.iter().rev().filter(has_rule) {
         if term.args.iter().any(|arg| active.contains(&arg.id())) {
             let floats = term.metas.iter().enumerate().filter(|(_, meta)| meta.dtype.is_float());
@@ -154,9 +145,9 @@ impl Sweep {
 
     #[inline]
     fn through(&mut self, term: &Arc<Term>, active: &HashSet<NodeId>) -> Result<(), ProgramError> {
-        let op = match &term.instruction {
-            Some(Instruction::Op(op)) => op,
-            Some(Instruction::CustomRule(rule)) if self.0.take(term.id).is_some() => {
+        let op = match &term.op {
+            Some(op) if op.has_rule() => op,
+            Some(Op::CustomRule(rule)) if self.0.take(term.id).is_some() => {
                 return Err(ProgramError::custom_rule(rule, &term.metas[0]));
             }
             _ => return Ok(()),
@@ -189,7 +180,7 @@ impl Operands<Symbolic> for SymbolicOperands<'_> {
     }
 
     fn is_elementwise(&self) -> bool {
-        self.of.op.is_elementwise()
+        self.of.op.facts().is_elementwise
     }
 
     fn results(&self) -> (NodeId, usize) {

@@ -7,10 +7,10 @@ use core::fmt;
 
 use super::cost::Costs;
 use super::eval::Reads;
-use super::{Instruction, Program, ProgramError, Step, ValueId, typing};
-use crate::meta::byte_size;
-use crate::meta::{DType, Inferred, Meta, Metas, Shape, require};
-use crate::ops::Op;
+use super::{Program, ProgramError, Step, ValueId};
+
+use crate::meta::{DType, Inferred, Meta, Metas, Shape, byte_size, require, within_limits};
+use crate::ops::{Lengths, Op};
 
 /// The lengths of a feed that may have become constants of its program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +20,8 @@ pub enum FixedDims {
     /// All of them.
     All,
 }
+
+words!(FixedDims { AllButFirst "all_but_first", All "all" });
 
 /// What is known of a program's evaluation before it runs. Made by `Program::infer`.
 pub struct Inference<'a> {
@@ -96,7 +98,7 @@ impl Program {
         let mut causes = alloc::vec![Cause::default(); metas.len()];
         for (feed, shape) in reshaped {
             let (expected, given) = (&self.metas[*feed], self.metas[*feed].reshaped(shape));
-            if shape.len() != expected.shape.len() || typing::within_limits(shape).is_err() {
+            if shape.len() != expected.shape.len() || within_limits(shape).is_err() {
                 return Err(ProgramError::unfit("feed", &self.feeds[*feed], expected, given));
             }
             (metas[*feed], causes[*feed].feed) = (given, Some(*feed));
@@ -107,7 +109,7 @@ impl Program {
             let step = &self.steps[number];
             let changed = step.args.iter().filter(|&&arg| metas[arg] != self.metas[arg]);
             let feed = changed.filter_map(|&arg| causes[arg].feed).next();
-            let fixer = if fixes_shape(&step.instruction) {
+            let fixer = if step.op.facts().lengths == Lengths::Shape {
                 Some(number)
             } else {
                 step.args.iter().filter(|&&arg| metas[arg] == self.metas[arg]).find_map(|&arg| causes[arg].fixer)
@@ -117,9 +119,8 @@ impl Program {
 
             let args: Metas = step.args.iter().map(|&arg| metas[arg].clone()).collect();
             let results = self.retype(step, &args).map_err(|error| {
-                let reason =
-                    format!("at %{}, {}", step.results.start, typing::complaint(&step.instruction, &args, error));
-                self.fixed(feed, &metas, self.steps[fixer.unwrap_or(number)].instruction.name(), reason)
+                let reason = format!("at %{}, {}", step.results.start, step.op.complaint(&args, error));
+                self.fixed(feed, &metas, self.steps[fixer.unwrap_or(number)].op.name(), reason)
             })?;
             metas[step.results.clone()].clone_from_slice(&results);
         }
@@ -140,11 +141,11 @@ impl Program {
 
     /// The results of `step` on operands of new shapes, if it would have been captured as it is with those.
     fn retype(&self, step: &Step, args: &[Meta]) -> Inferred<Metas> {
-        require(!fixes_shape(&step.instruction), "it was captured for one shape")?;
+        require(step.op.facts().lengths != Lengths::Shape, "it was captured for one shape")?;
         // Otherwise a dropout mask for a batch of one would serve a whole batch.
-        let matrix_axes = match step.instruction {
-            Instruction::Op(Op::Matmul(_)) => Some(2),
-            _ => step.instruction.is_elementwise().then_some(0),
+        let matrix_axes = match step.op {
+            Op::Matmul(_) => Some(2),
+            _ => step.op.facts().is_elementwise.then_some(0),
         };
         if let Some(skipped) = matrix_axes {
             let captured = |arg: usize| &self.metas[step.args[arg]].shape;
@@ -157,7 +158,7 @@ impl Program {
                 )?;
             }
         }
-        typing::check(&step.instruction, args)
+        step.op.check(args)
     }
 
     fn fixed(&self, feed: ValueId, metas: &[Meta], op: &'static str, reason: String) -> ProgramError {
@@ -170,16 +171,4 @@ impl Program {
 struct Cause {
     feed: Option<ValueId>,
     fixer: Option<usize>,
-}
-
-/// Whether lengths are among its attributes. They may have come from an operand's shape, which cannot be seen.
-pub(super) fn fixes_shape(instruction: &Instruction) -> bool {
-    use Op::*;
-    instruction.is_source()
-        || matches!(
-            instruction,
-            Instruction::Op(
-                Reshape(_) | Expand(_) | Spread(_) | Slice(_) | SliceAssign(_) | RepeatDim(_) | Rfft(_) | Irfft(_)
-            )
-        )
 }

@@ -4,7 +4,7 @@
 //! transform evaluates the program on symbols and assembles the result, so there is one interpreter.
 
 mod assemble;
-mod attributes;
+
 mod batch;
 mod cost;
 mod error;
@@ -12,7 +12,7 @@ mod eval;
 mod factors;
 mod gradient;
 mod infer;
-mod instruction;
+
 mod names;
 mod numbering;
 mod pictures;
@@ -22,7 +22,6 @@ mod store;
 mod symbol;
 #[cfg(feature = "std")]
 pub mod tracing;
-mod typing;
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -33,12 +32,13 @@ pub use error::ProgramError;
 pub use gradient::Seeds;
 pub(crate) use gradient::{Applied, Sweep};
 pub use infer::{FixedDims, Inference};
-pub use instruction::*;
+
 pub use names::Names;
 use smallvec::SmallVec;
 pub use symbol::{Symbol, Symbolic};
 
-use crate::meta::Meta;
+use crate::meta::{Meta, within_limits};
+use crate::ops::Op;
 
 /// The number of a value. Feeds come first, and then the results of each step in turn.
 type ValueId = usize;
@@ -62,7 +62,7 @@ pub struct Program {
 
 #[derive(Clone)]
 struct Step {
-    instruction: Instruction,
+    op: Op,
     args: SmallVec<[ValueId; 2]>,
     results: Range<ValueId>,
 }
@@ -70,7 +70,7 @@ struct Step {
 impl Program {
     fn with_feeds(feeds: impl IntoIterator<Item = (String, Meta)>) -> Result<Self, ProgramError> {
         let (names, metas): (Vec<String>, Vec<Meta>) = feeds.into_iter().unzip();
-        if let Some(feed) = metas.iter().position(|meta| typing::within_limits(&meta.shape).is_err()) {
+        if let Some(feed) = metas.iter().position(|meta| within_limits(&meta.shape).is_err()) {
             return Err(ProgramError::unfit(
                 "feed",
                 &names[feed],
@@ -91,15 +91,10 @@ impl Program {
     }
 
     /// Adds a step whose results are known to be like `metas`. Gives the first of them.
-    fn push(
-        &mut self,
-        instruction: Instruction,
-        args: SmallVec<[ValueId; 2]>,
-        metas: impl IntoIterator<Item = Meta>,
-    ) -> ValueId {
+    fn push(&mut self, op: Op, args: SmallVec<[ValueId; 2]>, metas: impl IntoIterator<Item = Meta>) -> ValueId {
         let first = self.metas.len();
         self.metas.extend(metas);
-        self.steps.push(Step { instruction, args, results: first..self.metas.len() });
+        self.steps.push(Step { op, args, results: first..self.metas.len() });
         first
     }
 
@@ -120,7 +115,7 @@ impl Program {
 
     /// The name of each step's op, in order.
     pub fn ops(&self) -> impl ExactSizeIterator<Item = &'static str> {
-        self.steps.iter().map(|step| step.instruction.name())
+        self.steps.iter().map(|step| step.op.name())
     }
 
     /// The most axes that any value has.

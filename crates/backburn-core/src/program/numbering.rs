@@ -4,7 +4,8 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
-use super::{Instruction, Program, ValueId};
+use super::{Program, ValueId};
+use crate::ops::Op;
 
 /// The steps that a step is compared with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,12 +21,12 @@ impl Program {
         let mut originals: Vec<ValueId> = (0..self.metas.len()).collect();
         let mut firsts = HashMap::new();
         for (number, step) in self.steps.iter().enumerate() {
-            if matches!(step.instruction, Instruction::Random(_)) {
+            if matches!(step.op, Op::Random(_)) {
                 continue;
             }
             let args: Vec<ValueId> = step.args.iter().map(|&arg| originals[arg]).collect();
             let pass = among == Among::SamePass && self.is_backward(number);
-            let key = (step.instruction.name(), step.instruction.attributes(), args, pass);
+            let key = (step.op.name(), step.op.attributes(), args, pass);
             let first = *firsts.entry(key).or_insert(step.results.start);
             step.results.clone().zip(first..).for_each(|(result, original)| originals[result] = original);
         }

@@ -6,8 +6,9 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 
 use super::numbering::Among;
-use super::{Builder, Instruction, Program, ProgramError, Step, Symbol, ToInts, ValueId};
-use crate::ops::machine::{Val, Values};
+use super::{Builder, Program, ProgramError, Step, Symbol, ValueId};
+use crate::ops::machine::{Machine, Val};
+use crate::ops::{Op, ToInts};
 
 /// A constant of more elements is written into a program only in place of one that is no smaller.
 const SMALL: usize = 1 << 16;
@@ -48,24 +49,19 @@ impl Program {
         merged.builder(|step, values| merged.steps[step].write(values)).assemble().expect(SAME_ENDS)
     }
 
-    /// The program with what depends on no feed and no draw computed now, by `execute`. `literal` spells a value as
-    /// an instruction without operands.
-    pub fn folded<M: Values>(
-        &self,
-        execute: &dyn Fn(&Instruction, &mut Vec<Val<M>>),
-        literal: &dyn Fn(Val<M>) -> Instruction,
-    ) -> Self {
+    /// The program with what depends on no feed and no draw computed now, on the device of `beside`. `literal` spells a
+    /// value as a source.
+    pub fn folded<M: Machine>(&self, beside: &Val<M>, literal: fn(Val<M>) -> Op) -> Self {
         let constant = self.constants();
         let readers = self.steps.iter().filter(|step| !constant[step.results.start]).flat_map(|step| &step.args);
         let mut wanted = alloc::vec![false; self.metas.len()];
         readers.chain(&self.results).for_each(|&value| wanted[value] = constant[value]);
         let computed =
-            self.steps.iter().filter(|step| !step.instruction.is_source()).flat_map(|step| step.results.clone());
+            self.steps.iter().filter(|step| !step.op.facts().is_source()).flat_map(|step| step.results.clone());
         let targets: Vec<ValueId> = computed.filter(|&value| wanted[value]).collect();
 
-        let values = self.run(self.reads(&targets), Vec::new(), &targets, |step, values| {
-            execute(&self.steps[step].instruction, values);
-        });
+        let values =
+            self.run(self.reads(&targets), Vec::new(), &targets, |step, values| self.steps[step].run(values, beside));
         let mut literals = targets.into_iter().zip(values.into_iter().map(literal)).collect::<HashMap<_, _>>();
         let builder = self.builder(|step, values| {
             self.steps[step].write(values);
@@ -81,13 +77,13 @@ impl Program {
     /// Which values can be computed in advance.
     fn constants(&self) -> Vec<bool> {
         let mut constant = alloc::vec![false; self.metas.len()];
-        for Step { instruction, args, results } in &self.steps {
+        for Step { op, args, results } in &self.steps {
             let elements = |value: ValueId| self.metas[value].shape.count();
             let room = args.iter().map(|&arg| elements(arg)).fold(SMALL, usize::max);
-            let is_constant = match instruction {
+            let is_constant = match op {
                 // A literal has the integer type of the device.
-                Instruction::Random(_) | Instruction::ToInts(ToInts(Some(_))) => false,
-                Instruction::Floats(_) | Instruction::Integers(_) => true,
+                Op::Random(_) | Op::ToInts(ToInts(Some(_))) => false,
+                Op::Floats(_) | Op::Integers(_) => true,
                 _ => args.iter().all(|&arg| constant[arg]) && elements(results.start) <= room,
             };
             constant[results.clone()].fill(is_constant);
@@ -101,8 +97,7 @@ impl Symbol {
     pub fn as_constant(&self) -> Option<Program> {
         let mut builder = Builder::default();
         builder.outputs.push((String::new(), self.clone()));
-        let draws =
-            |program: &Program| program.steps.iter().any(|step| matches!(step.instruction, Instruction::Random(_)));
+        let draws = |program: &Program| program.steps.iter().any(|step| matches!(step.op, Op::Random(_)));
         builder.assemble().ok().filter(|program| !draws(program))
     }
 }

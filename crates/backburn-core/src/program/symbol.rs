@@ -8,13 +8,13 @@ use core::{iter, mem};
 use hashbrown::HashSet;
 use smallvec::SmallVec;
 
-use super::{Floats, Instruction, Integers, typing};
 use crate::NodeId;
-use crate::meta::{DType, Meta, Metas};
+use crate::meta::{Meta, Metas};
 use crate::ops::machine::{Args, Arity, Machine, Outputs, Runs, Severity, Signature, Val, Values};
+use crate::ops::rule::Composite;
 use crate::ops::*;
 
-/// Writes each op down. Its ops take floats, integers and masks alike, as far as a program's do.
+/// Writes each op down.
 pub struct Symbolic;
 
 /// A value without data.
@@ -27,11 +27,11 @@ pub struct TermResult {
     index: usize,
 }
 
-/// An instruction with its operands, or a placeholder.
+/// An op with its operands, or a placeholder.
 pub(super) struct Term {
     /// That of the first result; the others follow.
     pub id: NodeId,
-    pub instruction: Option<Instruction>,
+    pub op: Option<Op>,
     pub args: SmallVec<[Symbol; 2]>,
     pub metas: Metas,
     /// Whether an op that can turn numbers into infinities took part in the results.
@@ -56,47 +56,36 @@ impl Val<Symbolic> {
         Self::results(None, SmallVec::new(), [meta].into_iter().collect(), place).remove(0)
     }
 
-    /// The results of `instruction`, on `place` or else where its first operand is.
+    /// The results of `op`, on `place` or else where its first operand is.
     ///
     /// # Panics
     ///
     /// If it cannot take these operands, as a kernel would.
     pub fn all_from(
-        instruction: impl Into<Instruction>,
+        op: impl Into<Op>,
         args: impl IntoIterator<Item = Self>,
         place: Option<Place>,
     ) -> SmallVec<[Self; 2]> {
-        Self::checked(instruction.into(), args.into_iter().collect(), place)
+        Self::checked(op.into(), args.into_iter().collect(), place)
     }
 
-    /// The first result of `instruction`.
-    pub fn from_op(instruction: impl Into<Instruction>, args: impl IntoIterator<Item = Self>) -> Self {
-        Self::all_from(instruction, args, None).swap_remove(0)
+    /// The first result of `op`.
+    pub fn from_op(op: impl Into<Op>, args: impl IntoIterator<Item = Self>) -> Self {
+        Self::all_from(op, args, None).swap_remove(0)
     }
 
-    fn checked(instruction: Instruction, args: SmallVec<[Self; 2]>, place: Option<Place>) -> SmallVec<[Self; 2]> {
+    fn checked(op: Op, args: SmallVec<[Self; 2]>, place: Option<Place>) -> SmallVec<[Self; 2]> {
         let operands: Metas = args.iter().map(Val::meta).collect();
-        let metas = typing::check(&instruction, &operands)
-            .unwrap_or_else(|error| panic!("{}", typing::complaint(&instruction, &operands, error)));
+        let metas = op.check(&operands).unwrap_or_else(|error| panic!("{}", op.complaint(&operands, error)));
         let place = place.or_else(|| args.first()?.place().cloned());
-        Self::results(Some(instruction), args, metas, place)
+        Self::results(Some(op), args, metas, place)
     }
 
-    fn results(
-        instruction: Option<Instruction>,
-        args: SmallVec<[Self; 2]>,
-        metas: Metas,
-        place: Option<Place>,
-    ) -> SmallVec<[Self; 2]> {
+    fn results(op: Option<Op>, args: SmallVec<[Self; 2]>, metas: Metas, place: Option<Place>) -> SmallVec<[Self; 2]> {
         let count = metas.len();
         let operand_is = args.iter().any(|arg| arg.0.term.unbounded);
-        let unbounded = match &instruction {
-            Some(Instruction::Op(op)) => op.is_unbounded(operand_is),
-            Some(Instruction::Full(op)) => !op.value.is_finite(),
-            Some(Instruction::Floats(op)) => !op.values.iter().all(|value| value.is_finite()),
-            _ => operand_is,
-        };
-        let term = Arc::new(Term { id: NodeId::reserve(count), instruction, args, metas, unbounded, place });
+        let unbounded = op.as_ref().is_some_and(|op| op.is_unbounded(operand_is));
+        let term = Arc::new(Term { id: NodeId::reserve(count), op, args, metas, unbounded, place });
         iter::repeat_n(term, count).enumerate().map(|(index, term)| Val(TermResult { term, index })).collect()
     }
 
@@ -108,6 +97,11 @@ impl Val<Symbolic> {
     /// The device that it was said to lie on.
     pub fn place(&self) -> Option<&Place> {
         self.0.term.place.as_ref()
+    }
+
+    /// Whether it was computed from other values.
+    pub fn has_operands(&self) -> bool {
+        !self.0.term.args.is_empty()
     }
 
     /// Whether a clone of it exists, or anything that was computed from it.
@@ -161,55 +155,28 @@ impl Values for Symbolic {
 
 impl Machine for Symbolic {}
 
-/// An op of the rules, and how a program spells it.
-trait Written: Signature {
-    fn written(&self, args: &[Symbol]) -> Instruction;
-}
-
-impl<O: Written> Runs<O> for Symbolic {
-    fn run(op: &O, args: Args<O, Symbol>) -> Outputs<O, Symbol> {
-        let instruction = op.written(args.as_ref());
-        let place = args.as_ref().first().and_then(Symbol::place).cloned();
-        // Rules make a constant beside a value only to name its device.
-        let operands = args.into_iter().filter(|_| !instruction.is_source()).collect();
-        O::Outputs::collect(Symbol::checked(instruction, operands, place).into_iter())
-    }
-}
-
 macro_rules! written {
-    ($($op:ty => |$this:pat_param, $args:pat_param| $instruction:expr;)+) => {$(
-        impl Written for $op {
-            fn written(&self, $args: &[Symbol]) -> Instruction {
-                let $this = self;
-                $instruction.into()
+    ($($section:ident $op:ty;)+) => {$(
+        impl Runs<$op> for Symbolic {
+            fn run(op: &$op, args: Args<$op, Symbol>) -> Outputs<$op, Symbol> {
+                written!(@$section op, args)
             }
         }
     )+};
+    (@composite $op:ident, $args:ident) => {
+        if is_stored($op) { write($op, $args) } else { $op.expand($args) }
+    };
+    (@$section:ident $op:ident, $args:ident) => { write($op, $args) };
 }
 
-macro_rules! as_they_are {
-    ($($op:ident $($name:literal)?)+) => {
-        written! { $($op => |op, _| op.clone();)+ }
-    };
+each_op!(written);
+
+fn is_stored<O: Signature>(_: &O) -> bool {
+    O::FACTS.is_stored
 }
 
-each_op!(as_they_are);
-as_they_are!(Custom SigmoidGrad LogSigmoidGrad DeformConvGrad CtcLossGrad);
-as_they_are!(Full Arange ToFloat ToIndex Dequantize Compare NotEqual Not);
-
-written! {
-    Constant => |op, args| Floats { meta: args[0].meta().reshaped(&op.shape), values: op.values.clone() };
-    Indices => |Indices(positions), _| Integers {
-        meta: Meta { shape: [positions.len()].into(), dtype: DType::Int },
-        values: positions.iter().map(|&position| position as i64).collect(),
-    };
-    OnInts<Add> => |OnInts(op), _| op.clone();
-    OnInts<MulScalar> => |OnInts(op), _| op.clone();
-    OnInts<MaskFill> => |OnInts(op), _| op.clone();
-    OnInts<CumMax> => |OnInts(op), _| op.clone();
-    OnInts<Reshape> => |OnInts(op), _| op.clone();
-    OnInts<Expand> => |OnInts(op), _| op.clone();
-    OnInts<Slice> => |OnInts(op), _| op.clone();
-    OnInts<Cat> => |OnInts(op), _| op.clone();
-    OnMasks<Slice> => |OnMasks(op), _| op.clone();
+fn write<O: Signature + Into<Op>>(op: &O, args: Args<O, Symbol>) -> Outputs<O, Symbol> {
+    let place = args.as_ref().first().and_then(Symbol::place).cloned();
+    let operands = args.into_iter().filter(|_| !O::FACTS.is_source()).collect();
+    O::Outputs::collect(Symbol::checked(op.clone().into(), operands, place).into_iter())
 }

@@ -12,11 +12,10 @@ use std::panic;
 
 use hashbrown::HashSet;
 
-use super::infer::fixes_shape;
 use super::symbol::history;
-use super::{Builder, FixedDims, Instruction, ProgramError, Symbol};
+use super::{Builder, FixedDims, ProgramError, Symbol};
 use crate::NodeId;
-use crate::ops::Op;
+use crate::ops::{Lengths, Op};
 use crate::scope::Finally;
 
 /// What a traced function did beside its ops.
@@ -64,24 +63,22 @@ impl TraceLog {
         // Burn's convolution and pooling layers read the shape of their input, to pad its spatial axes. That cannot be
         // told from a user's read, so the first axis stays free only if no number follows that could depend on it.
         let terms = history(builder.outputs.iter().map(|(_, output)| output));
-        let last_number = terms.iter().find(|term| term.instruction.as_ref().is_some_and(has_number));
+        let last_number = terms.iter().find(|term| term.op.as_ref().is_some_and(has_number));
         let fixes = |read: &Read| match read.is_by_layer && last_number.is_none_or(|term| term.id < read.moment) {
             true => FixedDims::AllButFirst,
             false => FixedDims::All,
         };
         for fixed in [FixedDims::AllButFirst, FixedDims::All] {
             let read: Vec<_> = self.reads.iter().filter(|read| fixes(read) == fixed).map(|read| &read.of).collect();
-            let feeds = history(read).into_iter().filter(|term| term.instruction.is_none());
+            let feeds = history(read).into_iter().filter(|term| term.op.is_none());
             builder.fixed.extend(feeds.map(|feed| (feed.id, fixed)));
         }
     }
 }
 
 /// Whether an attribute, other than an axis or the geometry of a window, is a number that the host has given.
-fn has_number(instruction: &Instruction) -> bool {
-    fixes_shape(instruction)
-        || matches!(instruction, Instruction::Op(Op::TopK(_) | Op::Unfold(_)))
-        || instruction.attributes().has_real()
+fn has_number(op: &Op) -> bool {
+    op.facts().lengths != Lengths::None || op.attributes().has_real()
 }
 
 /// Ends the traced function with `error`. Burn's methods cannot return it, and going on with made-up data could take

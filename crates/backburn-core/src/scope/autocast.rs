@@ -1,6 +1,4 @@
 //! Mixed precision: the type that this thread's products run in, and the type that an op's operands are cast to.
-//!
-//! The casts are ordinary ops, so gradients return to the types of the parameters, and replays need no scope.
 
 use crate::meta::DType;
 
@@ -13,24 +11,24 @@ pub enum Precision {
     Full,
     /// Any, if it is the same for all operands.
     Common,
+    /// Whatever each operand has.
+    Given,
 }
 
 impl Precision {
     /// The type that operands of the types `given` must all have, in a scope that asks for `reduced` or outside any.
-    pub fn dtype(self, reduced: Option<DType>, given: impl Iterator<Item = DType> + Clone) -> DType {
-        // Double precision is never used by accident.
-        if given.clone().any(|dtype| dtype == DType::F64) {
-            return DType::F64;
-        }
+    /// `None` leaves them as they are.
+    pub fn dtype(self, reduced: Option<DType>, given: impl Iterator<Item = DType>) -> Option<DType> {
         let common = given.reduce(|one, other| match one == other {
-            true => one,
-            false if one == one.widened() => one,
-            false => other.widened(),
-        });
-        match (self, reduced, common.expect("an op has a float operand")) {
-            (Self::Reduced, Some(reduced), _) => reduced,
-            (Self::Full, Some(_), common) => common.widened(),
-            (_, _, common) => common,
+            false if other == DType::F64 || one != one.widened() => other.widened(),
+            _ => one,
+        })?;
+        match (self, reduced) {
+            (Self::Given, _) => None,
+            // Double precision is never used by accident.
+            (Self::Reduced, Some(reduced)) if common != DType::F64 => Some(reduced),
+            (Self::Full, Some(_)) => Some(common.widened()),
+            _ => Some(common),
         }
     }
 }

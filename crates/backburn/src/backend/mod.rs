@@ -2,22 +2,16 @@
 //!
 //! Every method is defined here, defaults included: one left alone would be decomposed on the decorator, and never
 //! reach the inner backend's own kernel. `cargo xtask audit` holds the files to that.
-//!
-//! The formulas are macros, so that `Trace` can expand them too, with its own meaning for the words of [`methods`].
 
 #[macro_use]
-mod autocast;
+pub(crate) mod ops;
 #[macro_use]
-mod methods;
+mod forwarding;
 
-pub(crate) mod activation;
 mod bool;
 mod decorator;
-mod dual;
-pub(crate) mod float;
-pub(crate) mod geometry;
+mod float;
 mod int;
-pub(crate) mod module;
 mod quantized;
 mod transaction;
 
@@ -25,10 +19,14 @@ use alloc::format;
 use alloc::string::String;
 use core::marker::PhantomData;
 
+use backburn_core::lower::{Quirk, Runtime};
+use backburn_core::methods;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
-use burn_backend::{AutodiffBackend, Backend, BackendTypes, DType, DTypeUsageSet, ExecutionError, TensorData};
-use geometry::conv;
+use burn_backend::{
+    AutodiffBackend, Backend, BackendTypes, DType, DTypeUsageSet, ExecutionError, TensorData, TensorMetadata,
+};
 
+use crate::runtime::Burn;
 use crate::{AutodiffTensor, CheckpointStrategy, DualTensor, Forward, Gradients, NoCheckpointing, Pass};
 
 /// Makes the backend `B` differentiable. The strategy `S` chooses which values are kept for the backward pass.
@@ -177,4 +175,10 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     fn is_distributed(tensor: &AutodiffTensor<B>) -> bool {
         crate::distributed::mark_of(tensor).is_some()
     }
+}
+
+/// Whether `x` is empty, and the element-wise kernels of `B` would not take it.
+#[inline]
+fn refuses_empty<B: Backend>(x: &impl TensorMetadata) -> bool {
+    Burn::<B>::has(Quirk::RefusesEmptyMaps) && x.shape().contains(&0)
 }

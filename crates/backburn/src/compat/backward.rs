@@ -7,7 +7,7 @@ use burn_backend::{Backend, Shape, TensorMetadata};
 
 use super::Checkpointer;
 use super::prep::OpsPrep;
-use crate::kernels::{Unwrap, Value};
+use crate::runtime::Value;
 use crate::{CheckpointStrategy, Gradients, NodeRef};
 
 /// The backward step of an op with `N` inputs on the backend `B`. Errors and reports name the op by this type.

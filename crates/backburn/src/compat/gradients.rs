@@ -6,7 +6,7 @@ use backburn_core::ops::machine::Val;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::runtime::{Eager, Value};
 use crate::{Gradients, NodeId, NodeRef};
 
 impl Gradients {

@@ -6,15 +6,16 @@ use core::any::{Any, type_name};
 use core::marker::PhantomData;
 
 use backburn_core::engine::once::{Again, Once, label};
-use backburn_core::ops::machine::Val;
+use backburn_core::ops::machine::{Signature, Val};
+use backburn_core::ops::{CustomRule, RuleSource};
 use backburn_core::scope;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 
 use super::backward::{Backward, Ops};
 use super::{BackwardStates, Checkpointer, RetroForward};
-use crate::kernels::{Eager, Unwrap, Value};
-use crate::release::note_custom_rule;
+use crate::runtime::{Eager, Value};
+
 use crate::{AutodiffTensor, CheckpointStrategy, Gradients, NodeId, NodeRef};
 
 /// The op has yet to say whether its result can be computed again.
@@ -130,7 +131,8 @@ impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, ComputeProper
 impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, UnTracked> {
     /// Gives `output` as a constant.
     pub fn finish(self, output: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::new(note_custom_rule::<B>(output, &[]))
+        // A trace must say that it does not hold the op's rule.
+        AutodiffTensor::new(CustomRule(RuleSource::CustomOp).of([Value::<B>::float(output)].into()).float())
     }
 }
 
@@ -191,7 +193,7 @@ fn ids<B: Backend>(tensors: &[AutodiffTensor<B>]) -> Vec<NodeId> {
 }
 
 fn states<B: Backend>(ids: &[NodeId], values: Vec<Val<Eager<B>>>) -> BackwardStates {
-    BackwardStates::of(ids, values.into_iter().map(Unwrap::for_users))
+    BackwardStates::of(ids, values.into_iter().map(Val::for_users))
 }
 
 /// The name of a type without its path and its parameters. The path may have parameters of its own.

@@ -12,7 +12,7 @@ use burn_core::module::{Module, ParamId};
 use burn_tensor::Tensor;
 
 use crate::differentiable::Inner;
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::runtime::{Eager, Value};
 use crate::tensors::{primitive, tensor};
 use crate::{Differentiable, modules};
 
@@ -28,22 +28,13 @@ pub(crate) fn observing<B: Backend, const D: usize>(
     Hook::observing::<Eager<B>>(move |grad| observe(tensor(grad.for_users())))
 }
 
-/// Puts `hook` on `tensor`. A program that is being traced must know of one that replaces, even on a constant.
-pub(crate) fn attach<B: Backend>(hook: &Arc<Hook>, tensor: &Tracked<Eager<B>>) {
-    hook.attach(tensor);
-    #[cfg(feature = "std")]
-    if hook.replaces() {
-        crate::program::note_hook::<B>(&tensor.value.clone().float());
-    }
-}
-
 /// Removes a hook. Dropping the handle leaves the hook in place.
 #[derive(Clone)]
 pub struct HookHandle(Arc<Hook>);
 
 impl HookHandle {
     pub(crate) fn attached<B: Backend>(hook: Arc<Hook>, to: &Tracked<Eager<B>>) -> Self {
-        attach(&hook, to);
+        hook.attach(to);
         Self(hook)
     }
 
@@ -108,7 +99,7 @@ impl<A: Differentiable> ParamHooks<A> {
     pub fn attach(&self, module: &impl Module<A>) {
         for (id, value) in modules::floats(module) {
             let value = value.into_tracked();
-            self.hooks.get(&id).into_iter().flatten().for_each(|hook| attach(hook, &value));
+            self.hooks.get(&id).into_iter().flatten().for_each(|hook| hook.attach(&value));
         }
     }
 

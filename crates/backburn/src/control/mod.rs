@@ -4,8 +4,6 @@ mod hooks;
 mod pass;
 mod ready;
 
-#[cfg(feature = "std")]
-pub(crate) use hooks::attach;
 pub use hooks::{HookHandle, ParamHooks};
 pub(crate) use hooks::{observing, replacing};
 pub use pass::{Pass, TrackedGradients};

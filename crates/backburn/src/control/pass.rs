@@ -15,7 +15,7 @@ use burn_tensor::Tensor;
 use crate::differentiable::{Inner, Machine, tracked};
 #[cfg(feature = "distributed")]
 use crate::distributed::backward_announcing;
-use crate::kernels::Value;
+use crate::runtime::Value;
 use crate::tensors::{flatten, full_like, primitive, rebuild, tensor, ties};
 use crate::{AutodiffTensor, Differentiable, Error, Gradients, NodeId, Parameters, Tensors};
 

@@ -12,7 +12,7 @@ use burn_core::module::{Module, ParamId};
 use burn_tensor::Tensor;
 
 use crate::differentiable::Inner;
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::runtime::{Eager, Value};
 use crate::tensors::{flat, tensor};
 use crate::{Differentiable, Error, Gradients, NodeId, Pass, modules};
 
@@ -115,7 +115,7 @@ impl<B: Backend> Listener<Eager<B>> for Callback<'_, B> {
         if *left > 0 {
             return None;
         }
-        let mut ready = Ready { param, node: leaf.id, gradient: total.take().map(Unwrap::for_users) };
+        let mut ready = Ready { param, node: leaf.id, gradient: total.take().map(Val::for_users) };
         (self.ready)(&mut ready);
         ready.gradient.map(Value::float)
     }

@@ -10,7 +10,7 @@ use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 
 use super::{CustomOp, Needs, Saved, TensorList};
-use crate::kernels::convert;
+use crate::runtime::convert;
 use crate::{Autodiff, AutodiffTensor};
 
 pub struct SchemaOf<B>(pub Arc<dyn CustomOp<B>>);

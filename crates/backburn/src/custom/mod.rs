@@ -19,7 +19,7 @@ use burn_backend::{Backend, Shape};
 pub use list::TensorList;
 
 use crate::differentiable::Live;
-use crate::kernels::{Eager, Unwrap, Value};
+use crate::runtime::{Eager, Value};
 use crate::{Autodiff, AutodiffTensor, Differentiable, DualTensor, Forward};
 
 /// An op on float tensors of the backend `B`, with its derivatives.

@@ -16,8 +16,8 @@ use burn_tensor::{Int, Tensor};
 use super::evaluation::{Evaluation, Group};
 use super::{elements, slope_of};
 use crate::differentiable::Machine;
-use crate::kernels::{Eager, Unwrap, Value};
 use crate::program::{Feeds, Program, numbered};
+use crate::runtime::{Eager, Value};
 use crate::tensors::{primitive, tensor};
 use crate::{AutodiffTensor, Differentiable, Error, Tensors};
 
@@ -159,7 +159,7 @@ impl<A: Differentiable> Batched<A> {
             feeds.push(name, Value::float(A::float_reshape(seed, [size].iter().chain(shape).copied().into())));
         }
         let program = if size == self.size { &self.whole } else { &self.pass.batched(size, &["seed"])? };
-        Ok(program.eval_all(feeds)?.into_values().map(Unwrap::float).collect())
+        Ok(program.eval_all(feeds)?.into_values().map(Val::float).collect())
     }
 }
 

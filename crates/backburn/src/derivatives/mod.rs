@@ -14,7 +14,8 @@ pub use check::{GradCheck, gradcheck};
 use evaluation::Evaluation;
 pub use matrix::{hessian, jacobian};
 
-use crate::tensors::{flatten, meta, rebuild};
+use crate::runtime::convert::meta;
+use crate::tensors::{flatten, rebuild};
 use crate::{Differentiable, Error, Pass, Tensors};
 
 /// The gradient of the sum of `y` with respect to `x`, from which `y` was computed. The graph is retained.

@@ -9,15 +9,15 @@ use burn_backend::Backend;
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use super::groups::{Any, Group, Kind, Parts, erase};
+use super::groups::{Group, Kind, Parts, erase};
 use super::named;
-use crate::kernels::Value;
+use crate::runtime::Concrete;
 
 /// Tensors of the backend `B`, by name. Of two with one name, the later counts.
 #[derive(Clone)]
 pub struct Feeds<B: Backend> {
     names: NameList,
-    values: Vec<Any<B>>,
+    values: Vec<Concrete<B>>,
     device: Option<B::Device>,
 }
 
@@ -71,28 +71,18 @@ impl<B: Backend> Feeds<B> {
         Self { device: Some(device.clone()), ..self }
     }
 
-    pub(crate) fn push(&mut self, name: &str, value: Any<B>) {
+    pub(crate) fn push(&mut self, name: &str, value: Concrete<B>) {
         self.names.text.push_str(name);
         self.names.ends.push(self.names.text.len());
         self.values.push(value);
     }
 
     pub(super) fn device(&self) -> B::Device {
-        self.values.first().map(device_of).or_else(|| self.device.clone()).unwrap_or_default()
+        self.values.first().map(Concrete::device).or_else(|| self.device.clone()).unwrap_or_default()
     }
 
-    pub(super) fn into_parts(self) -> (NameList, Vec<Any<B>>) {
+    pub(super) fn into_parts(self) -> (NameList, Vec<Concrete<B>>) {
         (self.names, self.values)
-    }
-}
-
-pub(super) fn device_of<B: Backend>(value: &Any<B>) -> B::Device {
-    match &value.0 {
-        Value::Float(tensor) => B::float_device(tensor),
-        Value::Spread(compact) => B::float_device(&compact.values),
-        Value::Int(tensor) => B::int_device(tensor),
-        Value::Mask(tensor) => B::bool_device(tensor),
-        Value::Quantized(tensor) => B::q_device(tensor),
     }
 }
 
@@ -104,6 +94,6 @@ impl<B: Backend> Default for Feeds<B> {
 
 impl<B: Backend> fmt::Debug for Feeds<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.names.iter().zip(self.values.iter().map(Any::meta))).finish()
+        f.debug_map().entries(self.names.iter().zip(self.values.iter().map(Concrete::meta))).finish()
     }
 }

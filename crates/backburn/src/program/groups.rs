@@ -3,14 +3,11 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use backburn_core::ops::machine::Val;
 use burn_backend::{Backend, DType, DeviceSettings, TensorPrimitive};
 use burn_tensor::{BasicOps, Bool, Float, Int, Tensor};
 
-use crate::kernels::{Eager, Unwrap, Value};
-
-/// A tensor of any kind and rank.
-pub(super) type Any<B> = Val<Eager<B>>;
+use crate::runtime::Concrete;
+use crate::runtime::Value;
 
 mod sealed {
     pub trait Sealed {}
@@ -22,10 +19,10 @@ pub trait Kind<B: Backend>: BasicOps<B> + sealed::Sealed {
     fn usual_dtype(settings: DeviceSettings) -> DType;
 
     #[doc(hidden)]
-    fn erase(primitive: Self::Primitive) -> Any<B>;
+    fn erase(primitive: Self::Primitive) -> Concrete<B>;
 
     #[doc(hidden)]
-    fn restore(value: Any<B>) -> Option<Self::Primitive>;
+    fn restore(value: Concrete<B>) -> Option<Self::Primitive>;
 }
 
 impl<B: Backend> Kind<B> for Float {
@@ -33,14 +30,14 @@ impl<B: Backend> Kind<B> for Float {
         settings.float_dtype.into()
     }
 
-    fn erase(primitive: TensorPrimitive<B>) -> Any<B> {
+    fn erase(primitive: TensorPrimitive<B>) -> Concrete<B> {
         match primitive {
             TensorPrimitive::Float(float) => Value::float(float),
             TensorPrimitive::QFloat(quantized) => Value::quantized(quantized),
         }
     }
 
-    fn restore(value: Any<B>) -> Option<TensorPrimitive<B>> {
+    fn restore(value: Concrete<B>) -> Option<TensorPrimitive<B>> {
         match value.0 {
             Value::Int(_) | Value::Mask(_) => None,
             Value::Quantized(quantized) => Some(TensorPrimitive::QFloat(*quantized)),
@@ -54,11 +51,11 @@ impl<B: Backend> Kind<B> for Int {
         settings.int_dtype.into()
     }
 
-    fn erase(primitive: B::IntTensorPrimitive) -> Any<B> {
+    fn erase(primitive: B::IntTensorPrimitive) -> Concrete<B> {
         Value::int(primitive)
     }
 
-    fn restore(value: Any<B>) -> Option<B::IntTensorPrimitive> {
+    fn restore(value: Concrete<B>) -> Option<B::IntTensorPrimitive> {
         matches!(value.0, Value::Int(_)).then(|| value.int())
     }
 }
@@ -68,21 +65,21 @@ impl<B: Backend> Kind<B> for Bool {
         settings.bool_dtype.into()
     }
 
-    fn erase(primitive: B::BoolTensorPrimitive) -> Any<B> {
+    fn erase(primitive: B::BoolTensorPrimitive) -> Concrete<B> {
         Value::mask(primitive)
     }
 
-    fn restore(value: Any<B>) -> Option<B::BoolTensorPrimitive> {
+    fn restore(value: Concrete<B>) -> Option<B::BoolTensorPrimitive> {
         matches!(value.0, Value::Mask(_)).then(|| value.mask())
     }
 }
 
-pub(super) fn erase<B: Backend, const D: usize, K: Kind<B>>(tensor: Tensor<B, D, K>) -> Any<B> {
+pub(super) fn erase<B: Backend, const D: usize, K: Kind<B>>(tensor: Tensor<B, D, K>) -> Concrete<B> {
     K::erase(tensor.into_primitive())
 }
 
 /// `None` if the value has another kind or rank.
-pub(super) fn restore<B: Backend, const D: usize, K: Kind<B>>(value: Any<B>) -> Option<Tensor<B, D, K>> {
+pub(super) fn restore<B: Backend, const D: usize, K: Kind<B>>(value: Concrete<B>) -> Option<Tensor<B, D, K>> {
     K::restore(Some(value).filter(|value| value.rank() == D)?).map(Tensor::from_primitive)
 }
 
@@ -103,7 +100,7 @@ pub trait Group: sealed::Sealed {
 
 /// A group without its type.
 pub struct Parts<B: Backend> {
-    pub(super) tensors: VecDeque<Any<B>>,
+    pub(super) tensors: VecDeque<Concrete<B>>,
     pub(super) layout: Layout,
 }
 
@@ -127,7 +124,7 @@ impl<B: Backend> Parts<B> {
 impl Layout {
     /// The group of this layout, from tensors of the kinds and ranks that it had.
     #[cfg(feature = "std")]
-    pub fn fill<G: Group, T: Backend>(&self, tensors: impl IntoIterator<Item = Any<T>>) -> G::On<T> {
+    pub fn fill<G: Group, T: Backend>(&self, tensors: impl IntoIterator<Item = Concrete<T>>) -> G::On<T> {
         G::put_together(&mut Parts { tensors: tensors.into_iter().collect(), layout: self.clone() })
     }
 }

@@ -6,7 +6,7 @@
 mod captured;
 mod feeds;
 mod groups;
-mod kernels;
+mod literals;
 mod named;
 mod outputs;
 #[cfg(feature = "std")]
@@ -30,7 +30,7 @@ use core::fmt::{self, Display};
 pub use backburn_core::meta::DType as ElementType;
 use backburn_core::program as untyped;
 pub use backburn_core::program::{Inference, ProgramError};
-use backburn_core::scope::{self, autocast};
+use backburn_core::scope;
 use burn_backend::Backend;
 pub use captured::capture_backward;
 pub(crate) use captured::numbered;
@@ -48,7 +48,7 @@ pub use {
 };
 
 use crate::Error;
-use crate::kernels::profile::{is_ours, is_traced};
+use crate::runtime::{BackendFamily, Value};
 
 /// A computation: named feeds, constants, a list of ops, and named outputs. It belongs to no backend.
 ///
@@ -99,14 +99,15 @@ impl Program {
     }
 
     fn eval_at<B: Backend>(&self, feeds: Feeds<B>, targets: Vec<usize>) -> Result<Outputs<B>, Error> {
-        // The program says which type each step has.
-        let _as_captured = autocast::suspend();
         let (device, (names, values)) = (feeds.device(), feeds.into_parts());
-        if (is_ours::<B>() || B::ad_enabled(&device)) && !is_traced::<B>() && !scope::is_paused() {
+        let differentiates = match BackendFamily::of::<B>() {
+            BackendFamily::Trace => false,
+            family => family == BackendFamily::Decorator || B::ad_enabled(&device),
+        };
+        if differentiates && !scope::is_paused() {
             self.0.expect_differentiable(&targets)?;
         }
-        let execute = |instruction: &_, values: &mut _| kernels::execute::<B>(instruction, values, &device);
-        let results = self.0.eval(names.iter().zip(values), &targets, &execute)?;
+        let results = self.0.eval(names.iter().zip(values), &targets, &Value::<B>::on(device))?;
         Ok(Outputs::new(self.clone(), targets.into_iter().zip(results)))
     }
 
@@ -170,8 +171,9 @@ impl Program {
     /// The program with what depends on no feed and no draw computed now, on `device`. A large tensor that a small
     /// one expands to is left to be made at run time.
     pub fn folded<B: Backend>(&self, device: &B::Device) -> Self {
-        let execute = |instruction: &_, values: &mut _| kernels::execute::<B>(instruction, values, device);
-        Self(Arc::new(self.0.folded(&execute, &kernels::literal_of::<B>)))
+        Self(Arc::new(
+            self.0.folded(&Value::<B>::on(device.clone()), |value| literals::source_of(&literals::data_of(value))),
+        ))
     }
 
     /// The program for `size` samples at once. The feeds `stacked`, and all outputs, get a new first axis of that

@@ -11,10 +11,11 @@ use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use super::groups::{Any, Kind, restore};
+use super::groups::{Kind, restore};
 use super::{Program, named};
-use crate::kernels::{Unwrap, Value};
-use crate::tensors::meta;
+use crate::runtime::Concrete;
+use crate::runtime::Value;
+use crate::runtime::convert::meta;
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Differentiable, Error, Gradients, Parameters};
 
 /// The targets of one evaluation, by name.
@@ -22,7 +23,7 @@ use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Differentiable, Error,
 pub struct Outputs<B: Backend> {
     program: Program,
     /// One place for each output of the program.
-    values: Vec<Option<Any<B>>>,
+    values: Vec<Option<Concrete<B>>>,
 }
 
 mod sealed {
@@ -52,7 +53,7 @@ impl<B: Backend, S: CheckpointStrategy> Over<B> for Autodiff<B, S> {
 }
 
 impl<B: Backend> Outputs<B> {
-    pub(super) fn new(program: Program, computed: impl Iterator<Item = (usize, Any<B>)>) -> Self {
+    pub(super) fn new(program: Program, computed: impl Iterator<Item = (usize, Concrete<B>)>) -> Self {
         let mut values: Vec<_> = program.outputs().iter().map(|_| None).collect();
         computed.for_each(|(place, value)| values[place] = Some(value));
         Self { program, values }
@@ -149,11 +150,11 @@ impl<B: Backend> Outputs<B> {
         self.program.0.outputs().find(name).is_some()
     }
 
-    pub(super) fn value(&self, name: &str) -> Result<&Any<B>, Error> {
+    pub(super) fn value(&self, name: &str) -> Result<&Concrete<B>, Error> {
         self.at(self.program.0.outputs().place(name)?)
     }
 
-    fn at(&self, place: usize) -> Result<&Any<B>, Error> {
+    fn at(&self, place: usize) -> Result<&Concrete<B>, Error> {
         let name = &self.program.outputs()[place];
         Ok(self.values[place]
             .as_ref()
@@ -161,7 +162,7 @@ impl<B: Backend> Outputs<B> {
     }
 
     /// The targets, in the order of the program's outputs.
-    pub(crate) fn into_values(self) -> impl Iterator<Item = Any<B>> {
+    pub(crate) fn into_values(self) -> impl Iterator<Item = Concrete<B>> {
         self.values.into_iter().flatten()
     }
 }

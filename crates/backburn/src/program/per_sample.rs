@@ -18,7 +18,7 @@ use super::rows::Rows;
 use super::vmap::Samples;
 use super::{Feeds, Program, Traceable, Tracer, named};
 use crate::differentiable::Inner;
-use crate::kernels::{Unwrap, Value};
+use crate::runtime::Value;
 use crate::tensors::{flatten, primitive, rebuild, tensor};
 use crate::{AutodiffTensor, Differentiable, Error, Parameters, modules};
 

@@ -15,12 +15,12 @@ use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use super::feeds::device_of;
-use super::groups::{Any, Group, Kind, Parts, erase, restore};
+use super::groups::{Group, Kind, Parts, erase, restore};
 use super::trace::refuse_quantized;
 use super::{Program, Trace, TracedTensor, named};
-use crate::control::attach;
-use crate::kernels::{Unwrap, Value};
+use crate::runtime::Concrete;
+
+use crate::runtime::{Value, convert};
 use crate::tensors::{full_like, primitive};
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients, modules};
 
@@ -77,7 +77,7 @@ impl<B: Backend, S: CheckpointStrategy> Traceable for Autodiff<Trace<B>, S> {
             return feed;
         }
         let feed = feed.into_tracked().into_leaf();
-        Hook::all_on(&parameter.clone().into_tracked()).iter().for_each(|hook| attach(hook, &feed));
+        Hook::all_on(&parameter.clone().into_tracked()).iter().for_each(|hook| hook.attach(&feed));
         AutodiffTensor::from_tracked(feed)
     }
 
@@ -116,7 +116,7 @@ pub fn trace<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     inputs: X,
 ) -> Result<Program, Error> {
     let Parts { tensors, layout } = Parts::of(&inputs);
-    Tracer::capture(&tensors.front().map(device_of).unwrap_or_default(), |tracer| {
+    Tracer::capture(&tensors.front().map(Concrete::device).unwrap_or_default(), |tracer| {
         let feeds = tensors
             .iter()
             .enumerate()
@@ -207,24 +207,23 @@ impl<T: Traceable> Tracer<T> {
         self.builder.outputs.push((name.into(), symbol(erase(tensor))));
     }
 
-    pub(super) fn group(&mut self, name: &str, tensors: impl IntoIterator<Item = Any<T>>) {
+    pub(super) fn group(&mut self, name: &str, tensors: impl IntoIterator<Item = Concrete<T>>) {
         let named =
             tensors.into_iter().enumerate().map(|(number, tensor)| (format!("{name}.{number}"), symbol(tensor)));
         self.builder.outputs.extend(named);
     }
 
     /// A feed with the type of `example`.
-    pub(super) fn like<B: Backend>(&mut self, name: &str, example: &Any<B>, shape: &[usize]) -> Any<T> {
+    pub(super) fn like<B: Backend>(&mut self, name: &str, example: &Concrete<B>, shape: &[usize]) -> Concrete<T> {
         let dtype = match &example.0 {
-            Value::Int(ints) => ints.dtype(),
             Value::Mask(mask) => mask.dtype(),
             Value::Quantized(_) => refuse_quantized(),
-            _ => example.clone().sample().dtype(),
+            _ => convert::exact_dtype(example.dtype()),
         };
         self.feed(name, shape, dtype)
     }
 
-    fn feed(&mut self, name: &str, shape: &[usize], dtype: DType) -> Any<T> {
+    fn feed(&mut self, name: &str, shape: &[usize], dtype: DType) -> Concrete<T> {
         let tensor = TracedTensor::placeholder::<T>(shape, dtype, &self.device);
         self.builder.feeds.push((String::from(name), tensor.symbol.clone()));
         match dtype {
@@ -246,7 +245,7 @@ impl<B: Backend, S: CheckpointStrategy> Tracer<Autodiff<Trace<B>, S>> {
     }
 }
 
-fn symbol<T: Traceable>(value: Any<T>) -> Symbol {
+fn symbol<T: Traceable>(value: Concrete<T>) -> Symbol {
     match value.0 {
         Value::Int(tensor) | Value::Mask(tensor) => tensor.symbol,
         _ => T::unwrap(value.float()).symbol,

@@ -5,16 +5,15 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use backburn_core::meta::Shape;
-use backburn_core::ops::machine::Signature;
-use backburn_core::ops::{OnInts, OnMasks, Slice, Span};
-use backburn_core::program::ProgramError;
-use burn_backend::{Backend, TensorMetadata};
 
-use super::feeds::device_of;
-use super::groups::{Any, Group, Layout, Parts};
+use backburn_core::program::ProgramError;
+use burn_backend::Backend;
+
+use crate::runtime::Concrete;
+
+use super::groups::{Group, Layout, Parts};
 use super::{Feeds, Trace, Traceable, Tracer};
 use crate::Error;
-use crate::kernels::{Value, convert};
 
 /// `f` on each sample of `inputs`, with the results joined along their first axis. Most ops run once for all samples.
 ///
@@ -47,10 +46,10 @@ pub fn vmap<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     })?;
     let stacked = batch.stacked_names();
     let program = program.batched(batch.size(), &stacked.iter().map(String::as_str).collect::<Vec<_>>())?;
-    let joined = |stack: Any<X::Backend>| {
+    let joined = |stack: Concrete<X::Backend>| {
         let stack = batch.real(stack);
         let shape = stack.shape();
-        reshape(stack, &Shape::join(&[shape[0] * shape[1]], &shape[2..]))
+        stack.reshape(Shape::join(&[shape[0] * shape[1]], &shape[2..]))
     };
     Ok(layout.fill::<Y, _>(program.eval_all(batch.feed(Feeds::new()))?.into_values().map(joined)))
 }
@@ -87,7 +86,7 @@ impl<B: Backend> Samples<B> {
     }
 
     /// Each tensor, with its name and whether it is shared.
-    fn each(&self) -> impl Iterator<Item = (String, &Any<B>, bool)> {
+    fn each(&self) -> impl Iterator<Item = (String, &Concrete<B>, bool)> {
         let tensors = self.parts.tensors.iter().zip(&self.parts.layout.shared).enumerate();
         tensors.map(|(number, (tensor, &is_shared))| (format!("input.{number}"), tensor, is_shared))
     }
@@ -98,31 +97,12 @@ impl<B: Backend> Samples<B> {
     }
 
     /// The part of a stack of results that belongs to real samples.
-    pub fn real(&self, stack: Any<B>) -> Any<B> {
-        if self.size > 0 {
-            return stack;
-        }
-        let nothing = Slice(Span::along(&stack.shape(), 0, 0, 0));
-        match stack.0 {
-            Value::Int(_) => OnInts(nothing).of([stack]),
-            Value::Mask(_) => OnMasks(nothing).of([stack]),
-            _ => nothing.of([stack]),
-        }
-    }
-
-    /// `samples`, or one of zeros in the place of none.
-    fn filled(&self, samples: Any<B>) -> Any<B> {
-        let shape = convert::shape(&samples.shape().with(0, 1));
-        match samples.0 {
-            _ if self.size > 0 => samples,
-            Value::Int(ints) => Value::int(B::int_zeros(shape, &B::int_device(&ints), ints.dtype().into())),
-            Value::Mask(mask) => Value::mask(B::bool_zeros(shape, &B::bool_device(&mask), mask.dtype().into())),
-            _ => samples.resize(0, 1),
-        }
+    pub fn real(&self, stack: Concrete<B>) -> Concrete<B> {
+        stack.narrow(0, 0, self.size)
     }
 
     pub fn device(&self) -> B::Device {
-        device_of(&self.parts.tensors[0])
+        self.parts.tensors[0].device()
     }
 
     /// Feeds for one sample, as the group `X` that these came from.
@@ -139,17 +119,10 @@ impl<B: Backend> Samples<B> {
     /// `feeds` and these tensors, as stacks of batches of one.
     pub fn feed(&self, mut feeds: Feeds<B>) -> Feeds<B> {
         for (name, tensor, is_shared) in self.each() {
-            let stack = || reshape(self.filled(tensor.clone()), &Shape::join(&[self.size(), 1], &tensor.shape()[1..]));
+            let stack =
+                || tensor.clone().resize(0, self.size()).reshape(Shape::join(&[self.size(), 1], &tensor.shape()[1..]));
             feeds.push(&name, if is_shared { tensor.clone() } else { stack() });
         }
         feeds
-    }
-}
-
-fn reshape<B: Backend>(value: Any<B>, shape: &Shape) -> Any<B> {
-    match value.0 {
-        Value::Int(_) => value.reshape_indices(shape),
-        Value::Mask(mask) => Value::mask(B::bool_reshape(*mask, convert::shape(shape))),
-        _ => value.reshape(shape),
     }
 }

@@ -1,9 +1,9 @@
-//! The scope of mixed precision. `backend/autocast.rs` says what each op does in it.
+//! The scope of mixed precision. Each op says which precision it needs.
 
 use backburn_core::scope;
 use burn_backend::{DType, FloatDType};
 
-use crate::kernels::convert;
+use crate::runtime::convert;
 
 /// Runs `forward` in mixed precision: products and convolutions in `dtype`, and reductions, softmax, norms and what
 /// losses are made of in `f32`. Other ops keep the type of their operands, or take the wider of two.

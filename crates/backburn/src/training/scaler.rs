@@ -10,7 +10,7 @@ use burn_backend::{Backend, DType, read_sync};
 use burn_tensor::Tensor;
 
 use crate::differentiable::{Inner, Machine};
-use crate::kernels::{Eager, Unwrap};
+use crate::runtime::Eager;
 use crate::{Differentiable, Gradients};
 
 /// Multiplies a loss by a power of two, divides its gradients by the same, and finds the largest that does not

@@ -34,7 +34,7 @@ impl<M: Machine, O: Recorded> Record for Applied<M, O> {
     }
 
     fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass) {
-        let task = Task { node, operands: self.operands(), needs, elementwise: <O as Rule<O::Family>>::ELEMENTWISE };
+        let task = Task { node, operands: self.operands(), needs, elementwise: O::FACTS.is_elementwise };
         backward::step::<M>(task, pass, &|at, grads| Rule::<O::Family>::vjp(&self.op, at, grads));
     }
 }

@@ -18,7 +18,7 @@ use super::{Kept, Link, Node, NodeRef, Operand, Tracked, savers};
 use crate::NodeId;
 use crate::engine::backward::SavedState;
 use crate::memory::Replay;
-use crate::meta::{Metas, PackedMeta};
+use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::Needs;
 use crate::ops::{Op, Recorded};
@@ -44,8 +44,7 @@ impl<M: Machine> Draft<M> {
 
     /// Notes whether `op`, which rearranges `operand`, gives a view of a parameter.
     pub fn note_view(&mut self, op: &Op, operand: &Tracked<M>) {
-        let shares = matches!(op, Op::Alias(_) | Op::Reshape(_) | Op::SwapDims(_) | Op::Permute(_));
-        if shares && operand.node.is_parameter() && !M::copies(op, &operand.value.meta()) {
+        if operand.node.is_parameter() && !M::copies(op, &operand.value.meta()) {
             self.nature = Nature::ViewOfParameter;
         }
     }
@@ -182,6 +181,9 @@ fn metas_of<M: Machine>(values: &[Tracked<M>]) -> Metas {
 fn verify_inference<M: Machine>(node: &Node, outputs: &[Tracked<M>]) {
     let (op, operands) = (node.record.op(), node.metas());
     if !matches!(op, Op::Custom(_)) {
-        assert_eq!(op.infer(&operands), Ok(metas_of(outputs)), "the results inferred for {op:?} on {operands:?}");
+        let (inferred, actual) = (op.infer(&operands).unwrap_or_default(), metas_of(outputs));
+        let agree = |(one, other): (&Meta, &Meta)| one.shape == other.shape && one.dtype.is_like(other.dtype);
+        let is_right = inferred.len() == actual.len() && inferred.iter().zip(&actual).all(agree);
+        assert!(is_right, "{op:?} on {operands:?} gave {actual:?}, and {inferred:?} was inferred");
     }
 }

@@ -79,6 +79,9 @@ impl Hook {
 
     /// Attaches the hook to `tensor` and its clones, once. An untracked tensor has no gradient to hook.
     pub fn attach<M: Values>(self: &Arc<Self>, tensor: &Tracked<M>) {
+        if self.replaces() {
+            M::note_replacing_hook(&tensor.value.0);
+        }
         let Some(hooks) = tensor.node.source().map(|node| node.hooks()) else { return };
         let mut list = hooks.list.lock();
         let _removed: Vec<_> = list.extract_if(.., |(_, hook)| hook.removed.load(Relaxed)).collect();

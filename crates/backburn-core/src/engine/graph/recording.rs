@@ -1,10 +1,12 @@
 //! The machine that records a graph while another machine computes.
 
+use alloc::string::String;
 use core::marker::PhantomData;
 
 use super::draft::Draft;
 use super::{Mark, Tracked};
-use crate::meta::Meta;
+use crate::engine::autocast;
+use crate::meta::{DType, Meta};
 use crate::ops::machine::{Args, Arity, Contents, Machine, Outputs, Runs, Severity, Signature, Val, Values};
 use crate::ops::rule::{Composite, Rule};
 use crate::ops::*;
@@ -20,6 +22,24 @@ impl<M: Values, S: 'static> Values for Recording<M, S> {
     #[inline]
     fn meta(tracked: &Tracked<M>) -> Meta {
         tracked.value.meta()
+    }
+
+    #[inline]
+    fn with_meta<T>(tracked: &Tracked<M>, look: impl FnOnce(&[usize], DType) -> T) -> T {
+        M::with_meta(&tracked.value.0, look)
+    }
+
+    #[inline]
+    fn dtype(tracked: &Tracked<M>) -> DType {
+        M::dtype(&tracked.value.0)
+    }
+
+    fn is_parameter(tracked: &Tracked<M>) -> bool {
+        tracked.node.is_parameter()
+    }
+
+    fn lacks(tracked: &Tracked<M>, dtype: DType) -> Option<String> {
+        M::lacks(&tracked.value.0, dtype)
     }
 
     fn bytes(tracked: &Tracked<M>) -> usize {
@@ -41,18 +61,19 @@ impl<M: Values, S: 'static> Values for Recording<M, S> {
 
 impl<M: Machine, S: CheckpointStrategy> Machine for Recording<M, S> {}
 
-macro_rules! recorded {
+macro_rules! recording {
     ($($section:ident $op:ty;)+) => {$(
         impl<M: Machine, S: CheckpointStrategy> Runs<$op> for Recording<M, S> {
             #[inline]
-            fn run(op: &$op, args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
+            fn run(op: &$op, mut args: Args<$op, Val<Self>>) -> Outputs<$op, Val<Self>> {
+                let _casts = autocast::cast_operands(op, args.as_mut());
                 Self::$section(op, args)
             }
         }
     )+};
 }
 
-each_signature!(recorded);
+each_op!(recording);
 
 impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
     /// Runs a differentiable op. This is the only code of the forward pass that is compiled once per op.
@@ -67,13 +88,17 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
         let tracked = args.as_ref().iter().enumerate().filter(|(_, arg)| arg.node.is_tracked());
         let needs = tracked.map(|(index, _)| Rule::<O::Family>::needs(op, index)).reduce(|all, one| all | one);
         let Some(needs) = needs.filter(|_| !modes.has(Mode::NoGrad)) else {
-            let mark = if unbounded { Mark::Unbounded } else { Mark::Plain };
+            let mark = match unbounded {
+                _ if O::FACTS.only_rearranges() => args.as_ref()[0].node.mark(),
+                true => Mark::Unbounded,
+                false => Mark::Plain,
+            };
             let outputs = M::run(op, O::Args::map(args, |arg| arg.value));
             return O::Outputs::map(outputs, |output| Val(Tracked::marked(output, mark)));
         };
 
         let mut draft = Draft::new(needs, unbounded);
-        if O::COST == Cost::View {
+        if O::FACTS.only_rearranges() {
             draft.note_view(&op.clone().into(), &args.as_ref()[0]);
         }
         if !modes.is_empty() || !policy.keeps_everything() || policy.verifies {

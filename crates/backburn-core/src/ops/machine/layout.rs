@@ -25,16 +25,6 @@ impl<M: Machine> Val<M> {
         if from == *shape { self } else { Spread(shape.clone()).of([self.reshape(from.padded_to(shape.len()))]) }
     }
 
-    /// These integers in another shape.
-    pub fn reshape_indices(self, shape: impl Into<Shape>) -> Self {
-        OnInts(Reshape(shape.into())).of([self])
-    }
-
-    /// These integers broadcast to `shape`.
-    pub fn expand_indices(self, shape: impl Into<Shape>) -> Self {
-        OnInts(Expand(shape.into())).of([self])
-    }
-
     /// A matrix with one row for each vector along the last axis.
     pub fn rows(self) -> Self {
         if self.rank() == 2 {
@@ -92,6 +82,11 @@ impl<M: Machine> Val<M> {
     /// The entries that `indices` picks along `dim`, one for each index.
     pub fn gather(self, dim: usize, indices: Self) -> Self {
         Gather { dim }.of([self, indices])
+    }
+
+    /// The layers across the other axes that `indices` picks along `dim`.
+    pub fn select(self, dim: usize, indices: Self) -> Self {
+        Select { dim }.of([self, indices])
     }
 
     /// `values` added at the places that `gather` would read.

@@ -10,6 +10,7 @@ mod arity;
 mod layout;
 mod val;
 
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt::Debug;
 
@@ -18,7 +19,7 @@ pub use val::Val;
 
 use crate::meta::{DType, Meta};
 pub use crate::ops::Machine;
-use crate::ops::Op;
+use crate::ops::{Facts, Op};
 
 /// The values that a machine computes with: floats, integers, masks or quantized floats.
 pub trait Values: Sized + 'static {
@@ -33,6 +34,12 @@ pub trait Values: Sized + 'static {
     fn with_meta<T>(value: &Self::Repr, look: impl FnOnce(&[usize], DType) -> T) -> T {
         let Meta { shape, dtype } = Self::meta(value);
         look(&shape, dtype)
+    }
+
+    /// The element type of `value`.
+    #[inline]
+    fn dtype(value: &Self::Repr) -> DType {
+        Self::with_meta(value, |_, dtype| dtype)
     }
 
     /// The number of axes of `value`.
@@ -59,11 +66,18 @@ pub trait Values: Sized + 'static {
         true
     }
 
-    /// The time that `op` takes for each element of its result, in the floating-point operations of a product, if
-    /// neither those nor its memory traffic decide it.
-    fn cost_per_element(_op: &Op) -> u64 {
-        0
+    /// Whether a module holds `value`, so that a backward step can have it for nothing.
+    fn is_parameter(_value: &Self::Repr) -> bool {
+        false
     }
+
+    /// The name of the device of `value`, if that cannot compute in `dtype`.
+    fn lacks(_value: &Self::Repr, _dtype: DType) -> Option<String> {
+        None
+    }
+
+    /// Hears that a hook replaces the gradient of `value`. A program that is being traced must know.
+    fn note_replacing_hook(_value: &Self::Repr) {}
 
     /// Whether values share their memory with the graph.
     fn lives_on_host() -> bool {
@@ -124,6 +138,11 @@ pub trait Signature: Clone + Debug + Send + Sync + 'static {
     type Args: Arity;
     /// How many results it gives.
     type Outputs: Arity;
+    /// The marker of the family that gives its rule.
+    type Family;
+
+    /// What is known of it apart from its derivative.
+    const FACTS: Facts;
 
     /// The results of this op on any machine, for code that is generic over ops and so cannot name [`Runs`].
     fn apply<M: Machine>(&self, args: impl Iterator<Item = Val<M>>) -> Outputs<Self, Val<M>>;

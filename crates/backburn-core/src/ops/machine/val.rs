@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use super::{Machine, Signature, Values};
 use crate::meta::{DType, Meta, Shape};
-use crate::ops::{Add, Arange, Cast, Constant, Full, Indices, MulScalar, OnInts, ToFloat, ToIndex};
+use crate::ops::{Arange, Cast, Floats, Full, Integers, ToFloat, ToIndex, ToInts};
 
 /// A value on the machine `M`. Methods consume it, so every `clone` in a rule shows where a buffer is shared.
 pub struct Val<M: Values>(pub M::Repr);
@@ -48,12 +48,13 @@ impl<M: Values> Val<M> {
     }
 
     /// The element type.
+    #[inline]
     pub fn dtype(&self) -> DType {
-        self.meta().dtype
+        M::dtype(&self.0)
     }
 }
 
-/// Constants are made beside a float value: on its device and, unless they are told another, in its type.
+/// Constants are made beside a value: on its device and, unless they are told another, in its type.
 impl<M: Machine> Val<M> {
     /// `value` everywhere.
     pub fn full(&self, shape: impl Into<Shape>, value: f64) -> Self {
@@ -72,12 +73,13 @@ impl<M: Machine> Val<M> {
 
     /// The given numbers, in row-major order.
     pub fn constant(&self, shape: impl Into<Shape>, values: impl IntoIterator<Item = f64>) -> Self {
-        Constant { shape: shape.into(), values: Arc::from_iter(values) }.of([self.clone()])
+        Floats { meta: self.meta().reshaped(shape), values: Arc::from_iter(values) }.of([self.clone()])
     }
 
     /// The given positions, as a vector of integers.
     pub fn indices(&self, positions: impl IntoIterator<Item = usize>) -> Self {
-        Indices(Arc::from_iter(positions)).of([self.clone()])
+        let values: Arc<[i64]> = positions.into_iter().map(|position| position as i64).collect();
+        Integers { meta: Meta { shape: [values.len()].into(), dtype: DType::Int }, values }.of([self.clone()])
     }
 
     /// The integers `0..len`.
@@ -89,10 +91,8 @@ impl<M: Machine> Val<M> {
     /// its axis. `axes` are lengths with their steps.
     pub fn lattice(&self, axes: &[(usize, usize)]) -> Self {
         let extend = |outer: Self, &(len, step): &(usize, usize)| {
-            let shape = [outer.shape().count(), len];
-            let inner = OnInts(MulScalar(step as f64)).of([self.arange(len)]).reshape_indices([1, len]);
-            let terms = [outer.reshape_indices([shape[0], 1]), inner].map(|term| term.expand_indices(shape));
-            OnInts(Add).of(terms).reshape_indices([shape[0] * len])
+            let count = outer.shape().count();
+            (outer.reshape([count, 1]) + (self.arange(len) * step as f64).reshape([1, len])).reshape([count * len])
         };
         axes.iter().fold(self.arange(1), extend)
     }
@@ -120,6 +120,11 @@ impl<M: Machine> Val<M> {
     /// These integers as floats.
     pub fn to_float(self, dtype: DType) -> Self {
         ToFloat(dtype).of([self])
+    }
+
+    /// These integers, or this mask, as integers of the type `dtype`.
+    pub fn to_ints(self, dtype: DType) -> Self {
+        if self.dtype() == dtype { self } else { ToInts::new(dtype).of([self]) }
     }
 
     /// These whole floats as integers.

@@ -8,9 +8,47 @@ use smallvec::smallvec;
 use super::{Gradient, Needs, Rule, Saved, Slope, Slots, keep_zeros};
 use crate::meta::{DType, Inferred, Meta, Metas};
 use crate::ops::machine::{Machine, Signature, Val, Values};
+use crate::ops::{Facts, Lengths, OnEmpty, Precision, Work};
 
-/// Marks a [`Rule`] that is written out in full.
-pub struct Own;
+/// The marker of a family.
+pub trait Family {
+    /// What holds for its ops, unless they say otherwise.
+    const FACTS: Facts;
+}
+
+macro_rules! families {
+    ($($(#[$doc:meta])+ $marker:ident $({ $($fact:ident: $value:expr),+ })?;)+) => {$(
+        $(#[$doc])+
+        pub struct $marker;
+
+        impl Family for $marker {
+            const FACTS: Facts = Facts { $($($fact: $value,)+)? ..Facts::PLAIN };
+        }
+    )+};
+}
+
+families! {
+    /// Marks a [`Pointwise`] op.
+    AsPointwise;
+    /// Marks a [`Broadcasting`] op.
+    AsBroadcasting;
+    /// Marks a [`Linear`] op.
+    AsLinear { on_empty: OnEmpty::Zeros };
+    /// Marks a [`Bilinear`] op.
+    AsBilinear { work: Work::Heavy, on_empty: OnEmpty::Zeros };
+    /// Marks a [`Selection`] op.
+    AsSelection { on_empty: OnEmpty::Zeros };
+    /// Marks a [`General`] op.
+    AsGeneral;
+    /// Marks an op whose [`Rule`] is written out in full.
+    Own;
+    /// Marks a [`Composite`](super::Composite) op.
+    AsComposite;
+    /// Marks a [`Discrete`](super::Discrete) op.
+    AsDiscrete;
+    /// Marks a discrete op that makes a constant or a draw.
+    AsSource { work: Work::Copy, precision: Precision::Given, lengths: Lengths::Shape };
+}
 
 /// The first gradient or tangent, where no other can exist.
 pub fn only<M: Values>(slots: &mut [Option<Val<M>>]) -> Val<M> {
@@ -55,12 +93,7 @@ pub trait Pointwise {
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M>;
 }
 
-/// Marks the rule of a [`Pointwise`] op.
-pub struct AsPointwise;
-
 impl<O: Pointwise> Rule<AsPointwise> for O {
-    const ELEMENTWISE: bool = true;
-
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
         Ok(smallvec![args[0].clone()])
     }
@@ -112,12 +145,7 @@ pub trait Broadcasting {
     }
 }
 
-/// Marks the rule of a [`Broadcasting`] op.
-pub struct AsBroadcasting;
-
 impl<O: Broadcasting> Rule<AsBroadcasting> for O {
-    const ELEMENTWISE: bool = true;
-
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
         let shape = args[1..].iter().try_fold(args[0].shape.clone(), |shape, arg| shape.broadcast(&arg.shape))?;
         Ok(smallvec![args[0].reshaped(shape)])
@@ -166,9 +194,6 @@ pub trait Linear: Signature {
     /// The transposed map, applied to `grad`.
     fn transpose<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) -> Gradient<M>;
 }
-
-/// Marks the rule of a [`Linear`] op.
-pub struct AsLinear;
 
 impl<O: Linear> Rule<AsLinear> for O {
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
@@ -220,9 +245,6 @@ pub fn bias_gradient<M: Machine>(grad: Val<M>, dim: usize) -> Val<M> {
     let summed = if dim == 1 && shape.len() == 2 { grad.sum_dim(0) } else { grad.sum_to(&shape.only(dim)) };
     summed.reshape([shape[dim]])
 }
-
-/// Marks the rule of a [`Bilinear`] op.
-pub struct AsBilinear;
 
 impl<O: Bilinear> Rule<AsBilinear> for O {
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
@@ -284,9 +306,6 @@ pub trait Selection {
     fn picks(&self, len: usize) -> usize;
 }
 
-/// Marks the rule of a [`Selection`] op.
-pub struct AsSelection;
-
 impl<O: Selection> Rule<AsSelection> for O {
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
         let values = args[0].resized(self.dim(), self.picks(args[0].shape.axis(self.dim())?))?;
@@ -339,9 +358,6 @@ pub trait General {
         0
     }
 }
-
-/// Marks the rule of a [`General`] op.
-pub struct AsGeneral;
 
 impl<O: General> Rule<AsGeneral> for O {
     const TRANSPOSABLE: bool = true;

@@ -27,9 +27,6 @@ use crate::ops::machine::{Args, Machine, Outputs, Signature, Val};
 
 /// The definition of a differentiable op. `Family` keeps the blanket impls of the families apart.
 pub trait Rule<Family = families::Own> {
-    /// Whether each element of the result comes from the operands' elements in the same place, after broadcasting.
-    const ELEMENTWISE: bool = false;
-
     /// Whether [`jvp`](Self::jvp) may give `None` because the tangent is to be derived from [`vjp`](Self::vjp).
     const TRANSPOSABLE: bool = false;
 
@@ -67,6 +64,19 @@ pub trait Rule<Family = families::Own> {
 ///
 /// The formula also stands in for the kernel where that is missing or wrong.
 pub trait Composite: Signature {
+    /// The metas of the results. Most such ops have one, which is like the first operand after broadcasting.
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        let others = if Self::FACTS.is_elementwise { &args[1..] } else { &[] };
+        let shape = others.iter().try_fold(args[0].shape.clone(), |shape, arg| shape.broadcast(&arg.shape))?;
+        Ok([args[0].reshaped(shape)].into_iter().collect())
+    }
+
     /// The op's results, computed from simpler ops.
     fn expand<M: Machine>(&self, args: Args<Self, Val<M>>) -> Outputs<Self, Val<M>>;
+}
+
+/// An op whose result does not vary with its operands, or only by jumps.
+pub trait Discrete: Signature {
+    /// The meta of the result.
+    fn infer(&self, args: &[Meta]) -> Inferred;
 }

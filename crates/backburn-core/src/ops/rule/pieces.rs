@@ -6,7 +6,7 @@ use crate::meta::{DType, Meta, Shape};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::sum;
 use crate::ops::rule::{Lookup, LookupKind, Piece, Window};
-use crate::ops::{Cat, OnInts, SelectAdd, Slice, SliceAssign, Span};
+use crate::ops::{SelectAdd, Slice, SliceAssign, Span};
 
 /// The contributions to the gradient of one value that are not dense yet.
 pub struct Pieces<M: Machine> {
@@ -68,7 +68,7 @@ impl<M: Machine> Pieces<M> {
 }
 
 fn hollow_out<M: Machine>(Window { spans, values }: Window<M>) -> Val<M> {
-    let zeros = values.zeros(spans.iter().map(|span| span.len).collect::<Shape>());
+    let zeros = values.zeros(Span::lens(&spans));
     SliceAssign(spans).of([values, zeros])
 }
 
@@ -76,9 +76,9 @@ fn hollow_out<M: Machine>(Window { spans, values }: Window<M>) -> Val<M> {
 fn add_lookups<M: Machine>(mut total: Option<Val<M>>, mut lookups: Vec<Lookup<M>>, shape: &Shape) -> Option<Val<M>> {
     while let Some(&Lookup { kind, dim, .. }) = lookups.first() {
         let alike = lookups.extract_if(.., |lookup| (lookup.kind, lookup.dim) == (kind, dim));
-        let (mut indices, values): (Vec<_>, Vec<_>) = alike.map(|lookup| (lookup.indices, lookup.values)).unzip();
+        let (indices, values): (Vec<_>, Vec<_>) = alike.map(|lookup| (lookup.indices, lookup.values)).unzip();
         let index_dim = if kind == LookupKind::Layers { 0 } else { dim };
-        let indices = if indices.len() == 1 { indices.remove(0) } else { OnInts(Cat { dim: index_dim }).of(indices) };
+        let indices = Val::cat(indices, index_dim);
         let values = Val::cat(values, dim);
         total = Some(match kind {
             LookupKind::Layers => {
@@ -145,5 +145,5 @@ fn positions<M: Machine>(spans: &[Span], len: usize, beside: &Val<M>) -> Val<M> 
         return beside.indices(spans.iter().flat_map(Span::positions));
     }
     let all = beside.arange(len);
-    OnInts(Cat { dim: 0 }).of(spans.iter().map(|&span| OnInts(Slice([span].into())).of([all.clone()])).collect())
+    Val::cat(spans.iter().map(|&span| Slice([span].into()).of([all.clone()])).collect(), 0)
 }

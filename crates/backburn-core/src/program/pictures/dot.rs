@@ -32,7 +32,7 @@ impl Program {
                     Fate::Recomputes(_) => ("\\nrecomputed", "#bbf7d0"),
                 };
                 let (node, results, name) =
-                    (step.results.start, joined(step.results.clone().map(numbered)), step.instruction.name());
+                    (step.results.start, joined(step.results.clone().map(numbered)), step.op.name());
                 writeln!(
                     f,
                     "    v{node} [label=\"{results} = {name}\\n{}{note}\", fillcolor=\"{colour}\"];",

@@ -78,14 +78,14 @@ impl<'a> Page<'a> {
         writeln!(f, "<section><h2>{pass}</h2><div class=scroll>{}<ol>", Lanes::of(program, steps.clone()))?;
         for step in &program.steps[steps] {
             let target = |value| fmt::from_fn(move |f| write!(f, "<a id=v{value} href=\"#v{value}\">%{value}</a>"));
-            write!(f, "<li>{} = <b>{}</b> ", joined(step.results.clone().map(target)), step.instruction.name())?;
+            write!(f, "<li>{} = <b>{}</b> ", joined(step.results.clone().map(target)), step.op.name())?;
             write!(f, "{} <small>{}</small>", joined(step.args.iter().copied().map(link)), self.survey.types(step))?;
             match self.survey.fate(step) {
                 Fate::Plain => Ok(()),
                 Fate::Saved => write!(f, " <mark class=saved>saved</mark>"),
                 Fate::Recomputes(original) => write!(f, " <mark class=recomputed>recomputes {}</mark>", link(original)),
             }?;
-            writeln!(f, "{} <small>{}</small>", self.readers_of(step.results.clone()), step.instruction.attributes())?;
+            writeln!(f, "{} <small>{}</small>", self.readers_of(step.results.clone()), step.op.attributes())?;
         }
         writeln!(f, "</ol></div></section>")
     }

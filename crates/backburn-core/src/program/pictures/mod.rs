@@ -78,14 +78,14 @@ impl<'a> Survey<'a> {
 impl Step {
     /// Whether repeating it is work that keeping its result would have saved.
     fn computes(&self) -> bool {
-        !self.instruction.is_source() && !self.is_view()
+        !self.op.facts().is_source() && !self.op.facts().is_view()
     }
 
     /// The op with its attributes.
     fn call(&self) -> impl Display {
-        fmt::from_fn(|f| match self.instruction.attributes() {
-            attributes if attributes.0.is_empty() => f.write_str(self.instruction.name()),
-            attributes => write!(f, "{}({attributes})", self.instruction.name()),
+        fmt::from_fn(|f| match self.op.attributes() {
+            attributes if attributes.0.is_empty() => f.write_str(self.op.name()),
+            attributes => write!(f, "{}({attributes})", self.op.name()),
         })
     }
 }

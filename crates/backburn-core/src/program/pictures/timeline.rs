@@ -23,12 +23,7 @@ impl Survey<'_> {
                 let (step, height) = (&self.program.steps[number], bytes as f64 / peak * HEIGHT);
                 let (value, pass) =
                     (step.results.start, if self.program.is_backward(number) { "backward" } else { "forward" });
-                write!(
-                    f,
-                    "<a href=\"#v{value}\"><title>%{value} {}: {}</title>",
-                    step.instruction.name(),
-                    byte_size(bytes)
-                )?;
+                write!(f, "<a href=\"#v{value}\"><title>%{value} {}: {}</title>", step.op.name(), byte_size(bytes))?;
                 write!(f, "<rect class={pass} x={bar} y={:.1} width=1 height=\"{height:.1}\"/></a>", HEIGHT - height)?;
             }
             let fed = self.costs.feeds as f64 / peak * HEIGHT;

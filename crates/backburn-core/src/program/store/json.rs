@@ -10,7 +10,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::ITEMS;
-use crate::program::attributes::{Attribute, Entries, Number};
+use crate::ops::attributes::{Attribute, Entries, Number};
 
 /// What every version of the format starts from.
 #[derive(Deserialize)]

@@ -8,8 +8,9 @@ use core::fmt::Display;
 use super::json::{Document, Feed, Header, Step};
 use super::{BYTES, FORMAT, ITEMS, VERSION};
 use crate::meta::{DType, Meta, Metas, Shape};
-use crate::program::attributes::{Plain, Read};
-use crate::program::{FixedDims, Instruction, Program, ProgramError, typing};
+use crate::ops::Op;
+use crate::ops::attributes::{Plain, Read};
+use crate::program::{FixedDims, Program, ProgramError};
 
 impl Program {
     /// The program that `bytes` hold.
@@ -47,10 +48,10 @@ impl Program {
         Self { backward_from, ..program }.with_outputs(outputs.0.into_iter().map(|output| (output.name, output.value)))
     }
 
-    fn read_step(&mut self, Step { op, args, mut with }: Step) -> Read<()> {
-        let instruction = Instruction::read(&op, &mut with).ok_or_else(|| format!("there is no op {op:?}"))??;
-        if let Some((name, _)) = with.0.first() {
-            return Err(format!("the attribute {name:?} is repeated, or none of `{op}`"));
+    fn read_step(&mut self, Step { op: name, args, mut with }: Step) -> Read<()> {
+        let op = Op::read(&name, &mut with).ok_or_else(|| format!("there is no op {name:?}"))??;
+        if let Some((attribute, _)) = with.0.first() {
+            return Err(format!("the attribute {attribute:?} is repeated, or none of `{name}`"));
         }
         let operand = |&arg: &usize| {
             self.metas
@@ -59,9 +60,8 @@ impl Program {
                 .ok_or_else(|| format!("it reads %{arg}, which is not made before it, as in a cycle"))
         };
         let operands: Metas = args.0.iter().map(operand).collect::<Read<_>>()?;
-        let results = typing::check(&instruction, &operands)
-            .map_err(|error| typing::complaint(&instruction, &operands, error))?;
-        self.push(instruction, args.0[..].into(), results);
+        let results = op.check(&operands).map_err(|error| op.complaint(&operands, error))?;
+        self.push(op, args.0[..].into(), results);
         Ok(())
     }
 }

@@ -7,13 +7,14 @@ use serde::Serialize;
 
 use super::json::{Feed, List, Output, Step};
 use super::{BYTES, FORMAT, ITEMS, VERSION};
-use crate::program::attributes::{Attribute, Plain};
-use crate::program::{Instruction, Program, ProgramError};
+use crate::ops::Op;
+use crate::ops::attributes::{Attribute, Plain};
+use crate::program::{Program, ProgramError};
 
 impl Program {
     /// The stored form. A program that could not be loaded again is refused.
     pub fn to_json(&self) -> Result<String, ProgramError> {
-        let has_rule = self.steps.iter().any(|step| matches!(step.instruction, Instruction::CustomRule(_)));
+        let has_rule = self.steps.iter().any(|step| matches!(step.op, Op::CustomRule(_)));
         let version = if has_rule || self.fixed.iter().any(Option::is_some) { VERSION } else { 1 };
         let mut json = format!("{{\n\"format\": \"{FORMAT}\",\n\"version\": {version},\n");
         json.extend(self.backward_from.map(|first| format!("\"backward_from\": {first},\n")));
@@ -25,11 +26,11 @@ impl Program {
         });
         write_list(&mut json, "feeds", feeds, ",")?;
         let steps = self.steps.iter().map(|step| {
-            let with = step.instruction.attributes();
+            let with = step.op.attributes();
             let lens =
                 with.0.iter().map(|(_, attribute)| if let Attribute::List(list) = attribute { list.len() } else { 0 });
             ITEMS.check(lens.fold(step.args.len(), usize::max))?;
-            Ok(Step { op: step.instruction.name().into(), args: List(step.args.to_vec()), with })
+            Ok(Step { op: step.op.name().into(), args: List(step.args.to_vec()), with })
         });
         write_list(&mut json, "steps", steps, ",")?;
         let outputs =

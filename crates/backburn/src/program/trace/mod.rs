@@ -1,15 +1,7 @@
 //! The backend that writes its ops down.
-//!
-//! Floats go through the same formulas as on [`Autodiff`](crate::Autodiff). For integers and masks, Burn's default
-//! methods stay wherever they are made of other ops and read no data.
 
-#[macro_use]
-mod methods;
-
-mod bool;
 mod checks;
-mod float;
-mod int;
+mod methods;
 mod quantized;
 mod tensor;
 

@@ -11,9 +11,9 @@ use crate::engine::graph::Tracked;
 use crate::memory::ledger::{Account, AnyLedger, EntryLock, Input, Kind, Ledger, Spec};
 use crate::memory::{BudgetScope, Region, Site};
 use crate::meta::{DType, Meta};
-use crate::ops::cost_of;
+
 use crate::ops::machine::{Machine, Val, Values};
-use crate::ops::{Op, OpKind};
+use crate::ops::{Aliasing, Op, OpKind, cost_of};
 
 pub(super) struct Budgeted<M: Values> {
     budget: Arc<BudgetScope>,
@@ -101,13 +101,13 @@ enum Layout {
 impl Layout {
     fn of<M: Values>(op: &Op, first: &Tracked<M>) -> Self {
         let dense = !matches!(&first.backing.0, BackingKind::Ledger(lock) if !lock.dense);
-        match op {
+        match op.facts().aliasing {
             _ if first.node.is_parameter() || M::copies(op, &first.value.meta()) => Self::Own,
-            Op::Alias(_) => Self::Shared { dense },
-            Op::Reshape(_) if dense => Self::Shared { dense },
-            Op::SwapDims(_) | Op::Permute(_) => Self::Shared { dense: false },
-            Op::Slice(_) | Op::Expand(_) | Op::Spread(_) | Op::Flip(_) | Op::Unfold(_) => Self::MaybeShared,
-            _ => Self::Own,
+            Aliasing::Identity => Self::Shared { dense },
+            Aliasing::IfDense if dense => Self::Shared { dense },
+            Aliasing::Permuted => Self::Shared { dense: false },
+            Aliasing::Strided => Self::MaybeShared,
+            Aliasing::IfDense | Aliasing::Never => Self::Own,
         }
     }
 }
@@ -119,8 +119,9 @@ impl<M: Machine> Keeper<M> for Budgeted<M> {
         let cost = match (outputs.first(), layout) {
             (Some(output), Layout::Own) => {
                 self.scratch = call.op.scratch(call.metas);
-                let flops =
-                    call.op.flops(call.metas, output) + M::cost_per_element(call.op) * output.shape.count() as u64;
+                // A CPU calls the C library for each element, where a GPU waits only for its memory.
+                let per_element = if M::lives_on_host() { call.op.facts().work.cost_per_element() } else { 0 };
+                let flops = call.op.flops(call.metas, output) + per_element * output.shape.count() as u64;
                 cost_of(flops, call.metas.iter().chain(&outputs).map(Meta::bytes).sum())
             }
             _ => 0,

@@ -1,0 +1,67 @@
+//! Cures for the other ops that work element by element.
+
+use super::prelude::*;
+use super::{blocks, powers, strided};
+
+cures! {
+    PowInt => |op, base, exponent| match K::has(Quirk::InexactIntPowers) && !base.is_float() {
+        true => powers::by_squaring(base, exponent),
+        false => op.call([base, exponent]),
+    };
+    Recip => |op, x| op.call([x.dense_if(Quirk::ScramblesViews)]);
+    Abs => |op, x| op.call([x.dense_if(Quirk::ScramblesViews)]);
+    Clamp => |op, x| {
+        let [min, max] = [op.min, op.max].map(|limit| limit.map(|limit| x.dtype().saturate(limit)));
+        Clamp { min, max }.call([x])
+    };
+    MaskFill => |op, x, mask| match x.dtype() {
+        // Fusion has no boolean scalars, and cannot go on after it has met one.
+        DType::Bool if op.0 == 0.0 => Bitwise(Bits::And).call([x, !mask]),
+        DType::Bool => Bitwise(Bits::Or).call([x, mask]),
+        dtype => {
+            let mask = strided::full_mask(mask, &x);
+            MaskFill(dtype.saturate(op.0)).call([x, mask])
+        }
+    };
+    MaskWhere => |op, x, mask, other| {
+        let mask = strided::full_mask(mask, &x);
+        op.call([x, mask, other])
+    };
+
+    Prelu => |op, x, slope| if K::has(Quirk::RefusesPreluSlopes) { Prelu::formula(x, slope) } else { op.call([x, slope]) };
+    Gelu => |op, x| if K::has(Quirk::TanhGelu) { Gelu::formula(x) } else { op.call([x]) };
+    GeluGrad => |op, x, delta| match K::has(Quirk::TanhGeluGrad) {
+        _ if K::is_slow_at(Slow::Erf) && blocks::suit_gelu(&x, &delta) => blocks::gelu_grad(x, delta),
+        true => GeluGrad::formula(x, delta),
+        false => op.call([x, delta]),
+    };
+    Sigmoid => |op, x| if loses_digits(&x) { Recip.of([(-x).exp() + 1.0]) } else { op.call([x]) };
+    HardSigmoid => |op, x| if loses_digits(&x) { (x * op.alpha + op.beta).clamp(0.0, 1.0) } else { op.call([x]) };
+    StraightThrough => |op, value, carrier| match K::can(Capability::Differentiates) {
+        true => graft(value, carrier),
+        false => op.call([value, carrier]),
+    };
+}
+
+#[inline]
+fn loses_digits<K: Kernels>(x: &Concrete<K>) -> bool {
+    K::has(Quirk::SingleSigmoids) && x.dtype() == DType::F64
+}
+
+/// `value` with the history of `carrier`, on an inner backend that keeps one: it adds a zero that has that history.
+fn graft<K: Kernels>(value: Concrete<K>, carrier: Concrete<K>) -> Concrete<K> {
+    let zero = carrier.clone() - StopGradient.of([carrier]);
+    let was_infinite = !zero.clone().equals(0.0);
+    StopGradient.of([value]) + zero.zero_where(was_infinite)
+}
+
+impl Custom {
+    /// A trace must say that it does not hold the op's rule.
+    pub(super) fn lower<K: Kernels>(&self, args: Vec<Concrete<K>>) -> Vec<Concrete<K>> {
+        if !K::can(Capability::Traces) {
+            return K::call(self, args);
+        }
+        let mark = |result| CustomRule(RuleSource::CustomOp).of([result].into_iter().chain(args.clone()).collect());
+        K::call(self, args.clone()).into_iter().map(mark).collect()
+    }
+}

@@ -1,0 +1,68 @@
+//! Reading and writing the elements of a tensor that lies in the memory of the process.
+
+use crate::ops::Span;
+use crate::ops::machine::Contents;
+
+/// Where the elements of a tensor lie in its buffer.
+pub struct Layout<'a> {
+    /// The length of each axis.
+    pub shape: &'a [usize],
+    /// The distance between neighbours along each axis.
+    pub strides: &'a [isize],
+    /// The place of the first element.
+    pub start: usize,
+}
+
+impl Layout<'_> {
+    /// What kinds of number the tensor holds. `classify` tells whether an element is zero, and whether it is not finite.
+    pub fn scan<T: Copy>(&self, buffer: &[T], classify: impl Fn(T) -> (bool, bool)) -> Contents {
+        let count: usize = self.shape.iter().product();
+        if count == 0 {
+            return Contents::default();
+        }
+        // The order does not matter, so a run of adjacent elements may lie along any axis.
+        let axes = || self.shape.iter().copied().zip(self.strides.iter().copied()).enumerate();
+        let run = axes().find(|(_, (len, stride))| *stride == 1 && *len > 1).map(|(dim, (len, _))| (dim, len));
+        let outer = || axes().filter(|(dim, (_, stride))| *stride != 0 && run.is_none_or(|(own, _)| own != *dim));
+        (0..outer().map(|(_, (len, _))| len).product()).fold(Contents::default(), |contents, mut rest: usize| {
+            let mut start = self.start;
+            for (_, (len, stride)) in outer() {
+                (start, rest) = (start.wrapping_add_signed((rest % len) as isize * stride), rest / len);
+            }
+            contents.with(&buffer[start..start + run.map_or(1, |(_, len)| len)], &classify)
+        })
+    }
+
+    /// Whether `spans` are a block of this tensor without steps, and of the shape `block`.
+    pub fn has_block(&self, spans: &[Span], block: &[usize]) -> bool {
+        spans.len() == self.shape.len()
+            && spans.iter().zip(self.shape).all(|(span, &len)| span.step == 1 && span.start + span.len <= len)
+            && spans.iter().map(|span| &span.len).eq(block)
+            && !block.contains(&0)
+    }
+
+    /// Writes `values` over such a block of a tensor that fills `buffer` in row-major order.
+    pub fn write_block<T: Copy>(&self, buffer: &mut [T], spans: &[Span], values: &[T]) {
+        // The block is made of runs of adjacent elements, which reach from this axis to the last.
+        let axis = (0..spans.len()).rfind(|&dim| spans[dim].len != self.shape[dim]).unwrap_or(0);
+        let inner: usize = self.shape.iter().skip(axis + 1).product();
+        for (number, run) in values.chunks_exact(spans[axis].len * inner).enumerate() {
+            let (mut start, mut rest) = (spans[axis].start * inner, number);
+            for (span, &stride) in spans[..axis].iter().zip(self.strides).rev() {
+                (start, rest) = (start + (span.start + rest % span.len) * stride as usize, rest / span.len);
+            }
+            buffer[start..start + run.len()].copy_from_slice(run);
+        }
+    }
+}
+
+impl Contents {
+    /// These contents and those of `elements`. There is no early exit, so that the loop is vectorised.
+    #[inline]
+    pub fn with<T: Copy>(self, elements: &[T], classify: impl Fn(T) -> (bool, bool)) -> Self {
+        elements.iter().fold(self, |Self { has_zero, has_non_finite }, &element| {
+            let (is_zero, is_non_finite) = classify(element);
+            Self { has_zero: has_zero | is_zero, has_non_finite: has_non_finite | is_non_finite }
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! Cures for the ops that move elements: reshaping, slicing and indexing.
+
+use super::prelude::*;
+use super::spread::Compact;
+use super::{discrete, strided};
+
+cures! {
+    Reshape => |op, x| match &x.0 {
+        Value::Spread(compact) if let Some(small) = compact.regrouped(&op.0) => {
+            Compact::spreading(views::reshape(&Reshape(small), Compact::sample(x)), op.0.clone())
+        }
+        _ => views::reshape(op, x),
+    };
+    SwapDims => |op, x| match &x.0 {
+        Value::Float(_) if strided::is_plain(&x) => views::swap_dims(op, x),
+        _ => permute(&op.axes(x.rank()), x, &|x| views::swap_dims(op, x)),
+    };
+    Permute => |op, x| permute(&op.0, x, &|x| views::permute(op, x));
+    Flip => |op, x| if x.is_empty() && !K::can(Capability::Cures) { x } else { op.call([x]) };
+    Slice => |op, x| if let Value::Spread(compact) = x.0 { compact.slice(&op.0) } else { op.call([x]) };
+    Unfold4d => |op, x| {
+        let Sliding { padding, dilation, .. } = &*op.sliding;
+        let takes_views = padding.dims() == [0; 2] && dilation.dims() == [1; 2] && views::is_counted(&x);
+        if takes_views || K::can(Capability::Cures) { op.call([x]) } else { op.formula(x) }
+    };
+    Select => |op, x, indices| op.call([x, indices.dense_if(Quirk::IgnoresStrides)]);
+    Embedding => |op, table, indices| op.call([table, indices.dense_if(Quirk::IgnoresStrides)]);
+    GatherNd => |op, x, indices| match x.dtype() {
+        DType::Bool => discrete::by_way_of_ints(op, [x, indices]),
+        _ => op.call([x.dense_if(Quirk::RefusesIndexedViews), tuples(indices)]),
+    };
+}
+
+fn permute<K: Kernels>(axes: &Shape, x: Concrete<K>, view: &dyn Fn(Concrete<K>) -> Concrete<K>) -> Concrete<K> {
+    if !x.is_float() {
+        return view(x);
+    }
+    let (whole, x) = (x.shape(), Compact::sample(x));
+    let values = if strided::moves_rows::<K>(&x.shape(), axes) { strided::move_rows(x, axes) } else { view(x) };
+    Compact::spreading(values, axes.iter().map(|&dim| whole[dim]).collect())
+}
+
+/// The indices of `gather_nd` or `scatter_nd`. LibTorch takes no narrow ones.
+pub fn tuples<K: Kernels>(indices: Concrete<K>) -> Concrete<K> {
+    let must_be_wide = !views::is_counted(&indices) && K::lacks(&indices.device(), DType::I64).is_none();
+    if must_be_wide { indices.to_ints(DType::I64) } else { indices }.dense_if(Quirk::RefusesIndexedViews)
+}

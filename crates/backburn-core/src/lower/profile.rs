@@ -1,0 +1,106 @@
+//! How backends differ. Each adapter says which of these hold for the backends of its release.
+
+use crate::ops::Filter;
+
+/// A fault of a backend. One that is not recognised has them all, which costs speed and never correctness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quirk {
+    /// Reductions misread transposed and expanded tensors.
+    MisreducesViews,
+    /// `abs`, `recip` and the bitwise `not` change the order of a shared operand that is not row-major.
+    ScramblesViews,
+    /// `gather_nd` and `scatter_nd` refuse operands that are not contiguous.
+    RefusesIndexedViews,
+    /// A view is misread as the weight of a convolution, the grid of `grid_sample_2d`, the indices of `select` or the
+    /// operand of `topk`, and `matmul` refuses windows that overlap.
+    IgnoresStrides,
+    /// `reshape` gets the strides wrong when it splits the axes of a view that has an axis of length one.
+    MissplitsViews,
+    /// An op may work in place on a view whose base is still in use. [`Sharing`] says what helps.
+    WritesThroughViews,
+    /// Element-wise kernels refuse empty operands, or do not broadcast an axis to the length zero.
+    RefusesEmptyMaps,
+    /// NaN is equal to everything.
+    EqualNans,
+    /// `scatter_nd` loses values where a tuple is repeated.
+    RacesOnTuples,
+    /// Powers of integers are truncated floats.
+    InexactIntPowers,
+    /// `sigmoid` and `hard_sigmoid` compute an `f64` in `f32`.
+    SingleSigmoids,
+    /// `prelu` refuses a slope of the rank of its input.
+    RefusesPreluSlopes,
+    /// `gelu` is the tanh approximation.
+    TanhGelu,
+    /// The gradient of `gelu` is that of the tanh approximation.
+    TanhGeluGrad,
+    /// A transposed convolution, and so the gradient of a convolution's input, is zero where the stride is longer than
+    /// the kernel.
+    DropsLongStrides,
+    /// `attention` masks, aligns or caps in another way, or computes in less than the precision of its operands.
+    WrongAttention,
+    /// The gradient of an average pool divides a window that overhangs by another count than the pool does.
+    MiscountsOverhang,
+    /// The gradient of a deformable convolution is wrong for some offset groups or layouts.
+    WrongDeformGrad,
+    /// The gradient of a resize with this filter is missing, or is not its transpose.
+    LacksInterpolateGrad(Filter),
+    /// No kernel gives the positions of the largest entries.
+    LacksTopK,
+}
+
+/// A property of a backend that is no fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capability {
+    /// Its floats may have a history or a tangent of their own.
+    Differentiates,
+    /// It is one of ours. A decorator cures its inner backend itself, and a trace must hold each op as it is meant.
+    Cures,
+    /// It writes its ops down as a program, and runs none.
+    Traces,
+    /// Its tensors are in the memory of the process.
+    OnHost,
+    /// Products compute in the precision of their operands.
+    ExactProducts,
+    /// Convolutions, pools and resizes give views of buffers that have the channels last.
+    ChannelsLast,
+    /// It has a kernel for the gradient of CTC. That presumes a log-softmax upstream, and adds that op's share.
+    CtcGrad,
+}
+
+/// Work that a backend does slowly, or in more memory than it needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slow {
+    /// Views and most broadcasts are read element by element.
+    Views,
+    /// Zeros are allocated twice, and other constants once.
+    Zeros,
+    /// A scatter never works in place.
+    ScatterTargets,
+    /// `select_add` has one thread for each place across the other axes, and no more.
+    NarrowScatters,
+    /// A product of a batch with one matrix is made item by item, and every result is allocated twice.
+    Products,
+    /// The gradients of a convolution are far slower than its forward kernel.
+    ConvGrads,
+    /// `log_softmax` makes a temporary of the full size.
+    LogSoftmax,
+    /// `erf` costs as much as dozens of arithmetic kernels on data in the cache.
+    Erf,
+    /// A cast goes through a whole copy in `f64`.
+    Casts,
+}
+
+/// How a view is kept from being written over while its base is still in use.
+///
+/// LibTorch gives a permuted view a reference count of its own. The next op then takes it for unshared, and works in
+/// place on the memory of its base. It does the same to windows that overlap, and in `scatter_nd` to any target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    /// The backend sees to that.
+    Counted,
+    /// Axes are moved by `unfold`, whose views do share the count. The others are copied.
+    Unfolded,
+    /// All such views are copied.
+    Copied,
+}
