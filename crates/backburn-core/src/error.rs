@@ -168,11 +168,6 @@ pub mod errors {
     pub fn replacing_hook_on_a_leaf() -> Error {
         Error::ReplacingHook { op: None }
     }
-
-    /// See [`Error::WrongGradient`].
-    pub fn wrong_gradient(input: usize, element: usize, computed: f64, expected: f64) -> Error {
-        Error::WrongGradient { input, element, computed, expected }
-    }
 }
 
 pub(crate) fn shapes(metas: &[Meta]) -> Vec<Vec<usize>> {

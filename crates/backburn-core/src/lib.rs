@@ -27,6 +27,8 @@ mod phase;
 pub mod program;
 pub mod scope;
 pub mod strategy;
+pub mod training;
+pub mod transform;
 
 pub use error::{Error, errors};
 pub use id::NodeId;

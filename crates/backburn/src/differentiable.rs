@@ -1,5 +1,7 @@
 //! What backburn offers beyond Burn's `AutodiffBackend`.
 
+use alloc::sync::Arc;
+
 use backburn_core::engine::graph::{Hook, Recording, Tracked};
 use backburn_core::errors;
 use backburn_core::ops::StraightThrough;
@@ -40,6 +42,11 @@ pub(crate) type Live<A> = Val<Recording<Machine<A>, <A as Differentiable>::Strat
 
 pub(crate) fn tracked<A: Differentiable, const D: usize>(tensor: &Tensor<A, D>) -> Tracked<Machine<A>> {
     primitive(tensor.clone()).into_tracked()
+}
+
+fn attached<A: Differentiable, const D: usize>(hook: Arc<Hook>, to: &Tensor<A, D>) -> HookHandle {
+    hook.attach(&tracked(to));
+    hook.handle()
 }
 
 /// Methods of the float tensors of a [`Differentiable`] backend.
@@ -126,11 +133,11 @@ impl<A: Differentiable, const D: usize> DifferentiableTensor<A, D> for Tensor<A,
         &self,
         replace: impl Fn(Tensor<Inner<A>, D>) -> Tensor<Inner<A>, D> + Send + Sync + 'static,
     ) -> HookHandle {
-        HookHandle::attached(replacing(replace), &tracked(self))
+        attached(replacing(replace), self)
     }
 
     fn add_observer(&self, observe: impl Fn(Tensor<Inner<A>, D>) + Send + Sync + 'static) -> HookHandle {
-        HookHandle::attached(observing(observe), &tracked(self))
+        attached(observing(observe), self)
     }
 
     fn retain_grad(self) -> Self {

@@ -63,7 +63,7 @@ mod tensor;
 mod tensors;
 mod training;
 
-pub use backburn_core::engine::graph::NodeRef;
+pub use backburn_core::engine::graph::{HookHandle, NodeRef};
 pub use backburn_core::memory::{MemoryReport, Sample, SavedBy};
 pub use backburn_core::memory::{checkpoint, last_report, with_budget, with_strict_budget};
 pub use backburn_core::ops::OpKind;
@@ -75,7 +75,7 @@ pub use backburn_core::{Error, NodeId, Phase};
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
 pub use compat::{grads, ops};
-pub use control::{HookHandle, ParamHooks, Pass, Ready, TrackedGradients};
+pub use control::{ParamHooks, Pass, Ready, TrackedGradients};
 pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
 pub use differentiable::{Differentiable, DifferentiableTensor};
 pub use forward::{DualTensor, Forward};

@@ -104,6 +104,10 @@ impl<A: Differentiable> Parameters<A> {
         Self(tensors, Vec::new())
     }
 
+    pub(crate) fn ids(&self) -> impl Iterator<Item = ParamId> {
+        self.0.iter().map(|(id, _)| *id)
+    }
+
     /// A copy of `module` that computes with these tensors, whatever their history.
     pub fn bind<M: Module<A>>(&self, module: &M) -> M {
         let by_id: BTreeMap<_, _> = self.0.iter().map(|(id, value)| (*id, value)).collect();
@@ -138,7 +142,7 @@ impl<A: Differentiable> Parameters<A> {
     ///
     /// If the two are not of the same module.
     pub fn zip_map(&self, other: &Self, mut combine: impl FnMut(Tensor<A, 1>, Tensor<A, 1>) -> Tensor<A, 1>) -> Self {
-        let same = self.0.iter().map(|(id, _)| id).eq(other.0.iter().map(|(id, _)| id));
+        let same = self.ids().eq(other.ids());
         assert!(same, "zip_map: the two groups hold different parameters. Derive both from one `Parameters::of`");
         let mut others = other.iter();
         self.map(|own| combine(own, others.next().expect("as many as there are of these").1))
@@ -168,7 +172,7 @@ impl<A: Differentiable> Tensors for Parameters<A> {
     }
 
     fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<A>>) -> Self {
-        Self::new(self.0.iter().map(|(id, _)| *id).zip(all).collect())
+        Self::new(self.ids().zip(all).collect())
     }
 
     fn ties_into(&self, pairs: &mut Ties<A>) {

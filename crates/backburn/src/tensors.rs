@@ -2,9 +2,13 @@
 
 use alloc::vec::Vec;
 
+use backburn_core::transform::List;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata, TensorPrimitive};
 use burn_tensor::Tensor;
+
+use crate::differentiable::Machine;
+use crate::{AutodiffTensor, Differentiable};
 
 /// A tensor, or a tuple, array or `Vec` of such groups, or a module's [`Parameters`](crate::Parameters).
 pub trait Tensors: Sized {
@@ -38,6 +42,21 @@ pub(crate) fn flatten<T: Tensors>(group: &T) -> Vec<FloatTensor<T::Backend>> {
 
 pub(crate) fn rebuild<T: Tensors>(like: &T, all: impl IntoIterator<Item = FloatTensor<T::Backend>>) -> T {
     like.rebuilt_from(&mut all.into_iter())
+}
+
+/// The tensors of a group as the core takes them.
+pub(crate) fn tracked_list<A: Differentiable>(group: &impl Tensors<Backend = A>) -> List<Machine<A>> {
+    flatten(group).into_iter().map(AutodiffTensor::into_tracked).collect()
+}
+
+/// A group like `like`, of the tensors that the core gave.
+pub(crate) fn with_list<A: Differentiable, T: Tensors<Backend = A>>(like: &T, list: List<Machine<A>>) -> T {
+    rebuild(like, list.into_iter().map(AutodiffTensor::from_tracked))
+}
+
+/// Like [`with_list`], for derivatives. The user may take those to the inner backend, which has no cures.
+pub(crate) fn with_derivatives<A: Differentiable, T: Tensors<Backend = A>>(like: &T, list: List<Machine<A>>) -> T {
+    rebuild(like, list.into_iter().map(AutodiffTensor::for_users))
 }
 
 pub(crate) fn primitive<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> FloatTensor<B> {

@@ -16,7 +16,7 @@ use crate::lock::Lock;
 use crate::meta::{Meta, Metas};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::Needs;
-use crate::ops::{Body, Custom, Definition, Op, Point, Schema};
+use crate::ops::{Body, Custom, Definition, Op, Order, Point, Schema};
 use crate::strategy::{CheckpointStrategy, Internal};
 
 /// How many values a region or a budget may drop. The token takes the other place that [`Needs`] can name.
@@ -99,7 +99,7 @@ impl<M: Machine> Once<M> {
 
 fn apply<M: Machine, O: Schema + Body<M::Repr> + Clone + 'static>(name: &'static str, op: O) -> Custom {
     let body: Box<dyn Body<M::Repr>> = Box::new(op.clone());
-    Custom::new(Arc::new(Definition { name, schema: Box::new(op), bodies: vec![Box::new(body)], any_order: false }))
+    Custom::new(Arc::new(Definition { name, schema: Box::new(op), bodies: vec![Box::new(body)], order: Order::First }))
 }
 
 /// A constant that regions and budgets still know as the same value.

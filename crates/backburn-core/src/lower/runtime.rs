@@ -54,6 +54,9 @@ pub trait Runtime: Sized + 'static {
     /// What [`DType::Int`] stands for on `device`.
     fn int_dtype(device: &Self::Device) -> DType;
 
+    /// Whether floats on `device` get a history or a tangent.
+    fn takes_derivatives(device: &Self::Device) -> bool;
+
     /// The name of `device`, if it cannot compute in `dtype`.
     fn lacks(device: &Self::Device, dtype: DType) -> Option<String>;
 

@@ -53,8 +53,15 @@ pub struct Definition {
     pub schema: Box<dyn Schema>,
     /// Each is a `Box<dyn Body<R>>`.
     pub bodies: Vec<Box<dyn Any + Send + Sync>>,
-    /// Whether the backward rule can be recorded.
-    pub any_order: bool,
+    pub order: Order,
+}
+
+/// Which derivatives a custom op has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    First,
+    /// Its backward rule can be recorded.
+    Any,
 }
 
 /// One application of a custom op, with the metas of its results once it has run.

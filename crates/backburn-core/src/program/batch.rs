@@ -11,9 +11,10 @@ use crate::ops::{Batch, Op, Random};
 type Lane = crate::ops::Lane<Symbolic>;
 
 impl Program {
-    /// The program for `size` samples at once. The feeds at the places `stacked`, and all outputs, get a first axis
-    /// of that length. Each sample draws its own random numbers.
-    pub fn batched(&self, size: usize, stacked: &[usize]) -> Result<Self, ProgramError> {
+    /// The program for `size` samples at once. The feeds `stacked`, and all outputs, get a first axis of that length.
+    /// Each sample draws its own random numbers.
+    pub fn batched(&self, size: usize, stacked: &[&str]) -> Result<Self, ProgramError> {
+        let stacked = self.feeds.select(stacked)?;
         if size == 0 {
             let name = stacked.first().map_or("", |&feed| &self.feeds[feed]);
             return Err(ProgramError::unfit("feed", name, "a stack of one sample or more", "empty"));

@@ -4,17 +4,36 @@ use alloc::format;
 use alloc::vec::Vec;
 
 use super::{Program, ProgramError, Step, ValueId};
+use crate::lower::{Concrete, Kernels, Value};
 use crate::meta::Shape;
 use crate::ops::Op;
 use crate::ops::machine::{Machine, Val, Values};
-use crate::scope::autocast;
+use crate::scope::{self, autocast};
 
 /// How often each value is still to be read.
 pub(super) type Reads = Vec<u32>;
 
 impl Program {
-    /// The outputs at the places `targets`. Constants are made on the device of `beside`.
-    pub fn eval<'a, M: Machine>(
+    /// The outputs at the places `targets`, computed on `device`.
+    pub fn eval<'a, K: Kernels>(
+        &self,
+        feeds: impl IntoIterator<Item = (&'a str, Concrete<K>)>,
+        targets: &[usize],
+        device: K::Device,
+    ) -> Result<Vec<Concrete<K>>, ProgramError> {
+        if K::takes_derivatives(&device) && !scope::is_paused() {
+            self.expect_differentiable(targets)?;
+        }
+        self.run_on(feeds, targets, &Value::on(device))
+    }
+
+    /// The places of all outputs.
+    pub fn all_outputs(&self) -> Vec<usize> {
+        (0..self.outputs.len()).collect()
+    }
+
+    /// Like [`eval`](Self::eval), on any machine. Constants are made beside `beside`.
+    pub(crate) fn run_on<'a, M: Machine>(
         &self,
         feeds: impl IntoIterator<Item = (&'a str, Val<M>)>,
         targets: &[usize],
@@ -37,7 +56,7 @@ impl Program {
     }
 
     /// Fails if the outputs at the places `targets` pass a custom op or a hook, whose derivative would be lost.
-    pub fn expect_differentiable(&self, targets: &[usize]) -> Result<(), ProgramError> {
+    fn expect_differentiable(&self, targets: &[usize]) -> Result<(), ProgramError> {
         let reads = self.reads(&targets.iter().map(|&target| self.results[target]).collect::<Vec<_>>());
         self.needed(&reads).map(|step| &self.steps[step]).try_for_each(|step| match &step.op {
             Op::CustomRule(rule) => Err(ProgramError::custom_rule(rule, &self.metas[step.results.start])),

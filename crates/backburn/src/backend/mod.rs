@@ -111,7 +111,7 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     type Gradients = Gradients;
 
     fn backward(root: AutodiffTensor<B>) -> Gradients {
-        Pass::<Self>::from_roots([(root, None)]).run().unwrap_or_else(|error| panic!("{error}"))
+        Pass::<Self>::from_roots([root.into_tracked()]).run().unwrap_or_else(|error| panic!("{error}"))
     }
 
     fn grad(tensor: &AutodiffTensor<B>, grads: &Gradients) -> Option<FloatTensor<B>> {

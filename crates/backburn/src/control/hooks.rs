@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::marker::PhantomData;
 
-use backburn_core::engine::graph::{Hook, Tracked};
+use backburn_core::engine::graph::{Hook, HookHandle};
 use burn_backend::Backend;
 use burn_core::module::{Module, ParamId};
 use burn_tensor::Tensor;
@@ -26,28 +26,6 @@ pub(crate) fn observing<B: Backend, const D: usize>(
     observe: impl Fn(Tensor<B, D>) + Send + Sync + 'static,
 ) -> Arc<Hook> {
     Hook::observing::<Eager<B>>(move |grad| observe(tensor(grad.for_users())))
-}
-
-/// Removes a hook. Dropping the handle leaves the hook in place.
-#[derive(Clone)]
-pub struct HookHandle(Arc<Hook>);
-
-impl HookHandle {
-    pub(crate) fn attached<B: Backend>(hook: Arc<Hook>, to: &Tracked<Eager<B>>) -> Self {
-        hook.attach(to);
-        Self(hook)
-    }
-
-    /// Takes the hook off, for all passes that have not run it yet.
-    pub fn remove(self) {
-        self.0.remove();
-    }
-}
-
-impl fmt::Debug for HookHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HookHandle").finish_non_exhaustive()
-    }
 }
 
 /// Hooks on parameters, by id.
@@ -105,7 +83,7 @@ impl<A: Differentiable> ParamHooks<A> {
 
     fn add(&mut self, id: ParamId, hook: Arc<Hook>) -> HookHandle {
         self.hooks.entry(id).or_default().push(hook.clone());
-        HookHandle(hook)
+        hook.handle()
     }
 }
 

@@ -4,7 +4,7 @@ mod hooks;
 mod pass;
 mod ready;
 
-pub use hooks::{HookHandle, ParamHooks};
+pub use hooks::ParamHooks;
 pub(crate) use hooks::{observing, replacing};
 pub use pass::{Pass, TrackedGradients};
 pub use ready::Ready;

@@ -16,7 +16,7 @@ use crate::differentiable::{Inner, Machine, tracked};
 #[cfg(feature = "distributed")]
 use crate::distributed::backward_announcing;
 use crate::runtime::Value;
-use crate::tensors::{flatten, full_like, primitive, rebuild, tensor, ties};
+use crate::tensors::{flatten, full_like, primitive, rebuild, tensor, ties, tracked_list};
 use crate::{AutodiffTensor, Differentiable, Error, Gradients, NodeId, Parameters, Tensors};
 
 /// A backward pass that has yet to run. It holds its graph, and can be sent to another thread.
@@ -38,17 +38,11 @@ pub struct Pass<A: Differentiable>(Request<Machine<A>>);
 impl<A: Differentiable> Pass<A> {
     /// A pass from the sum of all elements of all `roots`.
     pub fn new(roots: &impl Tensors<Backend = A>) -> Self {
-        Self::from_roots(flatten(roots).into_iter().map(|root| (root, None)))
+        Self::from_roots(tracked_list(roots))
     }
 
-    pub(crate) fn from_roots(
-        roots: impl IntoIterator<Item = (AutodiffTensor<Inner<A>>, Option<AutodiffTensor<Inner<A>>>)>,
-    ) -> Self {
-        let root = |(root, seed): (AutodiffTensor<_>, Option<AutodiffTensor<_>>)| Root {
-            tensor: root.into_tracked(),
-            seed: seed.map(AutodiffTensor::into_tracked),
-        };
-        Self(Request::new(roots.into_iter().map(root).collect()))
+    pub(crate) fn from_roots(roots: impl IntoIterator<Item = Tracked<Machine<A>>>) -> Self {
+        Self(Request::new(roots.into_iter().map(|tensor| Root { tensor, seed: None }).collect()))
     }
 
     /// Adds a root, so that one pass gives the gradient of the sum.
@@ -68,18 +62,15 @@ impl<A: Differentiable> Pass<A> {
     /// Computes only the gradients of these tensors, and of those named in other calls. They need not be leaves.
     ///
     /// Parts of the graph that lead to none of them are neither run nor consumed.
-    pub fn wrt(self, tensors: &impl Tensors<Backend = A>) -> Self {
-        self.targeting(flatten(tensors).into_iter().chain(ties(tensors).into_iter().map(|(_, other)| other)).collect())
+    pub fn wrt(mut self, tensors: &impl Tensors<Backend = A>) -> Self {
+        self.0.target(&tracked_list(tensors));
+        self.0.target(&Vec::from_iter(ties(tensors).into_iter().map(|(_, other)| other.into_tracked())));
+        self
     }
 
     /// [`wrt`](Self::wrt) the tracked parameters of `module`.
     pub fn wrt_module(self, module: &impl Module<A>) -> Self {
         self.wrt(&Parameters::of(module))
-    }
-
-    pub(crate) fn targeting(mut self, targets: Vec<AutodiffTensor<Inner<A>>>) -> Self {
-        self.0.target(&targets.into_iter().map(AutodiffTensor::into_tracked).collect::<Vec<_>>());
-        self
     }
 
     /// Leaves the saved values in the graph, so that further passes can run.
@@ -136,11 +127,7 @@ impl<A: Differentiable> Pass<A> {
         if scope::is_paused() && self.0.roots.iter().any(|root| !root.tensor.node.is_tracked()) {
             return Err(Error::NotRecorded);
         }
-        self.record()
-    }
 
-    /// [`create_graph`](Self::create_graph), for roots that are known to have been recorded.
-    pub(crate) fn record(self) -> Result<TrackedGradients<A>, Error> {
         let gradients = scope::recording(|| differentiate::<_, A::Strategy>(self.0))?;
         Ok(TrackedGradients(gradients.into_iter().map(|(id, grad)| (id, AutodiffTensor::for_users(grad))).collect()))
     }
@@ -173,7 +160,7 @@ impl<A: Differentiable> TrackedGradients<A> {
         rebuild(x, flatten(x).iter().map(whole))
     }
 
-    pub(crate) fn or_zeros(&self, x: &AutodiffTensor<Inner<A>>) -> AutodiffTensor<Inner<A>> {
+    fn or_zeros(&self, x: &AutodiffTensor<Inner<A>>) -> AutodiffTensor<Inner<A>> {
         self.0.get(&x.node.id).cloned().unwrap_or_else(|| full_like::<A>(x, 0.0))
     }
 }

@@ -1,18 +1,15 @@
 //! Hearing of each parameter's gradient the moment it is final.
 
-use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
-use backburn_core::engine::backward::{Leaf, Listener};
-use backburn_core::ops::machine::Val;
-use backburn_core::ops::rule::families::sum;
+use backburn_core::training::Readiness;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 use burn_core::module::{Module, ParamId};
 use burn_tensor::Tensor;
 
 use crate::differentiable::Inner;
-use crate::runtime::{Eager, Value};
+use crate::runtime::{Concrete, Value};
 use crate::tensors::{flat, tensor};
 use crate::{Differentiable, Error, Gradients, NodeId, Pass, modules};
 
@@ -77,9 +74,12 @@ impl<A: Differentiable> Pass<A> {
         parameters: Vec<(NodeId, ParamId)>,
         ready: &mut dyn FnMut(&mut Ready<Inner<A>>),
     ) -> Result<Gradients, Error> {
-        // Of two parameters that are one leaf, the first gets the gradient, as it would from Burn's optimizers.
-        let owners = parameters.iter().rev().copied().collect();
-        self.run_for_listener(Some(&mut Callback { parameters, owners, pending: BTreeMap::new(), ready }))
+        let mut announce = |param, node, gradient: Option<Concrete<Inner<A>>>| {
+            let mut announced = Ready { param, node, gradient: gradient.map(Concrete::for_users) };
+            ready(&mut announced);
+            announced.gradient.map(Value::float)
+        };
+        self.run_for_listener(Some(&mut Readiness::new(parameters, &mut announce)))
     }
 }
 
@@ -88,39 +88,3 @@ pub(crate) fn leaves_of<A: Differentiable>(module: &impl Module<A>) -> Vec<(Node
     let leaves = modules::tracked(module).into_iter().filter(|(_, value)| value.node.is_leaf());
     leaves.map(|(param, value)| (value.node.id, param)).collect()
 }
-
-struct Callback<'a, B: Backend> {
-    /// In the order of the module.
-    parameters: Vec<(NodeId, ParamId)>,
-    owners: BTreeMap<NodeId, ParamId>,
-    pending: BTreeMap<ParamId, Pending<B>>,
-    ready: &'a mut dyn FnMut(&mut Ready<B>),
-}
-
-impl<B: Backend> Listener<Eager<B>> for Callback<'_, B> {
-    fn begin(&mut self, leaves: &[Leaf]) {
-        for param in leaves.iter().filter_map(|leaf| self.owners.get(&leaf.id)) {
-            self.pending.entry(*param).or_default().0 += 1;
-        }
-        let mut announced: BTreeSet<_> = self.pending.keys().copied().collect();
-        for &(node, param) in self.parameters.iter().filter(|(_, param)| announced.insert(*param)) {
-            (self.ready)(&mut Ready { param, node, gradient: None });
-        }
-    }
-
-    fn ready(&mut self, leaf: &Leaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
-        let Some(&param) = self.owners.get(&leaf.id) else { return gradient };
-        let (left, total) = self.pending.get_mut(&param).expect("each leaf was counted");
-        (*left, *total) = (*left - 1, sum([total.take(), gradient]));
-        if *left > 0 {
-            return None;
-        }
-        let mut ready = Ready { param, node: leaf.id, gradient: total.take().map(Val::for_users) };
-        (self.ready)(&mut ready);
-        ready.gradient.map(Value::float)
-    }
-}
-
-/// How many of a parameter's leaves are yet to come, and the sum over the others. After `fork`, a tied parameter has
-/// several.
-type Pending<B> = (usize, Option<Val<Eager<B>>>);

@@ -11,7 +11,6 @@ use burn_backend::tensor::FloatTensor;
 
 use super::{CustomOp, Needs, Saved, TensorList};
 use crate::runtime::convert;
-use crate::{Autodiff, AutodiffTensor};
 
 pub struct SchemaOf<B>(pub Arc<dyn CustomOp<B>>);
 
@@ -27,6 +26,7 @@ impl<B: Backend> Schema for SchemaOf<B> {
 }
 
 /// An op on the backend `B`, for a machine whose values `R` hold that backend's floats.
+#[derive(Clone)]
 pub struct Adapted<B: Backend, R> {
     pub op: Arc<dyn CustomOp<B>>,
     pub lower: fn(R) -> FloatTensor<B>,
@@ -60,39 +60,6 @@ impl<B: Backend, R> Body<R> for Adapted<B, R> {
 
     fn jvp(&self, at: Point<R>, tangents: Vec<Option<R>>) -> Option<Vec<Option<R>>> {
         Some(self.values(self.op.jvp(self.saved(at), self.list(tangents))?))
-    }
-}
-
-/// An op whose rules cannot be recorded. Its forward rule still serves where there is nothing to record.
-pub struct FirstOrder<B>(pub Arc<dyn CustomOp<B>>);
-
-impl<B: Backend> CustomOp<Autodiff<B>> for FirstOrder<B> {
-    fn name(&self) -> &'static str {
-        self.0.name()
-    }
-
-    fn needs(&self, input: usize) -> Needs {
-        self.0.needs(input)
-    }
-
-    fn forward(&self, _: TensorList<Autodiff<B>>) -> TensorList<Autodiff<B>> {
-        unreachable!("a custom op is recorded as one node")
-    }
-
-    fn vjp(&self, _: Saved<Autodiff<B>>, _: TensorList<Autodiff<B>>) -> TensorList<Autodiff<B>> {
-        unreachable!("a pass that records refuses this op while it plans")
-    }
-
-    fn jvp(&self, at: Saved<Autodiff<B>>, tangents: TensorList<Autodiff<B>>) -> Option<TensorList<Autodiff<B>>> {
-        let constants = |list: TensorList<Autodiff<B>>| {
-            let all = list.into_primitives();
-            let untracked = !all.iter().flatten().any(AutodiffTensor::is_tracked);
-            untracked.then(|| TensorList::from_primitives(all.into_iter().map(|tensor| Some(tensor?.primitive))))
-        };
-        let Saved { inputs, outputs, shapes, wanted } = at;
-        let at = Saved { inputs: constants(inputs)?, outputs: constants(outputs)?, shapes, wanted };
-        let results = self.0.jvp(at, constants(tangents)?)?.into_primitives();
-        Some(TensorList::from_primitives(results.into_iter().map(|tensor| tensor.map(AutodiffTensor::new))))
     }
 }
 

@@ -10,11 +10,12 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use backburn_core::dual::Tangents;
-use backburn_core::engine::graph::Tracked;
+
 use backburn_core::ops::machine::{Signature, Val};
 pub use backburn_core::ops::rule::Needs;
-use backburn_core::ops::{self, Body, Definition};
-use bodies::{Adapted, FirstOrder, FromClosures};
+use backburn_core::ops::{self, Definition};
+use backburn_core::transform;
+use bodies::{Adapted, FromClosures, SchemaOf};
 use burn_backend::{Backend, Shape};
 pub use list::TensorList;
 
@@ -93,14 +94,17 @@ impl<B: Backend> Custom<B> {
     /// An op that can be differentiated once.
     pub fn new(op: impl CustomOp<B>) -> Self {
         let op: Arc<dyn CustomOp<B>> = Arc::new(op);
-        Self::with_bodies(op.clone(), Arc::new(FirstOrder(op)), false)
+        Self::of(transform::first_order::<Eager<B>>(op.name(), SchemaOf(op.clone()), on_values(op)))
     }
 
     /// An op that can be differentiated to any order, because its rules also run on tracked tensors. Implement
     /// [`CustomOp`] for every backend to get that.
     pub fn to_any_order(op: impl CustomOp<B> + CustomOp<Autodiff<B>>) -> Self {
         let op = Arc::new(op);
-        Self::with_bodies(op.clone(), op, true)
+        let (plain, name): (Arc<dyn CustomOp<B>>, _) = (op.clone(), CustomOp::<B>::name(&*op));
+        let tracked =
+            Adapted::<Autodiff<B>, _> { op, lower: AutodiffTensor::for_users, lift: AutodiffTensor::into_tracked };
+        Self::of(transform::any_order(name, SchemaOf(plain.clone()), on_values(plain), tracked))
     }
 
     /// An op from two closures, which stand for [`CustomOp::forward`] and [`CustomOp::vjp`]. It saves `needs`.
@@ -115,17 +119,7 @@ impl<B: Backend> Custom<B> {
         Self::new(FromClosures { name, needs, forward, vjp })
     }
 
-    fn with_bodies(plain: Arc<dyn CustomOp<B>>, tracked: Arc<dyn CustomOp<Autodiff<B>>>, any_order: bool) -> Self {
-        let name = plain.name();
-        let on_values: Box<dyn Body<Value<B>>> = Box::new(Adapted {
-            op: plain.clone(),
-            lower: |value| Val::<Eager<B>>(value).for_users(),
-            lift: Value::Float,
-        });
-        let on_tracked: Box<dyn Body<Tracked<Eager<B>>>> =
-            Box::new(Adapted { op: tracked, lower: AutodiffTensor::for_users, lift: AutodiffTensor::into_tracked });
-        let bodies = alloc::vec![Box::new(on_values) as _, Box::new(on_tracked) as _];
-        let definition = Definition { name, schema: Box::new(bodies::SchemaOf(plain)), bodies, any_order };
+    fn of(definition: Definition) -> Self {
         Self { definition: Arc::new(definition), backend: PhantomData }
     }
 
@@ -158,6 +152,10 @@ impl<B: Backend> Custom<B> {
             outputs.into_iter().map(|Val(dual): Val<Tangents<_>>| Some(DualTensor::from_dual(dual))),
         )
     }
+}
+
+fn on_values<B: Backend>(op: Arc<dyn CustomOp<B>>) -> Adapted<B, Value<B>> {
+    Adapted { op, lower: |value| Val::<Eager<B>>(value).for_users(), lift: Value::Float }
 }
 
 impl<B> fmt::Debug for Custom<B> {

@@ -1,22 +1,14 @@
 //! Derivatives as values, which can be differentiated again.
 
 mod check;
-mod evaluation;
-mod matrix;
 
-use alloc::vec::Vec;
-
-use backburn_core::engine::backward::Graph;
-use backburn_core::errors;
-use burn_backend::TensorMetadata;
-use burn_backend::tensor::FloatTensor;
+use backburn_core::transform::{self, List};
+use burn_tensor::Tensor;
 pub use check::{GradCheck, gradcheck};
-use evaluation::Evaluation;
-pub use matrix::{hessian, jacobian};
 
-use crate::runtime::convert::meta;
-use crate::tensors::{flatten, rebuild};
-use crate::{Differentiable, Error, Pass, Tensors};
+use crate::differentiable::Machine;
+use crate::tensors::{tensor, tracked_list, with_derivatives, with_list};
+use crate::{AutodiffTensor, Differentiable, Error, Pass, Tensors};
 
 /// The gradient of the sum of `y` with respect to `x`, from which `y` was computed. The graph is retained.
 ///
@@ -58,9 +50,11 @@ pub fn jvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     x: X,
     v: X,
 ) -> Result<(Y, Y), Error> {
-    let v = like("jvp: the direction", &flatten(&x), flatten(&v))?;
-    let (y, at) = Evaluation::of(f, x, &v);
-    Ok((rebuild(&y, at.outputs()), rebuild(&y, at.push_forward(v)?)))
+    let mut like = None;
+    let [y, tangents] =
+        transform::jvp::<_, A::Strategy>(on_lists(f, &x, &mut like), tracked_list(&x), tracked_list(&v))?;
+    let like = like.expect("the function has run");
+    Ok((with_list(&like, y), with_derivatives(&like, tangents)))
 }
 
 /// `f(x)`, and the gradient in `x` of its product with `u`.
@@ -82,10 +76,10 @@ pub fn vjp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     x: X,
     u: Y,
 ) -> Result<(Y, X), Error> {
-    let (u, shape) = (flatten(&u), rebuild(&x, flatten(&x)));
-    let (y, at) = Evaluation::of(f, x, &u);
-    let u = like("vjp: the cotangent", &flatten(&y), u)?;
-    Ok((rebuild(&y, at.outputs()), rebuild(&shape, at.pull_back(u, Graph::Consume)?)))
+    let mut like = None;
+    let [y, gradients] =
+        transform::vjp::<_, A::Strategy>(on_lists(f, &x, &mut like), tracked_list(&x), tracked_list(&u))?;
+    Ok((with_list(&like.expect("the function has run"), y), with_derivatives(&x, gradients)))
 }
 
 /// The Hessian of `f` at `x`, times `v`. It takes about three gradient steps.
@@ -107,41 +101,62 @@ pub fn hvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     x: X,
     v: X,
 ) -> Result<X, Error> {
-    let direction = like("hvp: the direction", &flatten(&x), flatten(&v))?;
-    let slope = slope_of("hvp: the function's result", f, x, &direction)?;
-    Ok(rebuild(&v, slope.pull_back(direction, Graph::Consume)?))
+    let product = transform::hvp::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x), tracked_list(&v))?;
+    Ok(with_derivatives(&v, product))
 }
 
-/// The gradient of `f` at `x`, as a function's evaluation.
-fn slope_of<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
-    what: &'static str,
+/// The derivative of each element of `f(x)` in each element of `x`: `[elements of y, elements of x]`.
+///
+/// Elements are in row-major order, tensor after tensor. The backward passes for the rows run in batches, unless `f`
+/// has a custom op, a hook or a second device.
+///
+/// # Errors
+///
+/// As [`Pass::create_graph`].
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let jacobian = backburn::jacobian(Vector::square, Vector::from([1.0, 2.0]))?;
+/// assert_eq!(jacobian.into_data(), [[2.0f32, 0.0], [0.0, 4.0]].into());
+/// # Ok::<(), backburn::Error>(())
+/// ```
+pub fn jacobian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
     f: impl FnOnce(X) -> Y,
     x: X,
-    others: &[FloatTensor<A>],
-) -> Result<Evaluation<A>, Error> {
-    let (y, at) = Evaluation::of(f, x, others);
-    match elements::<A>(&flatten(&y)) {
-        1 => at.into_gradient(),
-        count => Err(errors::mismatch(what, "one element", format_args!("{count} elements"))),
-    }
+) -> Result<Tensor<A, 2>, Error> {
+    let matrix = transform::jacobian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x))?;
+    Ok(tensor(AutodiffTensor::for_users(matrix)))
 }
 
-fn elements<A: Differentiable>(group: &[FloatTensor<A>]) -> usize {
-    group.iter().map(|tensor| tensor.shape().num_elements()).sum()
+/// The second derivatives of `f` in each pair of elements of `x`, ordered as by [`jacobian`].
+///
+/// # Errors
+///
+/// If `f` does not give one element, or as [`Pass::create_graph`].
+///
+/// # Example
+///
+/// ```
+/// # type Vector = burn_tensor::Tensor<backburn::Autodiff<burn_flex::Flex>, 1>;
+/// let hessian = backburn::hessian(|x: Vector| x.sum().square(), Vector::from([1.0, 2.0]))?;
+/// assert_eq!(hessian.into_data(), [[2.0f32, 2.0], [2.0, 2.0]].into());
+/// # Ok::<(), backburn::Error>(())
+/// ```
+pub fn hessian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
+    f: impl FnOnce(X) -> Y,
+    x: X,
+) -> Result<Tensor<A, 2>, Error> {
+    let matrix = transform::hessian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x))?;
+    Ok(tensor(AutodiffTensor::for_users(matrix)))
 }
 
-/// Gives back `given` if each of its tensors is like the one in its place in `expected`.
-fn like<T: TensorMetadata>(what: &'static str, expected: &[T], given: Vec<T>) -> Result<Vec<T>, Error> {
-    if given.len() != expected.len() {
-        return Err(errors::mismatch(
-            what,
-            format_args!("{} tensors", expected.len()),
-            format_args!("{} tensors", given.len()),
-        ));
-    }
-    expected
-        .iter()
-        .zip(&given)
-        .try_for_each(|(expected, given)| errors::expect_like(what, &meta(expected), &meta(given)))?;
-    Ok(given)
+/// `f` as the core calls it, on the tensors of a group like `x`. Its result is left in `y`, for its structure.
+fn on_lists<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
+    f: impl FnOnce(X) -> Y,
+    x: &X,
+    y: &mut Option<Y>,
+) -> impl FnOnce(List<Machine<A>>) -> List<Machine<A>> {
+    |inputs| tracked_list(y.insert(f(with_list(x, inputs))))
 }

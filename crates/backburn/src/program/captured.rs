@@ -1,17 +1,12 @@
 //! The backward pass of a graph that has run, as a program.
 
-use alloc::format;
-use alloc::string::String;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 
 use backburn_core::engine::backward::{Captured, History, capture};
-use backburn_core::engine::graph::Tracked;
-use burn_backend::tensor::FloatTensor;
+use backburn_core::transform::numbered;
 
 use super::{Feeds, Program};
-use crate::differentiable::Machine;
-use crate::tensors::{flatten, ties};
+use crate::tensors::{ties, tracked_list};
 use crate::{Differentiable, Error, Tensors};
 
 /// The backward pass from `y` to `x` as a program, with the feeds that make it give the gradients of the sum of `y`.
@@ -36,7 +31,7 @@ pub fn capture_backward<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<B
     y: &Y,
     x: &X,
 ) -> Result<(Program, Feeds<A::InnerBackend>), Error> {
-    let (roots, mut targets) = (numbered::<A>("seed", flatten(y)), numbered::<A>("grad", flatten(x)));
+    let (roots, mut targets) = (numbered("seed", tracked_list(y)), numbered("grad", tracked_list(x)));
     for (first, other) in ties(x) {
         let name = targets.iter().find(|(_, target)| target.node.id == first.node.id).map(|(name, _)| name.clone());
         targets.extend(name.map(|name| (name, other.into_tracked())));
@@ -49,15 +44,4 @@ pub fn capture_backward<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<B
     roots.iter().for_each(|(name, root)| feeds.push(name, root.value.full(root.value.shape(), 1.0)));
     saved.into_iter().for_each(|(name, saved)| feeds.push(&name, saved.value));
     Ok((Program(Arc::new(program)), feeds))
-}
-
-pub(crate) fn numbered<A: Differentiable>(
-    group: &str,
-    tensors: Vec<FloatTensor<A>>,
-) -> Vec<(String, Tracked<Machine<A>>)> {
-    tensors
-        .into_iter()
-        .enumerate()
-        .map(|(number, tensor)| (format!("{group}.{number}"), tensor.into_tracked()))
-        .collect()
 }

@@ -1,10 +1,10 @@
 //! The values that a program is given.
 
-use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use backburn_core::transform::numbered;
 use burn_backend::Backend;
 use burn_core::module::Module;
 use burn_tensor::Tensor;
@@ -50,8 +50,8 @@ impl<B: Backend> Feeds<B> {
 
     /// Adds the tensors of a group as `name.0`, `name.1` and so on. Those of `trace` are called `input`.
     pub fn group(mut self, name: &str, group: &impl Group<Backend = B>) -> Self {
-        for (number, tensor) in Parts::of(group).tensors.into_iter().enumerate() {
-            self.push(&format!("{name}.{number}"), tensor);
+        for (name, tensor) in numbered(name, Parts::of(group).tensors) {
+            self.push(&name, tensor.value());
         }
         self
     }

@@ -3,11 +3,11 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
+use backburn_core::ops::Lane;
 use burn_backend::{Backend, DType, DeviceSettings, TensorPrimitive};
 use burn_tensor::{BasicOps, Bool, Float, Int, Tensor};
 
-use crate::runtime::Concrete;
-use crate::runtime::Value;
+use crate::runtime::{Concrete, Eager, Value};
 
 mod sealed {
     pub trait Sealed {}
@@ -100,18 +100,13 @@ pub trait Group: sealed::Sealed {
 
 /// A group without its type.
 pub struct Parts<B: Backend> {
-    pub(super) tensors: VecDeque<Concrete<B>>,
+    pub(super) tensors: VecDeque<Lane<Eager<B>>>,
     pub(super) layout: Layout,
 }
 
-/// What a group is, apart from its tensors.
+/// What a group is apart from its tensors: the length of each `Vec`.
 #[derive(Clone, Default)]
-pub(super) struct Layout {
-    /// The length of each `Vec`.
-    lens: VecDeque<usize>,
-    /// For each tensor, whether it is within a [`Shared`].
-    pub shared: Vec<bool>,
-}
+pub(super) struct Layout(VecDeque<usize>);
 
 impl<B: Backend> Parts<B> {
     pub(super) fn of(group: &impl Group<Backend = B>) -> Self {
@@ -125,7 +120,7 @@ impl Layout {
     /// The group of this layout, from tensors of the kinds and ranks that it had.
     #[cfg(feature = "std")]
     pub fn fill<G: Group, T: Backend>(&self, tensors: impl IntoIterator<Item = Concrete<T>>) -> G::On<T> {
-        G::put_together(&mut Parts { tensors: tensors.into_iter().collect(), layout: self.clone() })
+        G::put_together(&mut Parts { tensors: tensors.into_iter().map(Lane::Stacked).collect(), layout: self.clone() })
     }
 }
 
@@ -142,7 +137,7 @@ impl<G: Group> Group for Shared<G> {
     fn take_apart(&self, parts: &mut Parts<G::Backend>) {
         let first = parts.tensors.len();
         self.0.take_apart(parts);
-        parts.layout.shared[first..].fill(true);
+        parts.tensors.iter_mut().skip(first).for_each(|tensor| *tensor = Lane::Shared(tensor.value()));
     }
 
     fn put_together<T: Backend>(parts: &mut Parts<T>) -> G::On<T> {
@@ -161,12 +156,11 @@ macro_rules! tensors {
             type On<T: Backend> = Tensor<T, D, $kind>;
 
             fn take_apart(&self, parts: &mut Parts<B>) {
-                parts.tensors.push_back(erase(self.clone()));
-                parts.layout.shared.push(false);
+                parts.tensors.push_back(Lane::Stacked(erase(self.clone())));
             }
 
             fn put_together<T: Backend>(parts: &mut Parts<T>) -> Self::On<T> {
-                parts.tensors.pop_front().and_then(restore).expect("a tensor like the one that was here")
+                parts.tensors.pop_front().and_then(|tensor| restore(tensor.value())).expect("a tensor like the one that was here")
             }
         }
     )+};
@@ -181,12 +175,12 @@ impl<G: Group> Group for Vec<G> {
     type On<T: Backend> = Vec<G::On<T>>;
 
     fn take_apart(&self, parts: &mut Parts<G::Backend>) {
-        parts.layout.lens.push_back(self.len());
+        parts.layout.0.push_back(self.len());
         self.iter().for_each(|group| group.take_apart(parts));
     }
 
     fn put_together<T: Backend>(parts: &mut Parts<T>) -> Self::On<T> {
-        let len = parts.layout.lens.pop_front().expect("a length for each `Vec`");
+        let len = parts.layout.0.pop_front().expect("a length for each `Vec`");
         (0..len).map(|_| G::put_together(parts)).collect()
     }
 }

@@ -11,8 +11,7 @@ mod named;
 mod outputs;
 #[cfg(feature = "std")]
 mod per_sample;
-#[cfg(feature = "std")]
-mod rows;
+
 #[cfg(feature = "serde")]
 mod store;
 #[cfg(feature = "std")]
@@ -30,10 +29,10 @@ use core::fmt::{self, Display};
 pub use backburn_core::meta::DType as ElementType;
 use backburn_core::program as untyped;
 pub use backburn_core::program::{Inference, ProgramError};
-use backburn_core::scope;
+
 use burn_backend::Backend;
 pub use captured::capture_backward;
-pub(crate) use captured::numbered;
+
 pub use feeds::Feeds;
 pub use groups::{Group, Kind, Shared};
 pub use outputs::{Outputs, Over};
@@ -48,7 +47,7 @@ pub use {
 };
 
 use crate::Error;
-use crate::runtime::{BackendFamily, Value};
+use crate::runtime::{Burn, Value};
 
 /// A computation: named feeds, constants, a list of ops, and named outputs. It belongs to no backend.
 ///
@@ -95,19 +94,12 @@ impl Program {
     ///
     /// As [`eval`](Self::eval).
     pub fn eval_all<B: Backend>(&self, feeds: Feeds<B>) -> Result<Outputs<B>, Error> {
-        self.eval_at(feeds, (0..self.outputs().len()).collect())
+        self.eval_at(feeds, self.0.all_outputs())
     }
 
     fn eval_at<B: Backend>(&self, feeds: Feeds<B>, targets: Vec<usize>) -> Result<Outputs<B>, Error> {
         let (device, (names, values)) = (feeds.device(), feeds.into_parts());
-        let differentiates = match BackendFamily::of::<B>() {
-            BackendFamily::Trace => false,
-            family => family == BackendFamily::Decorator || B::ad_enabled(&device),
-        };
-        if differentiates && !scope::is_paused() {
-            self.0.expect_differentiable(&targets)?;
-        }
-        let results = self.0.eval(names.iter().zip(values), &targets, &Value::<B>::on(device))?;
+        let results = self.0.eval::<Burn<B>>(names.iter().zip(values), &targets, device)?;
         Ok(Outputs::new(self.clone(), targets.into_iter().zip(results)))
     }
 
@@ -183,7 +175,7 @@ impl Program {
     ///
     /// If a name is unknown, or `size` is zero.
     pub fn batched(&self, size: usize, stacked: &[&str]) -> Result<Self, Error> {
-        Self::new(self.0.batched(size, &self.0.feeds().select(stacked)?))
+        Self::new(self.0.batched(size, stacked))
     }
 
     /// The graph in Graphviz's DOT language.

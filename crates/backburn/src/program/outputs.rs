@@ -145,12 +145,7 @@ impl<B: Backend> Outputs<B> {
         }))
     }
 
-    #[cfg(feature = "std")]
-    pub(super) fn has(&self, name: &str) -> bool {
-        self.program.0.outputs().find(name).is_some()
-    }
-
-    pub(super) fn value(&self, name: &str) -> Result<&Concrete<B>, Error> {
+    fn value(&self, name: &str) -> Result<&Concrete<B>, Error> {
         self.at(self.program.0.outputs().place(name)?)
     }
 
@@ -159,11 +154,6 @@ impl<B: Backend> Outputs<B> {
         Ok(self.values[place]
             .as_ref()
             .ok_or_else(|| ProgramError::unfit("output", name, "among the targets of `eval`", "not computed"))?)
-    }
-
-    /// The targets, in the order of the program's outputs.
-    pub(crate) fn into_values(self) -> impl Iterator<Item = Concrete<B>> {
-        self.values.into_iter().flatten()
     }
 }
 

@@ -8,19 +8,21 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use backburn_core::engine::graph::Hook;
+use backburn_core::ops::Lane;
 use backburn_core::program::{Builder, ProgramError, Symbol, tracing};
 use backburn_core::scope;
+use backburn_core::transform::{Samples, numbered};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use super::groups::{Group, Kind, Parts, erase, restore};
+use super::groups::{Group, Kind, Layout, Parts, erase, restore};
 use super::trace::refuse_quantized;
 use super::{Program, Trace, TracedTensor, named};
 use crate::runtime::Concrete;
 
-use crate::runtime::{Value, convert};
+use crate::runtime::{Burn, Value, convert};
 use crate::tensors::{full_like, primitive};
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients, modules};
 
@@ -116,13 +118,10 @@ pub fn trace<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     inputs: X,
 ) -> Result<Program, Error> {
     let Parts { tensors, layout } = Parts::of(&inputs);
-    Tracer::capture(&tensors.front().map(Concrete::device).unwrap_or_default(), |tracer| {
-        let feeds = tensors
-            .iter()
-            .enumerate()
-            .map(|(number, like)| tracer.like(&format!("input.{number}"), like, &like.shape()));
-        let outputs = f(layout.fill::<X, _>(feeds));
-        tracer.group("output", Parts::of(&outputs).tensors);
+    let examples = numbered("input", tensors.iter().map(Lane::value));
+    Tracer::capture(&examples.first().map(|(_, first)| first.device()).unwrap_or_default(), |tracer| {
+        let inputs = layout.fill::<X, _>(examples.iter().map(|(name, like)| tracer.like(name, like, &like.shape())));
+        tracer.group("output", &f(inputs));
     })
 }
 
@@ -207,14 +206,20 @@ impl<T: Traceable> Tracer<T> {
         self.builder.outputs.push((name.into(), symbol(erase(tensor))));
     }
 
-    pub(super) fn group(&mut self, name: &str, tensors: impl IntoIterator<Item = Concrete<T>>) {
-        let named =
-            tensors.into_iter().enumerate().map(|(number, tensor)| (format!("{name}.{number}"), symbol(tensor)));
-        self.builder.outputs.extend(named);
+    /// Names the outputs of a group `name.0`, `name.1` and so on.
+    pub(super) fn group(&mut self, name: &str, group: &impl Group<Backend = T>) -> Layout {
+        let Parts { tensors, layout } = Parts::of(group);
+        self.builder.outputs.extend(numbered(name, tensors.iter().map(|tensor| symbol(tensor.value()))));
+        layout
+    }
+
+    /// The feeds for one of `samples`.
+    pub(super) fn sample<B: Backend>(&mut self, samples: &Samples<Burn<B>>) -> Vec<Concrete<T>> {
+        samples.examples().map(|(name, like, shape)| self.like(name, &like, &shape)).collect()
     }
 
     /// A feed with the type of `example`.
-    pub(super) fn like<B: Backend>(&mut self, name: &str, example: &Concrete<B>, shape: &[usize]) -> Concrete<T> {
+    fn like<B: Backend>(&mut self, name: &str, example: &Concrete<B>, shape: &[usize]) -> Concrete<T> {
         let dtype = match &example.0 {
             Value::Mask(mask) => mask.dtype(),
             Value::Quantized(_) => refuse_quantized(),

@@ -108,6 +108,13 @@ impl<B: Backend> Runtime for Burn<B> {
         convert::our_dtype(convert::int_dtype::<B>(device).into())
     }
 
+    fn takes_derivatives(device: &B::Device) -> bool {
+        match BackendFamily::of::<B>() {
+            BackendFamily::Trace => false,
+            family => family == BackendFamily::Decorator || B::ad_enabled(device),
+        }
+    }
+
     fn lacks(device: &B::Device, dtype: DType) -> Option<String> {
         let is_supported = B::supports_dtype(device, convert::dtype::<B>(dtype, device));
         (!is_supported).then(|| format!("{} on {device:?}", B::name(device)))

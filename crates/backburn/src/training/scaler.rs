@@ -1,16 +1,13 @@
 //! Dynamic loss scaling, which keeps small gradients from vanishing in `f16`.
 
-use alloc::collections::BTreeMap;
-use alloc::vec::Vec;
 use core::marker::PhantomData;
 
-use backburn_core::ops::Sum;
-use backburn_core::ops::machine::{Signature, Val, Values};
-use burn_backend::{Backend, DType, read_sync};
+use backburn_core::training::LossScale;
+use burn_backend::DType;
 use burn_tensor::Tensor;
 
-use crate::differentiable::{Inner, Machine};
-use crate::runtime::Eager;
+use crate::differentiable::Inner;
+use crate::runtime::Burn;
 use crate::{Differentiable, Gradients};
 
 /// Multiplies a loss by a power of two, divides its gradients by the same, and finds the largest that does not
@@ -29,33 +26,10 @@ use crate::{Differentiable, Gradients};
 /// let grads = scaler.unscale(scaled).expect("nothing overflowed");
 /// assert_eq!(x.grad(&grads).unwrap().into_scalar(), 6.0);
 /// ```
-#[derive(Clone, Debug)]
-pub struct LossScaler<A: Differentiable> {
-    factor: f64,
-    /// The lowest factor that needs no proof: one, or less if the user has asked for less.
-    trusted: f64,
-    /// How many more overflows leave the factor at that, because going below did not help.
-    patience: usize,
-    interval: usize,
-    steps_without_overflow: usize,
-    skipped: usize,
-    backend: PhantomData<A>,
-}
-
-impl<A: Differentiable> Default for LossScaler<A> {
-    fn default() -> Self {
-        let (factor, trusted, interval, backend) = (65_536.0, 1.0, 2_000, PhantomData);
-        Self { factor, trusted, patience: 0, interval, steps_without_overflow: 0, skipped: 0, backend }
-    }
-}
+#[derive(Clone, Debug, Default)]
+pub struct LossScaler<A: Differentiable>(LossScale, PhantomData<A>);
 
 impl<A: Differentiable> LossScaler<A> {
-    /// Far inside the range of `f32`, so that a long run of good or of bad steps leaves a factor that can recover.
-    const LIMIT: f64 = (1_u64 << 48) as f64;
-
-    /// How far below the trusted factor a way out of overflow is sought.
-    const DEPTH: f64 = 65_536.0;
-
     /// Starts from 65,536, and doubles after 2,000 steps without overflow.
     pub fn new() -> Self {
         Self::default()
@@ -67,30 +41,28 @@ impl<A: Differentiable> LossScaler<A> {
     ///
     /// Unless it lies between 2⁻⁴⁸ and 2⁴⁸.
     pub fn with_factor(self, factor: f64) -> Self {
-        let fits = (1.0 / Self::LIMIT..=Self::LIMIT).contains(&factor);
-        assert!(fits, "LossScaler: the factor is {factor}. Give a power of two from 2^-48 to 2^48, such as 65536");
-        Self { factor, trusted: factor.min(1.0), ..self }
+        Self(self.0.with_factor(factor), PhantomData)
     }
 
     /// Doubles the factor after so many steps without overflow.
     pub fn with_interval(self, steps: usize) -> Self {
-        Self { interval: steps, ..self }
+        Self(self.0.with_interval(steps), PhantomData)
     }
 
     /// What the next loss is multiplied by.
     pub fn factor(&self) -> f64 {
-        self.factor
+        self.0.factor()
     }
 
     /// How many steps [`unscale`](Self::unscale) has refused.
     pub fn skipped(&self) -> usize {
-        self.skipped
+        self.0.skipped()
     }
 
     /// The tensor to run backward from, in at least single precision.
     pub fn scale<const D: usize>(&self, loss: Tensor<A, D>) -> Tensor<A, D> {
         let wide = if matches!(loss.dtype(), DType::F16 | DType::BF16) { loss.cast(DType::F32) } else { loss };
-        wide.mul_scalar(self.factor)
+        wide.mul_scalar(self.0.factor())
     }
 
     /// The gradients of the loss itself, from those of the [scaled](Self::scale) one, or `None` if any overflowed or
@@ -98,53 +70,7 @@ impl<A: Differentiable> LossScaler<A> {
     /// or averaging.
     ///
     /// It waits for each device once.
-    pub fn unscale(&mut self, mut gradients: Gradients) -> Option<Gradients> {
-        let by_id = gradients.0.of_mut::<Machine<A>>();
-        // In order of id, so that kernels run in a repeatable order.
-        let mut scaled = Vec::from_iter(by_id.drain());
-        scaled.sort_unstable_by_key(|(id, _)| *id);
-        let size = size_of_all::<Inner<A>>(scaled.iter().map(|(_, gradient)| gradient));
-        if !size.is_finite() || self.factor < self.trusted && size < 1.0 {
-            self.skip(size.is_finite());
-            return None;
-        }
-        by_id.extend(scaled.into_iter().map(|(id, gradient)| {
-            let dtype = gradient.dtype();
-            (id, (gradient.widened() / self.factor).cast(dtype))
-        }));
-        (self.steps_without_overflow, self.patience) = (self.steps_without_overflow + 1, 0);
-        if self.steps_without_overflow >= self.interval {
-            (self.factor, self.steps_without_overflow) = ((self.factor * 2.0).min(Self::LIMIT), 0);
-        }
-        Some(gradients)
+    pub fn unscale(&mut self, gradients: Gradients) -> Option<Gradients> {
+        self.0.unscale::<Burn<Inner<A>>>(gradients.0).map(Gradients)
     }
-
-    fn skip(&mut self, was_too_low: bool) {
-        (self.skipped, self.steps_without_overflow) = (self.skipped + 1, 0);
-        if was_too_low {
-            self.factor = self.trusted;
-        } else if self.patience > 0 {
-            self.patience -= 1;
-        } else if self.factor / 2.0 < (self.trusted / Self::DEPTH).max(1.0 / Self::LIMIT) {
-            (self.factor, self.patience) = (self.trusted, self.interval);
-        } else {
-            self.factor /= 2.0;
-        }
-    }
-}
-
-/// The sum of the absolute values, which is not finite if one of them is not. Each device is read once.
-fn size_of_all<'a, B: Backend>(values: impl Iterator<Item = &'a Val<Eager<B>>>) -> f64 {
-    let mut totals = BTreeMap::new();
-    for value in values.filter(|value| value.shape().count() > 0) {
-        let sum = Sum.of([value.clone().widened().abs()]);
-        let place = (Eager::<B>::device(&sum.0), sum.dtype() as u8);
-        let total = match totals.remove(&place) {
-            Some(total) => sum + total,
-            None => sum,
-        };
-        totals.insert(place, total);
-    }
-    let read = |total: Val<Eager<B>>| read_sync(B::float_into_data(total.float())).expect("a sum can be read");
-    totals.into_values().map(|total| read(total).iter::<f64>().sum::<f64>()).sum()
 }

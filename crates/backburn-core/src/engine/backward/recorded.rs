@@ -15,10 +15,10 @@ use super::{Request, Root};
 use crate::NodeId;
 use crate::engine::graph::{Edge, HookChain, NodeRef, Recording, Tracked};
 use crate::engine::jvp::{self, push_forward};
-use crate::ops::Op;
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::Sums;
 use crate::ops::rule::{Needs, Role, Slots, Vjp};
+use crate::ops::{Op, Order};
 use crate::scope::autocast;
 use crate::strategy::CheckpointStrategy;
 use crate::{Error, errors};
@@ -44,7 +44,9 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     let plan = Plan::new(&roots, &request);
     refuse_replacing_hooks(&plan)?;
     let Plan { steps, mask, ends, .. } = plan;
-    if let Some(step) = steps.iter().find(|step| matches!(step.node.record.op(), Op::Custom(op) if !op.0.any_order)) {
+    if let Some(step) =
+        steps.iter().find(|step| matches!(step.node.record.op(), Op::Custom(op) if op.0.order == Order::First))
+    {
         return Err(Error::MissingRule { op: step.node.kind(), forward: false });
     }
     if let Some(audit) = request.audit {

@@ -16,7 +16,7 @@ use crate::engine::backward::{self, AnySavedState, Pass, Root, SavedState, Task}
 use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::Needs;
-use crate::ops::{Custom, Definition, Op, Schema};
+use crate::ops::{Custom, Definition, Op, Order, Schema};
 use crate::scope;
 
 impl<From: Machine> Tracked<From> {
@@ -40,7 +40,7 @@ impl<From: Machine> Tracked<From> {
             Some(_) => OnceBox::new(),
             None => OnceBox::with_value(Box::new(Extras { large_metas: [(0, meta)].into(), ..Extras::default() })),
         };
-        let definition = Definition { name, schema: Box::new(Unchanged), bodies: Vec::new(), any_order: false };
+        let definition = Definition { name, schema: Box::new(Unchanged), bodies: Vec::new(), order: Order::First };
         let edge = self.node.edge();
         let record = Crossing {
             op: Custom::new(Arc::new(definition)),

@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::any::Any;
+use core::fmt;
 
 use portable_atomic::{AtomicBool, Ordering::Relaxed};
 use spin::mutex::SpinMutex;
@@ -101,9 +102,9 @@ impl Hook {
         tensor.node.source().map(|node| node.hooks_on(tensor.node.id).0).unwrap_or_default()
     }
 
-    /// Takes the hook off every tensor.
-    pub fn remove(&self) {
-        self.removed.store(true, Relaxed);
+    /// The means to take it off every tensor.
+    pub fn handle(self: Arc<Self>) -> HookHandle {
+        HookHandle(self)
     }
 }
 
@@ -161,5 +162,22 @@ impl HookChain {
             }
         }
         Ok(grad)
+    }
+}
+
+/// Removes a hook. Dropping the handle leaves the hook in place.
+#[derive(Clone)]
+pub struct HookHandle(Arc<Hook>);
+
+impl HookHandle {
+    /// Takes the hook off, for all passes that have not run it yet.
+    pub fn remove(self) {
+        self.0.removed.store(true, Relaxed);
+    }
+}
+
+impl fmt::Debug for HookHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HookHandle").finish_non_exhaustive()
     }
 }

@@ -16,7 +16,7 @@ use burn_backend::{Backend, DType, Distribution, ExecutionError, Scalar, Shape, 
 
 use super::{Trace, checks};
 use crate::program::literals;
-use crate::runtime::{Value, convert};
+use crate::runtime::{Burn, convert};
 
 /// A float, integer or mask tensor of [`Trace`].
 #[derive(Clone)]
@@ -218,8 +218,10 @@ impl<B: Backend> Trace<B> {
         let Some(program) = tensor.symbol.as_constant() else {
             tracing::refuse(ProgramError::host_read(&tensor.symbol.meta()))
         };
-        let beside = Value::<B>::on(Self::device_of(&tensor.symbol));
-        let value = program.eval([], &[0], &beside).expect("a constant has no feed").remove(0);
+        let value = program
+            .eval::<Burn<B>>([], &[0], Self::device_of(&tensor.symbol))
+            .expect("a constant has no feed")
+            .remove(0);
         ready(Ok(literals::data_of(value).convert_dtype(tensor.dtype)))
     }
 }

@@ -1,0 +1,115 @@
+//! Dynamic loss scaling, which keeps small gradients from vanishing in `f16`.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+use crate::engine::backward::GradientMaps;
+use crate::lower::{Concrete, Eager, Kernels};
+use crate::ops::Sum;
+use crate::ops::machine::{Signature, Values};
+
+/// The factor by which a loss is multiplied. It halves at each overflow, and doubles after an interval without one.
+///
+/// NaNs from bad data look like overflow, and would sink the factor until every gradient is rounded to zero. So a
+/// factor below one must prove that it is needed, by gradients that are still large.
+#[derive(Clone, Debug)]
+pub struct LossScale {
+    factor: f64,
+    /// The lowest factor that needs no proof: one, or less if the user has asked for less.
+    trusted: f64,
+    /// How many more overflows leave the factor at that, because going below did not help.
+    patience: usize,
+    interval: usize,
+    steps_without_overflow: usize,
+    skipped: usize,
+}
+
+impl Default for LossScale {
+    fn default() -> Self {
+        Self { factor: 65_536.0, trusted: 1.0, patience: 0, interval: 2_000, steps_without_overflow: 0, skipped: 0 }
+    }
+}
+
+impl LossScale {
+    /// Far inside the range of `f32`, so that a long run of good or of bad steps leaves a factor that can recover.
+    const LIMIT: f64 = (1_u64 << 48) as f64;
+
+    /// How far below the trusted factor a way out of overflow is sought.
+    const DEPTH: f64 = 65_536.0;
+
+    /// Starts from `factor`, as when training resumes.
+    ///
+    /// # Panics
+    ///
+    /// Unless it lies between 2⁻⁴⁸ and 2⁴⁸.
+    pub fn with_factor(self, factor: f64) -> Self {
+        let fits = (1.0 / Self::LIMIT..=Self::LIMIT).contains(&factor);
+        assert!(fits, "LossScaler: the factor is {factor}. Give a power of two from 2^-48 to 2^48, such as 65536");
+        Self { factor, trusted: factor.min(1.0), ..self }
+    }
+
+    /// Doubles the factor after so many steps without overflow.
+    pub fn with_interval(self, steps: usize) -> Self {
+        Self { interval: steps, ..self }
+    }
+
+    /// What the next loss is multiplied by.
+    pub fn factor(&self) -> f64 {
+        self.factor
+    }
+
+    /// How many steps [`unscale`](Self::unscale) has refused.
+    pub fn skipped(&self) -> usize {
+        self.skipped
+    }
+
+    /// Divides the gradients on `K` by the factor, unless any overflowed or the factor was far too low.
+    pub fn unscale<K: Kernels>(&mut self, mut gradients: GradientMaps) -> Option<GradientMaps> {
+        let by_id = gradients.of_mut::<Eager<K>>();
+        // In order of id, so that kernels run in a repeatable order.
+        let mut scaled = Vec::from_iter(by_id.drain());
+        scaled.sort_unstable_by_key(|(id, _)| *id);
+        let size = size_of_all(scaled.iter().map(|(_, gradient)| gradient));
+        if !size.is_finite() || self.factor < self.trusted && size < 1.0 {
+            self.skip(size.is_finite());
+            return None;
+        }
+        by_id.extend(scaled.into_iter().map(|(id, gradient)| {
+            let dtype = gradient.dtype();
+            (id, (gradient.widened() / self.factor).cast(dtype))
+        }));
+        (self.steps_without_overflow, self.patience) = (self.steps_without_overflow + 1, 0);
+        if self.steps_without_overflow >= self.interval {
+            (self.factor, self.steps_without_overflow) = ((self.factor * 2.0).min(Self::LIMIT), 0);
+        }
+        Some(gradients)
+    }
+
+    fn skip(&mut self, was_too_low: bool) {
+        (self.skipped, self.steps_without_overflow) = (self.skipped + 1, 0);
+        if was_too_low {
+            self.factor = self.trusted;
+        } else if self.patience > 0 {
+            self.patience -= 1;
+        } else if self.factor / 2.0 < (self.trusted / Self::DEPTH).max(1.0 / Self::LIMIT) {
+            (self.factor, self.patience) = (self.trusted, self.interval);
+        } else {
+            self.factor /= 2.0;
+        }
+    }
+}
+
+/// The sum of the absolute values, which is not finite if one of them is not. Each device is read once.
+fn size_of_all<'a, K: Kernels>(values: impl Iterator<Item = &'a Concrete<K>>) -> f64 {
+    let mut totals = BTreeMap::new();
+    for value in values.filter(|value| value.shape().count() > 0) {
+        let sum = Sum.of([value.clone().widened().abs()]);
+        let place = (Eager::<K>::device(&sum.0), sum.dtype() as u8);
+        let total = match totals.remove(&place) {
+            Some(total) => sum + total,
+            None => sum,
+        };
+        totals.insert(place, total);
+    }
+    totals.into_values().flat_map(Concrete::read).sum()
+}

@@ -1,0 +1,136 @@
+//! The gradient of each sample's own loss.
+
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+
+use super::Samples;
+use super::rows::Rows;
+use crate::lower::{Concrete, Eager, Kernels};
+use crate::program::{Program, ProgramError, Seeds};
+
+/// The traced `loss` of one sample. Its further outputs, if it has any, are the gradients of its parameters.
+#[derive(Clone)]
+pub struct PerSampleGrad {
+    traced: Arc<Program>,
+    last: Option<(Purpose, Arc<Program>)>,
+}
+
+/// What a batched program was made for.
+#[derive(Clone, PartialEq)]
+struct Purpose {
+    size: usize,
+    stacked: Vec<String>,
+    tracked: Vec<String>,
+}
+
+impl PerSampleGrad {
+    /// Fails if the function updates running statistics, which mix the samples.
+    pub fn new(traced: Arc<Program>) -> Result<Self, ProgramError> {
+        if traced.outputs().iter().any(|name| name.starts_with("next.")) {
+            let remedy = "One sample has no batch statistics: use GroupNorm or LayerNorm, or trace in inference mode";
+            return Err(ProgramError::unsupported("the update of a running statistic per sample", remedy));
+        }
+        Ok(Self { traced, last: None })
+    }
+
+    /// The gradients of the `tracked` feeds among the `weights`. Each comes with the id of its parameter, and those of one
+    /// parameter are added.
+    pub fn of<'a, K: Kernels, Id: Ord + Copy>(
+        &mut self,
+        samples: &'a Samples<K>,
+        weights: impl IntoIterator<Item = (&'a str, Concrete<K>)>,
+        tracked: &[(Id, String)],
+    ) -> Result<SampleGradients<K, Id>, ProgramError> {
+        let ((size, stacked), paths) =
+            (samples.layout(), Vec::from_iter(tracked.iter().map(|(_, path)| path.as_str())));
+        let owned = |names: &[&str]| names.iter().copied().map(String::from).collect();
+        let purpose = Purpose { size, stacked: owned(&stacked), tracked: owned(&paths) };
+        let (_, program) = match &mut self.last {
+            Some(last) if last.0 == purpose => last,
+            last => {
+                last.insert((purpose, Arc::new(samples.batched(&gradient(&self.traced, &paths)?.factored("grad")?)?)))
+            }
+        };
+
+        let stacks = samples.eval(program, weights)?;
+        let matrix = |name: &str| {
+            let stack = stacks[program.outputs().place(name)?].clone();
+            let (samples, elements) = stack.shape().split_counts(1);
+            Ok::<_, ProgramError>(stack.reshape([samples, elements]))
+        };
+        let (mut rows, mut order) = (BTreeMap::new(), Vec::new());
+        for (id, path) in tracked {
+            let own = match matrix(&format!("grad.{path}")) {
+                Ok(dense) => Rows::Dense(dense),
+                Err(_) => Rows::Outer(matrix(&format!("column.grad.{path}"))?, matrix(&format!("row.grad.{path}"))?),
+            };
+            let tied: Option<Rows<Eager<K>>> = rows.remove(id);
+            order.extend(tied.is_none().then_some(*id));
+            rows.insert(*id, tied.into_iter().fold(own, |own, tied| Rows::Dense(own.dense() + tied.dense())));
+        }
+        Ok(SampleGradients { losses: matrix("loss")?, rows, order })
+    }
+}
+
+/// The program of the loss and of the gradients of the parameters at `paths`.
+#[inline]
+fn gradient(traced: &Program, paths: &[&str]) -> Result<Program, ProgramError> {
+    if traced.outputs().len() == 1 {
+        return traced.gradient(&["loss"], paths, Seeds::Ones);
+    }
+    let names: Vec<String> = paths.iter().map(|path| format!("grad.{path}")).chain(["loss".into()]).collect();
+    traced.with_only(&traced.outputs().select(&Vec::from_iter(names.iter().map(String::as_str)))?)
+}
+
+impl fmt::Debug for PerSampleGrad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Traced").field("feeds", &&self.traced.feeds()[..]).finish_non_exhaustive()
+    }
+}
+
+/// The loss and the gradients of each sample of a batch, by parameter.
+pub struct SampleGradients<K: Kernels, Id> {
+    /// One column.
+    losses: Concrete<K>,
+    rows: BTreeMap<Id, Rows<Eager<K>>>,
+    /// The order of the module, which unlike that of the ids is the same in every run.
+    order: Vec<Id>,
+}
+
+impl<K: Kernels, Id: Ord> SampleGradients<K, Id> {
+    /// The number of samples.
+    pub fn samples(&self) -> usize {
+        self.losses.shape()[0]
+    }
+
+    /// The loss of each sample.
+    pub fn losses(&self) -> Concrete<K> {
+        self.losses.clone().reshape([self.samples()])
+    }
+
+    /// The gradients of one parameter, with a row for each sample.
+    pub fn get(&self, id: &Id) -> Option<Concrete<K>> {
+        self.rows.get(id).cloned().map(Rows::dense)
+    }
+
+    /// The Euclidean norm of each sample's gradient, over all parameters.
+    pub fn norms(&self) -> Concrete<K> {
+        let squares = self.order.iter().map(|id| self.rows[id].clone().squares()).reduce(|sum, more| sum + more);
+        squares.map_or_else(|| self.losses.zeros_like(), Concrete::sqrt).reshape([self.samples()])
+    }
+
+    /// The sum of the samples' gradients of one parameter, each times its weight, in any shape.
+    ///
+    /// # Panics
+    ///
+    /// If there is not one weight for each sample.
+    pub fn weighted_sum(&self, id: &Id, weights: Concrete<K>) -> Concrete<K> {
+        let (given, size) = (weights.shape().count(), self.samples());
+        assert!(given == size, "weighted_sum: there are {given} weights for {size} samples. Give one for each sample");
+        self.rows[id].clone().weighted_sum(weights.reshape([size, 1]))
+    }
+}
