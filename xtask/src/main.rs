@@ -27,7 +27,8 @@ use workspace::Workspace;
 enum Task {
     /// Check that backburn overrides every default method of Burn's traits, and that each op has a conformance case
     Audit,
-    /// Check module docs, stubs, the layers of the core, and the attributes, dependencies, metadata and licences of the published crates
+    /// Check module docs, stubs, the layers of the core, and the attributes, dependencies, metadata and licences of the
+    /// published crates
     Tidy,
     /// Check that the libraries compile for a bare-metal target, which is installed if need be
     NoStd,

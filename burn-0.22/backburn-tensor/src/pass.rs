@@ -91,7 +91,8 @@ impl Pass {
 
     /// Fails with the first op, forward or backward, that made a NaN or an infinity. The graph must be on one backend.
     ///
-    /// It reads every gradient back from its device, so it is slow. See also [`watch_anomalies`](crate::watch_anomalies).
+    /// It reads every gradient back from its device, so it is slow. See also
+    /// [`watch_anomalies`](crate::watch_anomalies).
     pub fn detect_anomalies(mut self) -> Self {
         self.detect_anomalies = true;
         self

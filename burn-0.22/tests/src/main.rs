@@ -2,6 +2,7 @@
 
 mod added_ops;
 mod backends;
+mod conformance;
 mod corpus;
 mod large;
 mod memory;

@@ -1,7 +1,7 @@
 //! Arrays in the memory of the process, and their way to and from a backend.
 
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{Backend, DType, TensorData, read_sync};
+use burn_backend::{Backend, DType, TensorData, TensorMetadata, read_sync};
 
 /// Its values are in row-major order.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,13 +18,12 @@ impl Array {
         Self { shape: shape.to_vec(), values: values.collect() }
     }
 
-    pub fn of(data: TensorData) -> Self {
-        let shape = data.shape.to_vec();
+    pub fn of(shape: Vec<usize>, data: TensorData) -> Self {
         Self { values: if shape.contains(&0) { Vec::new() } else { data.iter().collect() }, shape }
     }
 
     pub fn read<B: Backend>(tensor: FloatTensor<B>) -> Self {
-        Self::of(read_sync(B::float_into_data(tensor)).expect("the tensor can be read"))
+        Self::of(tensor.shape().to_vec(), read_sync(B::float_into_data(tensor)).expect("the tensor can be read"))
     }
 
     pub fn data(&self, dtype: DType) -> TensorData {

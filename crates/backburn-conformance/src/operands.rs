@@ -182,5 +182,5 @@ impl<'a, B: Backend> Operands<'a, B> {
 }
 
 fn read_ints<B: Backend>(ints: IntTensor<B>) -> Array {
-    Array::of(read_sync(B::int_into_data(ints)).expect("the tensor can be read"))
+    Array::of(ints.shape().to_vec(), read_sync(B::int_into_data(ints)).expect("the tensor can be read"))
 }

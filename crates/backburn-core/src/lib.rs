@@ -14,10 +14,12 @@ extern crate std;
 #[macro_use]
 pub mod ops;
 
+pub mod compat;
 pub mod decorator;
 pub mod dual;
 pub mod engine;
 mod error;
+pub mod formulas;
 mod id;
 mod lock;
 pub mod lower;

@@ -6,7 +6,6 @@ use backburn::Differentiable;
 use burn_core::module::{AutodiffModule, ModuleMapper, Param, ParamId};
 use burn_tensor::{BasicOps, Bool, Int, Tensor, TensorPrimitive};
 
-use crate::agreement::Intent;
 use crate::census::Census;
 use crate::{Error, Job};
 
@@ -18,8 +17,8 @@ impl Job {
     ///
     /// If the modules differ in anything but their values.
     pub fn broadcast<A: Differentiable, M: AutodiffModule<A>>(&self, module: M) -> Result<M, Error> {
-        self.agree(&Intent::to(format!("broadcasts a model{}", Census::of(&module).description)))?;
-        let _abort = self.abort_on_panic();
+        self.world.agree_to(format!("broadcasts a model{}", Census::of(&module).description))?;
+        let _abort = self.world.abort_on_panic();
         Ok(module.map(&mut Broadcast::<A> { job: self, copied: HashMap::new() }))
     }
 }
@@ -33,7 +32,7 @@ struct Broadcast<'j, A: Differentiable> {
 impl<A: Differentiable> Broadcast<'_, A> {
     fn copy<const D: usize, K: BasicOps<A>>(&self, own: Tensor<A, D, K>) -> Tensor<A, D, K> {
         let (mut data, dtype) = (own.to_data(), own.dtype());
-        self.job.copy_from(0, &mut data.bytes);
+        self.job.world.copy_from(0, &mut data.bytes);
         if self.job.rank() == 0 { own } else { Tensor::from_data(data, (&own.device(), dtype)) }
     }
 }

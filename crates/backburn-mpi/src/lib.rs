@@ -8,19 +8,14 @@
 
 #![forbid(unsafe_code)]
 
-mod agreement;
 mod broadcast;
-mod buckets;
 mod census;
 mod checkpoint;
-mod error;
-mod exchange;
 mod job;
 mod parallel;
-mod vector;
+mod roster;
 
-pub use buckets::Traffic;
-pub use error::Error;
+pub use backburn_collective::{Error, Traffic};
 pub use job::Job;
 pub use parallel::DataParallel;
 

@@ -1,13 +1,12 @@
 //! Averaging gradients over the ranks, weighted by their samples.
 
-use std::{fmt, mem};
+use std::fmt;
 
 use backburn::{Differentiable, Gradients, Pass};
+use backburn_collective::Averager;
 use burn_core::module::AutodiffModule;
 
-use crate::census::Census;
-use crate::exchange::Exchange;
-use crate::vector::{Layout, Step, Vectors};
+use crate::roster::Roster;
 use crate::{Error, Job, Traffic};
 
 /// Turns the backward passes of all ranks into the gradients of their whole batch.
@@ -15,23 +14,20 @@ use crate::{Error, Job, Traffic};
 /// It keeps two copies of the gradients in host memory: in `f64` if a parameter has that type, and else in `f32`.
 pub struct DataParallel<'j> {
     job: &'j Job,
-    bucket_bytes: usize,
-    step: Step,
-    singles: Vectors<f32>,
-    doubles: Vectors<f64>,
+    averager: Averager<'j>,
     traffic: Traffic,
 }
 
 impl<'j> DataParallel<'j> {
     /// With buckets of 4 MiB.
     pub fn new(job: &'j Job) -> Self {
-        let (step, singles, doubles, traffic) = Default::default();
-        Self { job, bucket_bytes: 4 << 20, step, singles, doubles, traffic }
+        Self { job, averager: Averager::new(&job.world), traffic: Traffic::default() }
     }
 
     /// Sets the size of a message. Smaller ones leave sooner, and each pays the network's latency.
-    pub fn with_bucket_bytes(self, bucket_bytes: usize) -> Self {
-        Self { bucket_bytes, ..self }
+    pub fn with_bucket_bytes(mut self, bucket_bytes: usize) -> Self {
+        self.averager.bucket_bytes = bucket_bytes;
+        self
     }
 
     /// Runs `pass`, whose loss is a mean over `samples`, and gives the gradient of the mean over the samples of all
@@ -49,7 +45,7 @@ impl<'j> DataParallel<'j> {
         pass: Pass<A>,
         samples: usize,
     ) -> Result<Gradients, Error> {
-        self.end_step(module, (samples > 0).then_some((pass, samples)))
+        self.end_step(module, Some((pass, samples)))
     }
 
     /// Like [`backward`](Self::backward), for a rank that has no further samples in this step.
@@ -65,11 +61,8 @@ impl<'j> DataParallel<'j> {
     ///
     /// If the pass fails, the call that ends the step reports that to all ranks.
     pub fn accumulate<A: Differentiable>(&mut self, module: &impl AutodiffModule<A>, pass: Pass<A>, samples: usize) {
-        let layout = Layout::new(Census::of(module));
-        match layout.is_double() {
-            true => self.doubles.accumulate(&mut self.step, &layout, module, pass, samples),
-            false => self.singles.accumulate(&mut self.step, &layout, module, pass, samples),
-        }
+        let roster = Roster::of(module);
+        self.averager.accumulate(&roster.layout, roster.batch(pass, samples, &mut Gradients::default()));
     }
 
     /// What the latest step sent.
@@ -82,14 +75,12 @@ impl<'j> DataParallel<'j> {
         module: &impl AutodiffModule<A>,
         last: Option<(Pass<A>, usize)>,
     ) -> Result<Gradients, Error> {
-        self.job.expect_all_ranks()?;
-        let _abort = self.job.abort_on_panic();
-        let (step, layout) = (mem::take(&mut self.step), Layout::new(Census::of(module)));
-        let exchange = Exchange { job: self.job, bucket_bytes: self.bucket_bytes, layout: &layout, module, step };
-        let (gradients, traffic) = match layout.is_double() {
-            true => exchange.run(&mut self.doubles, last)?,
-            false => exchange.run(&mut self.singles, last)?,
-        };
+        self.job.world.expect_all_ranks()?;
+        let _abort = self.job.world.abort_on_panic();
+        let (roster, mut gradients) = (Roster::of(module), Gradients::default());
+        let last = last.map(|(pass, samples)| roster.batch(pass, samples, &mut gradients));
+        let (means, traffic) = self.averager.end_step(&roster.layout, &|place| roster.read(place), last)?;
+        roster.adopt(&means, &mut gradients);
         self.traffic = traffic;
         Ok(gradients)
     }

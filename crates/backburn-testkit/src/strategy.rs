@@ -1,7 +1,7 @@
 //! One checkpoint strategy that acts as any other.
 //!
-//! A strategy is a type parameter, so testing several would compile every op several times. [`Switched`] reads its choice
-//! from the current thread instead. It also turns on the engine's checks of each op's declarations.
+//! A strategy is a type parameter, so testing several would compile every op several times. [`Switched`] reads its
+//! choice from the current thread instead. It also turns on the engine's checks of each op's declarations.
 
 use std::cell::Cell;
 

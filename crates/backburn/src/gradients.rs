@@ -7,8 +7,8 @@ use backburn_core::ops::machine::Val;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata};
 
-use crate::AutodiffTensor;
 use crate::runtime::{Eager, Value};
+use crate::{AutodiffTensor, NodeId, NodeRef};
 
 /// The gradients of the leaves that a backward pass reached. It is one type for all backends.
 ///
@@ -24,6 +24,20 @@ impl Gradients {
     /// Drops all gradients, as between two optimizer steps that accumulate with `run_into`.
     pub fn clear(&mut self) {
         *self = Self::default();
+    }
+
+    /// Takes out the gradient of `node`, in a [`Backward`](crate::ops::Backward) step.
+    ///
+    /// # Panics
+    ///
+    /// If there is none. A step is given only that of its own result.
+    pub fn consume<B: Backend>(&mut self, node: &NodeRef) -> FloatTensor<B> {
+        self.0.consume::<Eager<B>>(node.id).float()
+    }
+
+    /// Adds `value` to the gradient of the tensor `node_id`.
+    pub fn register<B: Backend>(&mut self, node_id: NodeId, value: FloatTensor<B>) {
+        self.0.register(node_id, Value::<B>::float(value));
     }
 
     pub(crate) fn accumulate<B: Backend>(&mut self, more: Self) {

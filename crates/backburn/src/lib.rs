@@ -71,7 +71,7 @@ pub use backburn_core::ops::OpKind;
 pub use backburn_core::scope::no_grad;
 pub use backburn_core::scope::watch_anomalies;
 pub use backburn_core::strategy::set_budget;
-pub use backburn_core::{Error, NodeId, Phase};
+pub use backburn_core::{Error, NodeId, Phase, retro_binary, retro_unary, retro_unary_scalar};
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
 pub use compat::{grads, ops};

@@ -1,18 +1,16 @@
 //! backburn's derivatives against PyTorch's, on the programs of `tests/corpus/`.
 
-mod case;
-mod interpreter;
 mod judge;
-mod options;
 mod programs;
 
 use crate::support::{OnFlex, OnNdArray};
 use backburn::Autodiff;
+use backburn_corpus::case::{self, Case};
 use backburn_testkit::strategy::{Mode, Switched};
 use burn::tensor::backend::Backend;
 use burn_flex::Flex;
 use burn_ndarray::NdArray;
-use case::Case;
+
 use judge::{Kind, Verdict, carried_forward, first_order, guarded, recorded_second_order, second_order, swept_forward};
 
 fn assert_all_pass<B: Backend>(cases: impl Iterator<Item = Case>, count: usize, check: fn(&Case) -> Verdict) {

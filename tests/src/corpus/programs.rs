@@ -1,12 +1,12 @@
 //! The corpus as programs. They are traced on placeholders, so no value of a case can find its way into one.
 
-use super::case::{self, Case, Input};
-use super::interpreter::tensor;
+use super::judge::tensor;
 use super::judge::{self, Fault, Kind, Verdict, compare, derivative, evaluate, guarded, values};
 use super::{assert_all_pass, assert_all_pass_in};
 use crate::support::OnFlex;
 use backburn::program::{Feeds, Outputs, ProgramError, Traceable, Tracer};
 use backburn::{Autodiff, Error, Program, Trace, capture_backward};
+use backburn_corpus::case::{self, Case, Input};
 use backburn_testkit::Unranked;
 use backburn_testkit::strategy::Mode;
 use burn::tensor::backend::{AutodiffBackend, Backend};

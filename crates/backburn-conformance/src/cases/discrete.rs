@@ -7,7 +7,7 @@ use super::{About, Case, Scope, of_ints, of_mask};
 use crate::layout::slices;
 use crate::operands::Operands;
 
-fn small<B: Backend>(operands: &mut Operands<B>, shape: impl AsRef<[usize]>) -> IntTensor<B> {
+pub(super) fn small<B: Backend>(operands: &mut Operands<B>, shape: impl AsRef<[usize]>) -> IntTensor<B> {
     operands.ints(-9..10, shape)
 }
 
@@ -50,8 +50,6 @@ cases! { o, s @ [a, b, c],
         int_gather (2, small(o, s), o.indices(c, [a, b, 5]));
         int_select (small(o, s), 1, o.indices(b, [b + 2]));
         int_gather_nd (small(o, [b, b, c]), o.indices(b, [a, b, 2]));
-        int_scatter_add (2, small(o, s), o.indices(c, s), small(o, s));
-        int_select_add (small(o, s), 1, o.indices(b, [b]), small(o, s));
         int_scatter_nd (small(o, [b, c]), o.indices(b, [a, b, 1]), small(o, s), IndexingUpdateOp::Add);
         int_scatter_nd (small(o, [a * b, c]), o.distinct(a * b, [a, 1]), small(o, [a, c]), IndexingUpdateOp::Assign);
     }

@@ -74,9 +74,6 @@ cases! { o, s @ [a, b, c],
         float_select (o.signed([b, c]), 0, o.indices(b, [a * b]));
         float_gather_nd (o.signed([b, b, c]), o.indices(b, [a, b, 2]));
         float_gather_nd (o.signed([b, b]), o.indices(b, [a * b * c, 2]));
-        float_scatter_add (2, o.signed(s), o.indices(c, s), o.signed(s));
-        float_select_add (o.signed(s), 1, o.indices(b, [b]), o.signed(s));
-        float_select_add (o.signed([b, 2]), 0, o.indices(b, [a * b * c]), o.signed([a * b * c, 2]));
         float_scatter_nd (o.signed([b, c]), o.indices(b, [a, b, 1]), o.signed(s), IndexingUpdateOp::Add);
         float_scatter_nd (o.signed([a * b, c]), o.distinct(a * b, [a, 1]), o.signed([a, c]), IndexingUpdateOp::Assign);
         float_scatter_nd (o.signed([a * b, c]), o.distinct(a * b, [a, 1]), o.signed([a, c]), IndexingUpdateOp::Mul);

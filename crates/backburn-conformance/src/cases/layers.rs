@@ -1,4 +1,4 @@
-//! The ops of layers: products, convolutions, pools, resizes, attention, losses and transforms.
+//! The ops of layers: products, convolutions, pools, resizes, attention and losses.
 
 use burn_backend::Backend;
 use burn_backend::ops::{
@@ -6,7 +6,7 @@ use burn_backend::ops::{
     InterpolateOptions, UnfoldOptions,
 };
 
-use super::{About, Case, Scope, with_positions};
+use super::{About, Case, Scope};
 
 fn attending(is_causal: bool, softcap: Option<f64>) -> AttentionModuleOptions {
     AttentionModuleOptions { scale: None, softcap, is_causal }
@@ -83,15 +83,6 @@ cases! { o, s @ [a, b, c],
         float_grid_sample_2d (
             o.signed([a, b, 3, 4]), o.signed([a, 2, c, 2]), GridSampleOptions::new(InterpolateMode::Bilinear)
         );
-
-        irfft (o.signed([a, b, 9]), o.signed([a, b, 9]), 2, None);
-    }
-    COSTLY, |y| with_positions::<B>((y.output, y.indices)) => {
-        max_pool1d_with_indices (o.signed(s), 2, 1, 0, 2, false);
-        max_pool2d_with_indices (o.signed([a, 2, b, c]), [1, 3], [1, 2], [0, 1], [1, 1], true);
-    }
-    COSTLY, |(re, im)| B::float_sub(re, B::float_mul_scalar(im, 0.5.into())) => {
-        rfft (o.signed([a, b, c.next_power_of_two()]), 2, None);
     }
     COSTLY_NONEMPTY, |y| y => {
         ctc_loss (o.within(-2.5..-0.2, [6, a, c]), o.ints(1..4, [a, 2]), o.ints(4..7, [a]), o.ints(1..3, [a]), 0);

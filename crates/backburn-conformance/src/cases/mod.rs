@@ -20,10 +20,18 @@ macro_rules! cases {
     };
 }
 
+#[cfg(not(feature = "burn-0-22"))]
+mod burn_0_21;
+#[cfg(feature = "burn-0-22")]
+mod burn_0_22;
 mod discrete;
 mod floats;
 mod layers;
 
+#[cfg(not(feature = "burn-0-22"))]
+use burn_0_21 as release;
+#[cfg(feature = "burn-0-22")]
+use burn_0_22 as release;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor};
 use burn_backend::{Backend, TensorMetadata};
 
@@ -58,7 +66,7 @@ impl Scope {
 }
 
 pub fn all<B: Backend>() -> Vec<Case<B>> {
-    [floats::all, layers::all, discrete::all].into_iter().flat_map(|all| all()).collect()
+    [floats::all, layers::all, discrete::all, release::all].into_iter().flat_map(|all| all()).collect()
 }
 
 fn of_ints<B: Backend>(operands: &Operands<B>, ints: IntTensor<B>) -> FloatTensor<B> {

@@ -65,7 +65,11 @@ pub(crate) fn of<M: Machine, O: Recorded>(
 macro_rules! dispatch {
     ($($op:ident)+) => {
         /// Like [`of`], for an op that is known only at run time. It compiles every rule.
-        pub(crate) fn of_any<M: Machine>(op: &Op, at: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
+        pub(crate) fn of_any<M: Machine>(
+            op: &Op,
+            at: &mut Saved<M>,
+            tangents: &mut [Option<Val<M>>],
+        ) -> Option<Slots<M>> {
             match op {
                 $(Op::$op(op) => of(op, at, tangents),)+
                 other => unreachable!("`{}` has no rule", other.name()),

@@ -37,7 +37,9 @@ cures! {
         let (geometry, weight) = (&op.conv.0, weight.dense_if(Quirk::IgnoresStrides));
         match patches::reversed(geometry, &weight.shape()) {
             _ if geometry.padding_out.is_some() => op.call([grad, weight]),
-            Some(conv) if patches::suit([&grad, &weight]) => patches::input_grad(&conv, &op.input, weight, grad.materialised()),
+            Some(conv) if patches::suit([&grad, &weight]) => {
+                patches::input_grad(&conv, &op.input, weight, grad.materialised())
+            }
             _ => {
                 let (weight, excess) = lengthened(&geometry.sliding, weight);
                 let input = Arc::new(Shape::from_fn(excess.len(), |dim| op.input[dim] + excess[dim]));

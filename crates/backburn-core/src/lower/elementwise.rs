@@ -28,7 +28,11 @@ cures! {
         op.call([x, mask, other])
     };
 
-    Prelu => |op, x, slope| if K::has(Quirk::RefusesPreluSlopes) { Prelu::formula(x, slope) } else { op.call([x, slope]) };
+    Prelu => |op, x, slope| if K::has(Quirk::RefusesPreluSlopes) {
+        Prelu::formula(x, slope)
+    } else {
+        op.call([x, slope])
+    };
     Gelu => |op, x| if K::has(Quirk::TanhGelu) { Gelu::formula(x) } else { op.call([x]) };
     GeluGrad => |op, x, delta| match K::has(Quirk::TanhGeluGrad) {
         _ if K::is_slow_at(Slow::Erf) && blocks::suit_gelu(&x, &delta) => blocks::gelu_grad(x, delta),

@@ -14,7 +14,8 @@ pub struct Layout<'a> {
 }
 
 impl Layout<'_> {
-    /// What kinds of number the tensor holds. `classify` tells whether an element is zero, and whether it is not finite.
+    /// What kinds of number the tensor holds. `classify` tells whether an element is zero, and whether it is not
+    /// finite.
     pub fn scan<T: Copy>(&self, buffer: &[T], classify: impl Fn(T) -> (bool, bool)) -> Contents {
         let count: usize = self.shape.iter().product();
         if count == 0 {

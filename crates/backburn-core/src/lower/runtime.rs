@@ -30,7 +30,8 @@ pub trait Runtime: Sized + 'static {
     /// Whether another way is worth taking for this work.
     fn is_slow_at(work: Slow) -> bool;
 
-    /// How views are kept safe on `device`. Asked only of a backend that [writes through](Quirk::WritesThroughViews) them.
+    /// How views are kept safe on `device`. Asked only of a backend that [writes through](Quirk::WritesThroughViews)
+    /// them.
     fn sharing(device: &Self::Device) -> Sharing;
 
     /// Shows the shape of `float` to `look`, without a copy if it can.

@@ -2,7 +2,8 @@
 //!
 //! Flex has vector code for dense operands, for one row shared by all rows, and for one number per row. It copies a
 //! view quickly if that has two axes at most. All else goes element by element, at a tenth of the speed. The functions
-//! here bring operands into the fast forms, and call the plain kernel on any backend that is not [slow at views](Slow::Views).
+//! here bring operands into the fast forms, and call the plain kernel on any backend that is not [slow at
+//! views](Slow::Views).
 
 use super::Runtime;
 use super::prelude::*;

@@ -235,7 +235,8 @@ impl Attention {
     }
 }
 
-/// Of the operands of [`Attention`] and `grad`: the gradients of those among query, key, value and bias that are wanted.
+/// Of the operands of [`Attention`] and `grad`: the gradients of those among query, key, value and bias that are
+/// wanted.
 #[derive(Clone, Debug)]
 pub struct AttentionGrad {
     pub attention: Attention,

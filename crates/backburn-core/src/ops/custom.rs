@@ -111,7 +111,8 @@ impl Custom {
         for (place, (given, expected)) in given.zip(expected).enumerate() {
             if let Some(given) = given.filter(|given| given != expected) {
                 panic!(
-                    "the custom op `{name}` gave a {what} of {given} at place {place}, and must give {expected}. {remedy}"
+                    "the custom op `{name}` gave a {what} of {given} at place {place}, and must give {expected}. \
+                     {remedy}"
                 );
             }
         }

@@ -1,7 +1,7 @@
 //! The ops. Each is a struct of attributes with its facts and its rule beside it; one table lists them all.
 //!
-//! [`machine`] and [`rule`] are part of this module, because the three are defined in terms of each other: a machine runs
-//! every op, and an op's rule runs on any machine.
+//! [`machine`] and [`rule`] are part of this module, because the three are defined in terms of each other: a machine
+//! runs every op, and an op's rule runs on any machine.
 //!
 //! Where a derivative is a convention (a tie, a kink, a singular point), the comment on the rule states it.
 

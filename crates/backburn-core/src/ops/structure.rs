@@ -27,8 +27,12 @@ pub trait Structure: Signature {
 
 /// Implements [`Structure`] for the words that [`op`] allows.
 macro_rules! structure {
-    ($op:ident $fields:tt [AsPointwise] $($check:expr)?) => { structure!($op $fields [any elementwise] $($check)?); };
-    ($op:ident $fields:tt [AsBroadcasting] $($check:expr)?) => { structure!($op $fields [any elementwise] $($check)?); };
+    ($op:ident $fields:tt [AsPointwise] $($check:expr)?) => {
+        structure!($op $fields [any elementwise] $($check)?);
+    };
+    ($op:ident $fields:tt [AsBroadcasting] $($check:expr)?) => {
+        structure!($op $fields [any elementwise] $($check)?);
+    };
     ($op:ident $fields:tt [$family:ident]) => {};
     ($op:ident $fields:tt [$family:ident elementwise] $($check:expr)?) => {
         structure!(@impl $op [$($check)?] |op, batch, args| batch.on_stacks(op, args));

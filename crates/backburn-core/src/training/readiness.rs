@@ -22,7 +22,8 @@ pub struct Readiness<'a, M: Machine, Id> {
 }
 
 impl<'a, M: Machine, Id: Ord + Copy> Readiness<'a, M, Id> {
-    /// `parameters` are leaves, each with the id of its parameter. Of two that are one leaf, the first gets the gradient.
+    /// `parameters` are leaves, each with the id of its parameter. Of two that are one leaf, the first gets the
+    /// gradient.
     pub fn new(parameters: Vec<(NodeId, Id)>, ready: Callback<'a, M, Id>) -> Self {
         Self { owners: parameters.iter().rev().copied().collect(), parameters, pending: BTreeMap::new(), ready }
     }

@@ -37,8 +37,8 @@ impl PerSampleGrad {
         Ok(Self { traced, last: None })
     }
 
-    /// The gradients of the `tracked` feeds among the `weights`. Each comes with the id of its parameter, and those of one
-    /// parameter are added.
+    /// The gradients of the `tracked` feeds among the `weights`. Each comes with the id of its parameter, and those of
+    /// one parameter are added.
     pub fn of<'a, K: Kernels, Id: Ord + Copy>(
         &mut self,
         samples: &'a Samples<K>,

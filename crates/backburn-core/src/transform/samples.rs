@@ -47,8 +47,8 @@ impl<K: Kernels> Samples<K> {
         self.inputs[0].1.value().device()
     }
 
-    /// The feeds with which the function is traced: the name of each, a tensor of its type, and its shape. A sample is a
-    /// batch of one.
+    /// The feeds with which the function is traced: the name of each, a tensor of its type, and its shape. A sample is
+    /// a batch of one.
     pub fn examples(&self) -> impl Iterator<Item = (&str, Concrete<K>, Shape)> {
         self.inputs.iter().map(|(name, lane)| {
             let shape = lane.value().shape();

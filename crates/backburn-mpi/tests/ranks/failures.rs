@@ -69,8 +69,6 @@ fn a_job_ends_with_its_rank_and_resumes_to_the_same_bits() {
             !succeeded && output.contains(if fate.starts_with("panic") { "on purpose" } else { "signal 6" }),
             "{output}"
         );
-        // What a death in the middle of a save leaves.
-        fs::write(file("saved/checkpoint.partial"), "cut short").unwrap();
         assert_eq!(finish(), undisturbed.clone().map(|result| result.replacen('0', "4", 1)), "{fate}");
     }
 }
@@ -79,17 +77,19 @@ fn a_job_ends_with_its_rank_and_resumes_to_the_same_bits() {
 fn a_checkpoint_that_cannot_be_saved_or_loaded_is_an_error_on_all_ranks_and_costs_no_older_one() {
     let ranks = Ranks::running(|job, folder| {
         let (recorder, device) = (Recorder::new(), Default::default());
-        let load = |name| job.load::<A, usize>(folder.join(name), &recorder, &device);
+        let load = |name: &str| job.load::<A, usize>(folder.join(name), &recorder, &device);
         assert_eq!(load("missing"), Ok(None));
         assert_says(load("garbage").unwrap_err(), &["garbage", "not a record"]);
         assert_says(load("folder").unwrap_err(), &["folder", "cannot be read"]);
 
-        job.save::<A>(folder.join("good"), &recorder, 7_usize).unwrap();
+        // A name so long that no draft can be named after it.
+        let good = format!("{:_<255}", "good");
+        job.save::<A>(folder.join("first"), &recorder, 7_usize).unwrap();
         if job.rank() == 0 {
-            fs::create_dir(folder.join("good.partial")).unwrap();
+            fs::rename(folder.join("first"), folder.join(&good)).unwrap();
         }
-        assert_says(job.save::<A>(folder.join("good"), &recorder, 8_usize).unwrap_err(), &["good", "cannot be saved"]);
-        assert_eq!(load("good"), Ok(Some(7)));
+        assert_says(job.save::<A>(folder.join(&good), &recorder, 8_usize).unwrap_err(), &["good", "cannot be saved"]);
+        assert_eq!(load(&good), Ok(Some(7)));
     });
     let Some(ranks) = ranks else { return };
     fs::write(ranks.folder().join("garbage"), "cut short").unwrap();

@@ -48,7 +48,8 @@ decorate! { FloatTensorOps {
     }
 
     fn float_argtopk(x: FloatTensor<Self>, dim: usize, k: usize, dtype: IntDType) -> IntTensor<B> {
-        positions(TopK { dim, k }.all_of([Value::<B>::float(x.primitive)])).to_ints(convert::our_dtype(dtype.into())).int()
+        let picked = TopK { dim, k }.all_of([Value::<B>::float(x.primitive)]);
+        positions(picked).to_ints(convert::our_dtype(dtype.into())).int()
     }
 
     fn float_full(shape: Shape, value: Scalar, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
@@ -57,9 +58,9 @@ decorate! { FloatTensorOps {
         FloatTensor::<Self>::marked(B::float_full(shape, value.into(), device, dtype), mark)
     }
 
-    fn float_random(shape: Shape, distribution: Distribution, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
-        let mark = if matches!(distribution, Distribution::Bernoulli(_)) { Mark::Binary } else { Mark::Plain };
-        FloatTensor::<Self>::marked(B::float_random(shape, distribution, device, dtype), mark)
+    fn float_random(shape: Shape, law: Distribution, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
+        let mark = if matches!(law, Distribution::Bernoulli(_)) { Mark::Binary } else { Mark::Plain };
+        FloatTensor::<Self>::marked(B::float_random(shape, law, device, dtype), mark)
     }
 
     fn float_device(x: &FloatTensor<Self>) -> B::Device {
@@ -92,8 +93,9 @@ decorate! { ActivationOps {} }
 decorate! { ModuleOps {
     forwarded_unless! {
         |x: &FloatTensor<Self>| needs_positions(x, x.is_tracked());
-        fn max_pool1d(x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool) -> Float =>
-            Self::max_pool1d_with_indices(x, kernel, stride, padding, dilation, ceil_mode).output;
+        fn max_pool1d(
+            x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool
+        ) -> Float => Self::max_pool1d_with_indices(x, kernel, stride, padding, dilation, ceil_mode).output;
         fn max_pool2d(x: Float, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool) -> Float =>
             Self::max_pool2d_with_indices(x, kernel, stride, padding, dilation, ceil_mode).output;
     }

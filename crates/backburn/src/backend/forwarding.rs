@@ -45,7 +45,10 @@ macro_rules! forwarded {
 
 /// Like [`forwarded`], with a formula for the inner backends and the operands that the method is not trusted with.
 macro_rules! forwarded_unless {
-    ($is_distrusted:expr; $(fn $name:ident($x:ident: $kind:tt $(, $arg:ident: $type:tt)*) -> $result:tt => $formula:expr;)+) => {$(
+    (
+        $is_distrusted:expr;
+        $(fn $name:ident($x:ident: $kind:tt $(, $arg:ident: $type:tt)*) -> $result:tt => $formula:expr;)+
+    ) => {$(
         fn $name($x: forwarded!(@type $kind) $(, $arg: forwarded!(@type $type))*) -> forwarded!(@type $result) {
             if $is_distrusted(&$x) {
                 return $formula;

@@ -2,8 +2,9 @@
 
 use core::fmt::Debug;
 
+use backburn_core::compat;
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{Backend, Shape, TensorMetadata};
+use burn_backend::{Backend, Shape};
 
 use super::Checkpointer;
 use super::prep::OpsPrep;
@@ -52,7 +53,8 @@ where
     binary::<B, _, _>([parent, None], node, grads, func, |grad| grad);
 }
 
-/// Gives each of two inputs what its function makes of the gradient of `node`. That of an untracked input is not called.
+/// Gives each of two inputs what its function makes of the gradient of `node`. That of an untracked input is not
+/// called.
 pub fn binary<B, FLhs, FRhs>(
     parents: [Option<NodeRef>; 2],
     node: NodeRef,
@@ -82,11 +84,5 @@ pub fn binary<B, FLhs, FRhs>(
 ///
 /// If `shape` does not broadcast to that of `grad`.
 pub fn broadcast_shape<B: Backend>(grad: FloatTensor<B>, shape: &Shape) -> FloatTensor<B> {
-    let whole = grad.shape();
-    let (whole, shape) = (whole.as_slice(), shape.as_slice());
-    assert!(
-        whole.len() == shape.len() && whole.iter().zip(shape).all(|(whole, &len)| len == *whole || len == 1),
-        "broadcast_shape: {shape:?} does not broadcast to {whole:?}. Give the shape that the input had in the forward pass",
-    );
-    Value::<B>::float(grad).sum_to(&shape.into()).float()
+    compat::broadcast_shape(Value::<B>::float(grad), shape.as_slice()).float()
 }

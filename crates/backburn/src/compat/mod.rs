@@ -3,11 +3,10 @@
 //! The crate root exports these items at the paths that burn-autodiff has them at.
 
 mod backward;
-mod checkpoint;
-mod gradients;
+
 mod prep;
 
-pub use checkpoint::{BackwardStates, Checkpointer, RetroForward};
+pub use backburn_core::compat::{BackwardStates, Checkpointer, RetroForward};
 
 /// Custom kernels as burn-autodiff has them written. New code is better served by [`custom`](crate::custom).
 ///

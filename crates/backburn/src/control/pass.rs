@@ -89,7 +89,8 @@ impl<A: Differentiable> Pass<A> {
 
     /// Fails with the first op, forward or backward, that made a NaN or an infinity.
     ///
-    /// It reads every gradient back from its device, so it is slow. See also [`watch_anomalies`](crate::watch_anomalies).
+    /// It reads every gradient back from its device, so it is slow. See also
+    /// [`watch_anomalies`](crate::watch_anomalies).
     pub fn detect_anomalies(mut self) -> Self {
         self.0.detect_anomalies();
         self

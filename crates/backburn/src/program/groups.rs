@@ -160,7 +160,8 @@ macro_rules! tensors {
             }
 
             fn put_together<T: Backend>(parts: &mut Parts<T>) -> Self::On<T> {
-                parts.tensors.pop_front().and_then(|tensor| restore(tensor.value())).expect("a tensor like the one that was here")
+                let restored = parts.tensors.pop_front().and_then(|tensor| restore(tensor.value()));
+                restored.expect("a tensor like the one that was here")
             }
         }
     )+};

@@ -1,7 +1,7 @@
 //! Saving and loading programs.
 
 use alloc::string::String;
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", any(unix, windows, target_os = "wasi")))]
 use std::path::Path;
 
 use super::{Program, untyped};
@@ -31,7 +31,7 @@ impl Program {
     /// # Errors
     ///
     /// As [`to_json`](Self::to_json), or if the file cannot be written.
-    #[cfg(feature = "std")]
+    #[cfg(all(feature = "std", any(unix, windows, target_os = "wasi")))]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         Ok(self.0.save(path.as_ref())?)
     }
@@ -41,7 +41,7 @@ impl Program {
     /// # Errors
     ///
     /// As [`from_json`](Self::from_json), or if the file cannot be read.
-    #[cfg(feature = "std")]
+    #[cfg(all(feature = "std", any(unix, windows, target_os = "wasi")))]
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::new(untyped::Program::load(path.as_ref()))
     }

@@ -15,7 +15,8 @@ use crate::ops::{Op, SwapDims};
 /// The entries from which a weight's memory matters more than making one tall product of its uses.
 const LARGE: usize = 1 << 22;
 
-/// Adds `piece` to the gradient of `value`, which is like `meta`, or to that of the weight of which it is the transpose.
+/// Adds `piece` to the gradient of `value`, which is like `meta`, or to that of the weight of which it is the
+/// transpose.
 pub(super) fn add_piece<M: Machine>(
     sums: &mut Sums<M>,
     mask: &GradientMask,

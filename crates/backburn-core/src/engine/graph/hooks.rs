@@ -33,7 +33,8 @@ enum Effect {
     Label(Label),
 }
 
-/// What an adapter notes on a leaf, for a [`Listener`](crate::engine::backward::Listener). It is one word, like other backings.
+/// What an adapter notes on a leaf, for a [`Listener`](crate::engine::backward::Listener). It is one word, like other
+/// backings.
 #[derive(Clone)]
 pub struct Label(Arc<Box<dyn Any + Send + Sync>>);
 

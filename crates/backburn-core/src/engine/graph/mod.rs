@@ -1,8 +1,8 @@
 //! The forward pass: tensors own the graph.
 //!
 //! A [`Tracked`] value points to the node that made it, and nodes point to their parents, so dropping the last
-//! tensor frees the graph. Nodes carry gradient edges and cells or ledger entries carry recompute edges. They are apart so that a
-//! gradient edge never keeps a value alive.
+//! tensor frees the graph. Nodes carry gradient edges and cells or ledger entries carry recompute edges. They are apart
+//! so that a gradient edge never keeps a value alive.
 
 mod applied;
 mod cell;

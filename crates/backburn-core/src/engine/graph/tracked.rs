@@ -49,8 +49,8 @@ impl<M: Values> Tracked<M> {
         self.renewed(mark)
     }
 
-    /// The same leaf or constant with a label, by which a [`Listener`](crate::engine::backward::Listener) knows its gradient.
-    /// Freezing, detaching and becoming a leaf keep the label.
+    /// The same leaf or constant with a label, by which a [`Listener`](crate::engine::backward::Listener) knows its
+    /// gradient. Freezing, detaching and becoming a leaf keep the label.
     pub fn labelled(mut self, label: Label) -> Self {
         debug_assert!(self.node.op().is_none(), "no pass announces the gradient of an op's result");
         self.backing = Backing::labelled(label.clone());

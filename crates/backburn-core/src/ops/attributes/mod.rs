@@ -71,7 +71,10 @@ macro_rules! attributes {
                 $($crate::ops::attributes::Attributes::write($field, stringify!($field), _entries);)*
             }
 
-            fn read(_: &'static str, _entries: &mut $crate::ops::attributes::Entries) -> $crate::ops::attributes::Read<Self> {
+            fn read(
+                _: &'static str,
+                _entries: &mut $crate::ops::attributes::Entries,
+            ) -> $crate::ops::attributes::Read<Self> {
                 $(let $field = $crate::ops::attributes::Attributes::read(stringify!($field), _entries)?;)*
                 Ok(Self $($fields)*)
             }

@@ -169,7 +169,8 @@ macro_rules! words {
             const EXPECTED: &str = concat!("one of" $(, " \"", $word, "\"")+);
 
             fn spelled(&self) -> $crate::ops::attributes::Attribute {
-                $crate::ops::attributes::Attribute::Word(match self { $(Self::$variant $(| Self::$other)* => $word,)+ }.into())
+                let word = match self { $(Self::$variant $(| Self::$other)* => $word,)+ };
+                $crate::ops::attributes::Attribute::Word(word.into())
             }
 
             fn parse(attribute: $crate::ops::attributes::Attribute) -> Option<Self> {

@@ -29,8 +29,8 @@ pub(crate) trait Operands<M: Machine>: Sink<M> + Sized {
 
     fn sums(&mut self) -> &mut Sums<M>;
 
-    /// Runs the step, for operands like `metas` and the saved `values` that `needs` names. Tells whether the rule ran on
-    /// dense gradients.
+    /// Runs the step, for operands like `metas` and the saved `values` that `needs` names. Tells whether the rule ran
+    /// on dense gradients.
     #[inline]
     fn step(
         &mut self,

@@ -1,14 +1,12 @@
 //! Programs in files.
 
-use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::process;
 
-use portable_atomic::{AtomicU64, Ordering};
+use atomic_write_file::AtomicWriteFile;
 
 use super::BYTES;
 use crate::program::{Program, ProgramError};
@@ -16,7 +14,9 @@ use crate::program::{Program, ProgramError};
 impl Program {
     /// Writes the program to `path`, which holds either the old file or the whole new one at every moment.
     pub fn save(&self, path: &Path) -> Result<(), ProgramError> {
-        replace(path, self.to_json()?.as_bytes()).map_err(|error| unusable(path, &error))
+        let json = self.to_json()?;
+        let write = |mut file: AtomicWriteFile| file.write_all(json.as_bytes()).and_then(|()| file.commit());
+        AtomicWriteFile::open(path).and_then(write).map_err(|error| unusable(path, &error))
     }
 
     /// Reads the program at `path`.
@@ -29,17 +29,6 @@ impl Program {
         file.take(BYTES.most as u64 + 1).read_to_end(&mut bytes).map_err(|error| unusable(path, &error))?;
         Self::from_json(&bytes)
     }
-}
-
-/// Renaming is atomic only within a file system, so the draft lies beside its target.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    static DRAFTS: AtomicU64 = AtomicU64::new(0);
-    let draft =
-        path.with_file_name(format!(".backburn-{}-{}.tmp", process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
-    let mut file = File::create_new(&draft)?;
-    let written = file.write_all(bytes).and_then(|()| file.sync_all());
-    drop(file);
-    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 fn unusable(path: &Path, error: &io::Error) -> ProgramError {

@@ -1,6 +1,6 @@
 //! Programs as JSON. `docs/programs.md` has the format.
 
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", any(unix, windows, target_os = "wasi")))]
 mod file;
 mod json;
 mod read;

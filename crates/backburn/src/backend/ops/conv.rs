@@ -56,7 +56,8 @@ macro_rules! conv_methods {
 
             fn unfold4d(x: Float, kernel: Pair, options: UnfoldOptions) => geometry::patches(kernel, options).of([x]);
             fn deform_conv2d(
-                x: Float, offset: Float, weight: Float, mask: MaybeFloat, bias: MaybeFloat, options: {DeformConvOptions<2>}
+                x: Float, offset: Float, weight: Float, mask: MaybeFloat, bias: MaybeFloat,
+                options: {DeformConvOptions<2>}
             ) => geometry::deformable(options, mask.is_some()).of(operands([x, offset, weight], [mask, bias]));
             fn deform_conv2d_backward(
                 x: Float, offset: Float, weight: Float, mask: MaybeFloat, bias: MaybeFloat, grad: Float,
@@ -64,8 +65,9 @@ macro_rules! conv_methods {
             ) -> {DeformConv2dBackward<Self>} => {
                 let bias_grad = bias.map(|_| Self::into_float(bias_gradient(grad.clone(), 1)));
                 let op = DeformConvGrad(geometry::deformable(options, mask.is_some()));
-                let mut grads = op.all_of(operands([x, offset, weight], [mask, Some(grad)])).into_iter().map(Self::into_float);
-                let [x_grad, offset_grad, weight_grad] = core::array::from_fn(|_| grads.next().expect("three gradients"));
+                let grads = op.all_of(operands([x, offset, weight], [mask, Some(grad)]));
+                let mut grads = grads.into_iter().map(Self::into_float);
+                let [x_grad, offset_grad, weight_grad] = core::array::from_fn(|_| grads.next().expect("a gradient"));
                 DeformConv2dBackward { x_grad, offset_grad, weight_grad, mask_grad: grads.next(), bias_grad }
             };
         }

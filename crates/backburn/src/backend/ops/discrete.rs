@@ -12,7 +12,8 @@ macro_rules! discrete_methods {
             fn float_lower(a: Float, b: Float, _dtype: BoolDType) -> Mask => Relate(Relation::Below).of([a, b]);
             fn float_lower_equal(a: Float, b: Float, _dtype: BoolDType) -> Mask => Relate(Relation::AtMost).of([a, b]);
             fn float_greater(a: Float, b: Float, _dtype: BoolDType) -> Mask => Relate(Relation::Above).of([a, b]);
-            fn float_greater_equal(a: Float, b: Float, _dtype: BoolDType) -> Mask => Relate(Relation::AtLeast).of([a, b]);
+            fn float_greater_equal(a: Float, b: Float, _dtype: BoolDType) -> Mask =>
+                Relate(Relation::AtLeast).of([a, b]);
             fn float_not_equal(a: Float, b: Float, _dtype: BoolDType) -> Mask => a.differs_from(b);
             fn float_equal_elem(x: Float, c: Scalar, _dtype: BoolDType) -> Mask => x.equals(c.elem());
             fn float_lower_elem(x: Float, c: Scalar, _dtype: BoolDType) -> Mask => x.below(c.elem());

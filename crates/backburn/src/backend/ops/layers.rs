@@ -43,7 +43,8 @@ macro_rules! layer_methods {
             fn layer_norm(x: Float, gamma: Float, beta: MaybeFloat, epsilon: f64) =>
                 LayerNorm { epsilon }.of(operands([x, gamma], [beta]));
             fn attention(
-                query: Float, key: Float, value: Float, mask: MaybeMask, bias: MaybeFloat, options: AttentionModuleOptions
+                query: Float, key: Float, value: Float, mask: MaybeMask, bias: MaybeFloat,
+                options: AttentionModuleOptions
             ) => {
                 let AttentionModuleOptions { scale, softcap, is_causal: causal } = options;
                 let op = Attention { scale, softcap, causal, has_bias: bias.is_some(), has_mask: mask.is_some() };
@@ -53,7 +54,9 @@ macro_rules! layer_methods {
             fn ctc_loss(log_probs: Float, targets: Int, frames: Int, labels: Int, blank: usize) =>
                 CtcLoss { blank }.of([log_probs, targets, frames, labels]);
             // Burn defines this method with the share of a log-softmax upstream, which is added here.
-            fn ctc_loss_backward(log_probs: Float, targets: Int, frames: Int, labels: Int, grad: Float, blank: usize) => {
+            fn ctc_loss_backward(
+                log_probs: Float, targets: Int, frames: Int, labels: Int, grad: Float, blank: usize
+            ) => {
                 let exact = CtcLossGrad(CtcLoss { blank }).of([log_probs.clone(), targets, frames, labels, grad]);
                 exact.clone() - log_probs.exp() * exact.sum_dim(2)
             };

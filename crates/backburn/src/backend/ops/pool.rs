@@ -42,8 +42,9 @@ macro_rules! pool_methods {
                 MaxPool2dBackward::new(Self::into_float(MaxPoolGrad { pool, input: Arc::new(x) }.of([grad, indices])))
             };
 
-            fn avg_pool1d(x: Float, kernel: usize, stride: usize, padding: usize, count_padding: bool, ceil_mode: bool) =>
-                geometry::avg_pool([[kernel], [stride], [padding]], count_padding, ceil_mode).of([x]);
+            fn avg_pool1d(
+                x: Float, kernel: usize, stride: usize, padding: usize, count_padding: bool, ceil_mode: bool
+            ) => geometry::avg_pool([[kernel], [stride], [padding]], count_padding, ceil_mode).of([x]);
             fn avg_pool2d(x: Float, kernel: Pair, stride: Pair, padding: Pair, count_padding: bool, ceil_mode: bool) =>
                 geometry::avg_pool([kernel, stride, padding], count_padding, ceil_mode).of([x]);
             fn avg_pool1d_backward(
@@ -64,7 +65,8 @@ macro_rules! pool_methods {
             fn adaptive_avg_pool1d_backward(input: Like, grad: Float) => AdaptiveAvgPoolGrad { input }.of([grad]);
             fn adaptive_avg_pool2d_backward(input: Like, grad: Float) => AdaptiveAvgPoolGrad { input }.of([grad]);
 
-            fn interpolate(x: Float, size: Pair, options: InterpolateOptions) => geometry::resize(size, options).of([x]);
+            fn interpolate(x: Float, size: Pair, options: InterpolateOptions) =>
+                geometry::resize(size, options).of([x]);
             fn interpolate_backward(x: Like, grad: Float, size: Pair, options: InterpolateOptions) =>
                 InterpolateGrad { resize: geometry::resize(size, options), input: Arc::new(x) }.of([grad]);
         }

@@ -20,9 +20,12 @@ macro_rules! ends {
         methods! {
             fn $from_data(data: TensorData, device: {&B::Device}) -> $kind => Self::constant(data, device);
             fn $to_device(x: $kind, device: {&B::Device}) -> $kind => Self::moved(x, device);
-            fn $empty(shape: Shape, device: {&B::Device}, dtype: $dtype) -> $kind => Self::full(shape, 0.into(), device, dtype);
-            fn $zeros(shape: Shape, device: {&B::Device}, dtype: $dtype) -> $kind => Self::full(shape, 0.into(), device, dtype);
-            fn $ones(shape: Shape, device: {&B::Device}, dtype: $dtype) -> $kind => Self::full(shape, 1.into(), device, dtype);
+            fn $empty(shape: Shape, device: {&B::Device}, dtype: $dtype) -> $kind =>
+                Self::full(shape, 0.into(), device, dtype);
+            fn $zeros(shape: Shape, device: {&B::Device}, dtype: $dtype) -> $kind =>
+                Self::full(shape, 0.into(), device, dtype);
+            fn $ones(shape: Shape, device: {&B::Device}, dtype: $dtype) -> $kind =>
+                Self::full(shape, 1.into(), device, dtype);
         }
 
         fn $into_data(x: TracedTensor) -> impl Future<Output = Result<TensorData, ExecutionError>> + Send {
@@ -37,7 +40,10 @@ macro_rules! ends {
 
 impl<B: Backend> FloatTensorOps<Self> for Trace<B> {
     op_methods!(FloatTensorOps);
-    ends!(Float, FloatDType: float_from_data float_into_data float_device float_to_device float_empty float_zeros float_ones);
+    ends!(
+        Float, FloatDType:
+        float_from_data float_into_data float_device float_to_device float_empty float_zeros float_ones
+    );
 
     methods! {
         fn float_full(shape: Shape, value: Scalar, device: {&B::Device}, dtype: FloatDType) =>
@@ -52,8 +58,10 @@ impl<B: Backend> FloatTensorOps<Self> for Trace<B> {
         fn float_max_dim(x: Float, dim: usize) => x.max_dim(dim);
         fn float_min_dim(x: Float, dim: usize) => values(MinDim(dim).all_of([x]));
         fn float_sort(x: Float, dim: usize, descending: bool) => values(Sort { dim, descending }.all_of([x]));
-        fn float_argmax(x: Float, dim: usize, dtype: IntDType) -> Int => Self::ints(positions(MaxDim(dim).all_of([x])), dtype);
-        fn float_argmin(x: Float, dim: usize, dtype: IntDType) -> Int => Self::ints(positions(MinDim(dim).all_of([x])), dtype);
+        fn float_argmax(x: Float, dim: usize, dtype: IntDType) -> Int =>
+            Self::ints(positions(MaxDim(dim).all_of([x])), dtype);
+        fn float_argmin(x: Float, dim: usize, dtype: IntDType) -> Int =>
+            Self::ints(positions(MinDim(dim).all_of([x])), dtype);
         fn float_argtopk(x: Float, dim: usize, k: usize, dtype: IntDType) -> Int =>
             Self::ints(positions(TopK { dim, k }.all_of([x])), dtype);
         fn float_argsort(x: Float, dim: usize, descending: bool, dtype: IntDType) -> Int =>
@@ -97,7 +105,8 @@ impl<B: Backend> IntTensorOps<Self> for Trace<B> {
         };
         fn int_into_float(x: Int, dtype: FloatDType) => x.to_float(convert::our_dtype(dtype.into()));
         fn int_cast(x: Int, dtype: IntDType) -> Int => Self::cast(x, dtype);
-        fn int_mask_fill(x: Int, mask: Mask, value: Scalar) -> Int => x.clone().replace_where(mask, Self::scalar(&x, value));
+        fn int_mask_fill(x: Int, mask: Mask, value: Scalar) -> Int =>
+            x.clone().replace_where(mask, Self::scalar(&x, value));
 
         fn int_add_scalar(x: Int, c: Scalar) -> Int => Self::with_scalar(Add, x, c);
         fn int_sub_scalar(x: Int, c: Scalar) -> Int => Self::with_scalar(Sub, x, c);
@@ -136,7 +145,8 @@ impl<B: Backend> BoolTensorOps<Self> for Trace<B> {
 
     methods! {
         fn bool_into_int(x: Mask, dtype: IntDType) -> Int => Self::cast(x, dtype);
-        fn bool_into_float(x: Mask, dtype: FloatDType) => ToInts(None).of([x]).to_float(convert::our_dtype(dtype.into()));
+        fn bool_into_float(x: Mask, dtype: FloatDType) =>
+            ToInts(None).of([x]).to_float(convert::our_dtype(dtype.into()));
         fn bool_all(x: Mask) -> Mask => !any(!x, None);
         fn bool_all_dim(x: Mask, dim: usize) -> Mask => !any(!x, Some(dim));
     }

@@ -1,0 +1,61 @@
+//! [`Autodiff`] as a decorator: its floats have a history, and all else is the inner backend's own.
+
+use backburn_core::decorator::Decorator;
+use backburn_core::engine::graph::{Recording, Tracked};
+use backburn_core::ops::Silu;
+use backburn_core::ops::machine::{Signature, Val};
+use burn_backend::Backend;
+use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor};
+
+use crate::runtime::{Concrete, Eager, Value};
+use crate::{Autodiff, AutodiffTensor, CheckpointStrategy};
+
+impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
+    /// An operand that can have no derivative.
+    pub(super) fn fixed(value: Concrete<B>) -> Val<Recording<Eager<B>, S>> {
+        Val(Tracked::anonymous(value))
+    }
+
+    #[inline]
+    pub(super) fn lift(primitive: FloatTensor<B>) -> AutodiffTensor<B> {
+        AutodiffTensor::new(primitive)
+    }
+}
+
+impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
+    type Machine = Recording<Eager<B>, S>;
+    type Float = AutodiffTensor<B>;
+    type Int = IntTensor<B>;
+    type Mask = BoolTensor<B>;
+
+    fn from_int(tensor: IntTensor<B>) -> Val<Self::Machine> {
+        Self::fixed(Value::int(tensor))
+    }
+
+    fn from_mask(tensor: BoolTensor<B>) -> Val<Self::Machine> {
+        Self::fixed(Value::mask(tensor))
+    }
+
+    fn into_int(value: Val<Self::Machine>) -> IntTensor<B> {
+        value.0.value.int()
+    }
+
+    fn into_mask(value: Val<Self::Machine>) -> BoolTensor<B> {
+        value.0.value.mask()
+    }
+
+    #[inline]
+    fn from_float(tensor: AutodiffTensor<B>) -> Val<Self::Machine> {
+        Val(tensor.into_tracked())
+    }
+
+    #[inline]
+    fn into_float(value: Val<Self::Machine>) -> AutodiffTensor<B> {
+        AutodiffTensor::from_tracked(value.0)
+    }
+
+    #[inline]
+    fn product(a: Val<Self::Machine>, mut b: Val<Self::Machine>) -> Val<Self::Machine> {
+        if b.0.dissolve_sigmoid_of(&a.0) { Silu.of([a, b]) } else { a * b }
+    }
+}

@@ -1,0 +1,119 @@
+//! Burn's traits for floats and activations. Those of their methods that are no op are here.
+
+use backburn_core::engine::graph::Mark;
+
+use super::ops::prelude::*;
+use super::refuses_empty;
+
+decorate! { FloatTensorOps {
+    forwarded! {
+        fn float_from_data(data: TensorData, device: Device) -> Float;
+        fn float_empty(shape: Shape, device: Device, dtype: FloatDType) -> Float;
+        fn float_zeros(shape: Shape, device: Device, dtype: FloatDType) -> Float;
+        fn float_ones(shape: Shape, device: Device, dtype: FloatDType) -> Float;
+        fn float_into_data(x: Float) -> Data;
+        fn float_into_int(x: Float, dtype: IntDType) -> Int;
+        fn float_argmax(x: Float, dim: usize, dtype: IntDType) -> Int;
+        fn float_argmin(x: Float, dim: usize, dtype: IntDType) -> Int;
+        fn float_argsort(x: Float, dim: usize, descending: bool, dtype: IntDType) -> Int;
+    }
+
+    forwarded_unless! {
+        |x| Burn::<B>::has(Quirk::EqualNans) || refuses_empty::<B>(x);
+        fn float_not_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Mask =>
+            Self::bool_not(Self::float_equal_elem(x, c, dtype));
+        fn float_is_nan(x: Float, dtype: BoolDType) -> Mask => Self::float_not_equal(x.clone(), x, dtype);
+        fn float_is_inf(x: Float, dtype: BoolDType) -> Mask =>
+            Self::into_mask(Self::from_float(Self::lift(x.primitive)).abs().equals(f64::INFINITY));
+    }
+
+    forwarded_unless! {
+        |_| Burn::<B>::has(Quirk::EqualNans);
+        fn float_any(x: Float, dtype: BoolDType) -> Mask => B::bool_any(Self::float_not_equal_elem(x, 0.into(), dtype));
+        fn float_all(x: Float, dtype: BoolDType) -> Mask => B::bool_all(Self::float_not_equal_elem(x, 0.into(), dtype));
+        fn float_any_dim(x: Float, dim: usize, dtype: BoolDType) -> Mask =>
+            B::bool_any_dim(Self::float_not_equal_elem(x, 0.into(), dtype), dim);
+        fn float_all_dim(x: Float, dim: usize, dtype: BoolDType) -> Mask =>
+            B::bool_all_dim(Self::float_not_equal_elem(x, 0.into(), dtype), dim);
+    }
+
+    forwarded_unless! {
+        |x: &FloatTensor<Self>| needs_positions(x, x.is_tracked());
+        fn float_max_dim(x: Float, dim: usize) -> Float => Self::into_float(Self::from_float(x).max_dim(dim));
+        fn float_min_dim(x: Float, dim: usize) -> Float =>
+            Self::into_float(values(MinDim(dim).all_of([Self::from_float(x)])));
+        fn float_sort(x: Float, dim: usize, descending: bool) -> Float =>
+            Self::into_float(values(Sort { dim, descending }.all_of([Self::from_float(x)])));
+    }
+
+    methods! {
+        fn float_hypot(a: Float, b: Float) => {
+            let length = B::float_hypot(a.0.value.clone().float(), b.0.value.clone().float());
+            formulas::hypot(a, b, Self::from_float(Self::lift(length)))
+        };
+        fn float_scatter(dim: usize, x: Float, indices: Int, values: Float, update: IndexingUpdateOp) => match update {
+            IndexingUpdateOp::Add => x.scatter_add(dim, indices, values),
+            _ => {
+                let indices = Self::into_int(indices);
+                let read = |all| B::int_gather(dim, all, indices.clone());
+                let write = |x, values| B::float_scatter(dim, x, indices.clone(), values, update);
+                formulas::scatter(convert::our_update(update), [x, values], &read, &write)
+            }
+        };
+        fn float_select_assign(
+            x: Float, dim: usize, indices: Int, values: Float, update: IndexingUpdateOp
+        ) => match update {
+            IndexingUpdateOp::Add => SelectAdd { dim }.of([x, indices, values]),
+            _ => {
+                let indices = Self::into_int(indices);
+                let read = |all| B::int_select(all, dim, indices.clone());
+                let write = |x, values| B::float_select_assign(x, dim, indices.clone(), values, update);
+                formulas::scatter(convert::our_update(update), [x, values], &read, &write)
+            }
+        };
+    }
+
+    fn float_argtopk(x: FloatTensor<Self>, dim: usize, k: usize, dtype: IntDType) -> IntTensor<B> {
+        let picked = TopK { dim, k }.all_of([Value::<B>::float(x.primitive)]);
+        positions(picked).to_ints(convert::our_dtype(dtype.into())).int()
+    }
+
+    fn float_full(shape: Shape, value: Scalar, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
+        let value = convert::our_dtype(dtype.into()).saturate(value.elem());
+        let mark = if value.is_finite() { Mark::Plain } else { Mark::Unbounded };
+        FloatTensor::<Self>::marked(B::float_full(shape, value.into(), device, dtype), mark)
+    }
+
+    fn float_random(shape: Shape, law: Distribution, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
+        let mark = if matches!(law, Distribution::Bernoulli(_)) { Mark::Binary } else { Mark::Plain };
+        FloatTensor::<Self>::marked(B::float_random(shape, law, device, dtype), mark)
+    }
+
+    fn float_to_device(x: FloatTensor<Self>, device: &B::Device) -> FloatTensor<Self> {
+        if !x.is_tracked() {
+            return Self::lift(super::moved(x.primitive, device, B::float_to_device));
+        }
+        let transfer = ToDevice { from: Arc::new(x.device()), to: Arc::new(device.clone()) };
+        Self::into_float(transfer.of([Self::from_float(x)]))
+    }
+
+    fn float_detach(x: FloatTensor<Self>) -> FloatTensor<Self> {
+        FloatTensor::<Self>::from_tracked(x.into_tracked().detached())
+    }
+
+    fn float_set_require_grad(x: FloatTensor<Self>, require_grad: bool) -> FloatTensor<Self> {
+        if require_grad { x.require_grad() } else { x.frozen() }
+    }
+
+    fn float_is_require_grad(x: &FloatTensor<Self>) -> bool {
+        x.node.is_leaf()
+    }
+}}
+
+decorate! { ActivationOps {} }
+
+/// Whether a method that picks values must go by its op, which also finds their positions. A gradient needs those, and
+/// the op knows what to do with an empty tensor.
+pub(super) fn needs_positions(x: &impl TensorMetadata, is_tracked: bool) -> bool {
+    is_tracked || x.shape().contains(&0)
+}

@@ -1,0 +1,156 @@
+//! Burn 0.22's backend traits for [`Autodiff`].
+//!
+//! Every method is defined, defaults included, unless `cargo xtask burn22 lint` knows a reason.
+
+#[macro_use]
+mod ops;
+#[macro_use]
+mod forwarding;
+
+mod bool;
+mod decorator;
+mod distributed;
+mod float;
+mod int;
+mod module;
+mod quantized;
+mod transaction;
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+
+use backburn_core::lower::{Quirk, Runtime};
+use backburn_core::methods;
+use burn_backend::distributed::DistributedParamId;
+use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
+use burn_backend::{
+    AutodiffBackend, Backend, BackendTypes, DType, DTypeUsageSet, ExecutionError, GraphUnsupported, MemoryPoolUsage,
+    ProfileDuration, ProfileOptions, ProfileToken, SlicedPoolReport, TensorData, TensorMetadata,
+};
+
+use crate::runtime::Burn;
+use crate::{AutodiffTensor, CheckpointStrategy, Gradients, NoCheckpointing};
+
+/// Makes the backend `B` differentiable. The strategy `S` chooses which values are kept for the backward pass.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Autodiff<B, S = NoCheckpointing>(PhantomData<(B, S)>);
+
+impl<B: BackendTypes, S: CheckpointStrategy> BackendTypes for Autodiff<B, S> {
+    type Device = B::Device;
+    type FloatTensorPrimitive = AutodiffTensor<B>;
+    type IntTensorPrimitive = B::IntTensorPrimitive;
+    type BoolTensorPrimitive = B::BoolTensorPrimitive;
+    type QuantizedTensorPrimitive = B::QuantizedTensorPrimitive;
+    type GraphPrimitive = GraphUnsupported;
+}
+
+impl<B: Backend, S: CheckpointStrategy> Backend for Autodiff<B, S> {
+    fn name(device: &B::Device) -> String {
+        format!("backburn<{}>", B::name(device))
+    }
+
+    fn memory_persistent_allocations<Output: Send, Input: Send, Func: Fn(Input) -> Output + Send>(
+        device: &B::Device,
+        input: Input,
+        func: Func,
+    ) -> Output {
+        B::memory_persistent_allocations(device, input, func)
+    }
+
+    fn staging<'a, Iter: Iterator<Item = &'a mut TensorData>>(data: Iter, device: &B::Device) {
+        B::staging(data, device);
+    }
+
+    fn profile<O: Send + 'static>(
+        device: &B::Device,
+        options: ProfileOptions,
+        func: impl FnOnce() -> O + Send,
+    ) -> Result<(O, ProfileDuration), ExecutionError> {
+        B::profile(device, options, func)
+    }
+
+    forwarded! {
+        fn seed(device: Device, seed: u64) -> ();
+        fn sync(device: Device) -> {Result<(), ExecutionError>};
+        fn supports_dtype(device: Device, dtype: DType) -> bool;
+        fn dtype_usage(device: Device, dtype: DType) -> DTypeUsageSet;
+        fn device_count(type_id: u16) -> usize;
+        fn memory_cleanup(device: Device) -> ();
+        fn flush(device: Device) -> {Result<(), ExecutionError>};
+        fn memory_pool_report(device: Device) -> {Option<Vec<SlicedPoolReport>>};
+        fn memory_pool_usage(device: Device) -> {Option<MemoryPoolUsage>};
+        fn profile_start(device: Device) -> {Result<Option<ProfileToken>, ExecutionError>};
+        fn profile_end(device: Device, token: ProfileToken, options: ProfileOptions)
+            -> {Result<ProfileDuration, ExecutionError>};
+        fn profile_abandon(device: Device, token: ProfileToken) -> ();
+    }
+
+    fn ad_enabled(_: &B::Device) -> bool {
+        true
+    }
+}
+
+/// Methods between the two levels, for tensors that are the same on both.
+macro_rules! unchanged {
+    ($($($name:ident),+: $tensor:ty;)+) => {$($(
+        fn $name(tensor: $tensor) -> $tensor {
+            tensor
+        }
+    )+)+};
+}
+
+impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
+    type InnerBackend = B;
+    type Gradients = Gradients;
+
+    fn backward(root: AutodiffTensor<B>) -> Gradients {
+        root.backward()
+    }
+
+    fn grad(tensor: &AutodiffTensor<B>, grads: &Gradients) -> Option<FloatTensor<B>> {
+        tensor.grad(grads)
+    }
+
+    fn grad_remove(tensor: &AutodiffTensor<B>, grads: &mut Gradients) -> Option<FloatTensor<B>> {
+        tensor.grad_remove(grads)
+    }
+
+    fn grad_replace(tensor: &AutodiffTensor<B>, grads: &mut Gradients, grad: FloatTensor<B>) {
+        tensor.grad_replace(grads, grad);
+    }
+
+    fn inner(tensor: AutodiffTensor<B>) -> FloatTensor<B> {
+        tensor.primitive
+    }
+
+    fn from_inner(tensor: FloatTensor<B>) -> AutodiffTensor<B> {
+        AutodiffTensor::new(tensor)
+    }
+
+    unchanged! {
+        int_inner, int_from_inner: IntTensor<B>;
+        bool_inner, bool_from_inner: BoolTensor<B>;
+        q_inner, q_from_inner: QuantizedTensor<B>;
+    }
+
+    /// Burn's default would let each device train a model of its own, and say nothing.
+    fn set_distributed_params(_: AutodiffTensor<B>, _: DistributedParamId) -> AutodiffTensor<B> {
+        panic!(
+            "set_distributed_params: backburn for Burn 0.22 does not synchronise gradients during the backward pass. \
+             Train with `ExecutionStrategy::MultiDevice`, or remove the patch"
+        )
+    }
+}
+
+/// Whether `x` is empty, and the element-wise kernels of `B` would not take it.
+#[inline]
+fn refuses_empty<B: Backend>(x: &impl TensorMetadata) -> bool {
+    Burn::<B>::has(Quirk::RefusesEmptyMaps) && x.shape().contains(&0)
+}
+
+/// `x` on `device`. If it is there already, LibTorch's `to_device` would give an alias that it takes for unshared.
+fn moved<T: TensorMetadata<Device: PartialEq>>(x: T, device: &T::Device, to_device: fn(T, &T::Device) -> T) -> T {
+    if x.device() == *device { x } else { to_device(x, device) }
+}

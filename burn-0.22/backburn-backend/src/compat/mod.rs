@@ -1,0 +1,6 @@
+//! burn-autodiff's interface for custom kernels, in the types of Burn 0.22.
+
+pub mod backward;
+pub mod prep;
+
+pub use backburn_core::compat::{BackwardStates, Checkpointer, RetroForward};

@@ -1,0 +1,145 @@
+//! Burn's backends as the core sees them. The kernels are beside the methods, in `backend/ops`.
+
+pub(crate) mod convert;
+mod family;
+mod flex;
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+
+use backburn_core::lower::{self, Capability, Kernels, Primitive, Quirk, Runtime, Sharing, Slow};
+use backburn_core::meta::{DType, Meta};
+use backburn_core::ops::Span;
+use backburn_core::ops::machine::Contents;
+use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
+use burn_backend::{Backend, DeviceId, DeviceOps, TensorMetadata, read_sync};
+pub use family::BackendFamily;
+
+/// The backend `B`.
+pub struct Burn<B>(PhantomData<B>);
+
+/// The machine that runs ops on `B`.
+pub type Eager<B> = lower::Eager<Burn<B>>;
+/// What its values are, and a tensor of any kind and rank there.
+pub(crate) type Value<B> = lower::Value<Burn<B>>;
+pub(crate) type Concrete<B> = lower::Concrete<Burn<B>>;
+
+impl<B: Backend> Kernels for Burn<B> {}
+
+impl<B: Backend> Runtime for Burn<B> {
+    type Float = FloatTensor<B>;
+    type Int = IntTensor<B>;
+    type Mask = BoolTensor<B>;
+    type Quantized = QuantizedTensor<B>;
+    type Device = B::Device;
+
+    #[inline]
+    fn has(quirk: Quirk) -> bool {
+        BackendFamily::of::<B>().has(quirk)
+    }
+
+    #[inline]
+    fn can(capability: Capability) -> bool {
+        BackendFamily::of::<B>().can::<B>(capability)
+    }
+
+    #[inline]
+    fn is_slow_at(work: Slow) -> bool {
+        BackendFamily::of::<B>().is_slow_at(work)
+    }
+
+    fn sharing(_: &B::Device) -> Sharing {
+        match BackendFamily::of::<B>() {
+            BackendFamily::LibTorch => Sharing::Unfolded,
+            BackendFamily::Unknown => Sharing::Copied,
+            _ => Sharing::Counted,
+        }
+    }
+
+    /// Burn's traits give only a copy of the shape, which takes a good part of a small op's time.
+    #[inline]
+    fn with_shape<T>(float: &FloatTensor<B>, look: impl FnOnce(&[usize]) -> T) -> T {
+        let copy;
+        look(match flex::shape(float) {
+            Some(shape) => shape,
+            None => {
+                copy = float.shape();
+                &copy
+            }
+        })
+    }
+
+    #[inline]
+    fn rank(float: &FloatTensor<B>) -> usize {
+        float.rank()
+    }
+
+    #[inline]
+    fn dtype(float: &FloatTensor<B>) -> DType {
+        convert::our_dtype(float.dtype())
+    }
+
+    fn describe(tensor: Primitive<Self>) -> (Meta, usize) {
+        match tensor {
+            Primitive::Float(tensor) => (convert::meta(tensor), tensor.dtype().size()),
+            Primitive::Int(tensor) => (convert::meta(tensor), tensor.dtype().size()),
+            Primitive::Mask(tensor) => (convert::meta(tensor), tensor.dtype().size()),
+            Primitive::Quantized(tensor) => (convert::meta(tensor), tensor.dtype().size()),
+        }
+    }
+
+    fn device(tensor: Primitive<Self>) -> B::Device {
+        match tensor {
+            Primitive::Float(tensor) => tensor.device(),
+            Primitive::Int(tensor) => tensor.device(),
+            Primitive::Mask(tensor) => tensor.device(),
+            Primitive::Quantized(tensor) => tensor.device(),
+        }
+    }
+
+    fn device_id(device: &B::Device) -> u64 {
+        let DeviceId { type_id, index_id } = device.id();
+        u64::from(type_id) << 32 | u64::from(index_id)
+    }
+
+    fn int_dtype(device: &B::Device) -> DType {
+        convert::our_dtype(convert::int_dtype::<B>(device).into())
+    }
+
+    fn takes_derivatives(device: &B::Device) -> bool {
+        B::ad_enabled(device)
+    }
+
+    fn lacks(device: &B::Device, dtype: DType) -> Option<String> {
+        let is_supported = B::supports_dtype(device, convert::dtype::<B>(dtype, device));
+        (!is_supported).then(|| format!("{} on {device:?}", B::name(device)))
+    }
+
+    fn read(float: FloatTensor<B>) -> Vec<f64> {
+        read_sync(B::float_into_data(float)).expect("a tensor can be read from its device").iter().collect()
+    }
+
+    fn max_dim(float: FloatTensor<B>, dim: usize) -> FloatTensor<B> {
+        B::float_max_dim(float, dim)
+    }
+
+    #[inline]
+    fn is_dense(tensor: Primitive<Self>) -> bool {
+        match tensor {
+            Primitive::Float(tensor) => flex::is_dense(tensor),
+            Primitive::Int(tensor) => flex::is_dense(tensor),
+            Primitive::Mask(_) | Primitive::Quantized(_) => false,
+        }
+    }
+
+    #[inline]
+    fn contents(float: &FloatTensor<B>) -> Option<Contents> {
+        flex::contents(float)
+    }
+
+    fn assign_in_place(target: &mut FloatTensor<B>, spans: &[Span], values: &FloatTensor<B>) -> bool {
+        flex::assign_in_place(target, spans, values)
+    }
+}

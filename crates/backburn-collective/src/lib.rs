@@ -1,0 +1,24 @@
+//! The messages of data-parallel training over MPI, on flat vectors of numbers.
+//!
+//! This crate knows no tensor library. Applications depend on `backburn-mpi`: only what that crate exports is a stable
+//! interface.
+
+#![forbid(unsafe_code)]
+
+mod agreement;
+mod averager;
+mod buckets;
+mod checkpoint;
+mod error;
+mod exchange;
+mod layout;
+mod vector;
+mod world;
+
+pub use averager::{Averager, MicroBatch, Terms};
+pub use buckets::Traffic;
+pub use error::Error;
+pub use exchange::Means;
+pub use layout::Layout;
+pub use vector::Numbers;
+pub use world::World;

@@ -1,0 +1,101 @@
+//! A custom kernel on its way into the graph.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::any::type_name;
+
+use super::{BackwardStates, Checkpointer, RetroForward};
+use crate::engine::backward::GradientMaps;
+use crate::engine::graph::{NodeRef, Tracked};
+use crate::engine::once::{Again, Once, label};
+use crate::lower::{Concrete, Eager, Kernels, Value};
+use crate::ops::machine::Val;
+use crate::strategy::CheckpointStrategy;
+use crate::{NodeId, scope};
+
+/// What is known of an op with `N` inputs before it is recorded.
+pub struct Draft<K: Kernels, const N: usize> {
+    /// The inputs.
+    pub nodes: [NodeRef; N],
+    /// What its rule reads.
+    pub saved: Vec<Tracked<Eager<K>>>,
+    /// How its result is computed again, if it can be.
+    pub retro: Option<Box<dyn RetroForward>>,
+    /// What that reads.
+    pub sources: Vec<Tracked<Eager<K>>>,
+}
+
+/// The inputs that need a gradient, and the result. They carry an id and no history.
+pub type Edges<const N: usize> = ([Option<NodeRef>; N], NodeRef);
+
+impl<K: Kernels, const N: usize> Draft<K, N> {
+    /// An op of these inputs that saves nothing.
+    pub fn new(nodes: [NodeRef; N]) -> Self {
+        Self { nodes, saved: Vec::new(), retro: None, sources: Vec::new() }
+    }
+
+    /// Whether the op will have a backward step.
+    pub fn is_tracked(&self) -> bool {
+        self.nodes.iter().any(NodeRef::is_tracked) && !scope::is_paused()
+    }
+
+    /// Records the op under the strategy `S` and the name of the type `Name`, and gives its `output` a history.
+    ///
+    /// `rule` is given the gradient of the result, and gives those of the inputs.
+    pub fn record<S: CheckpointStrategy, Name>(
+        self,
+        output: K::Float,
+        rule: impl FnOnce(Edges<N>, GradientMaps, &mut Checkpointer) -> GradientMaps + Send + 'static,
+    ) -> Tracked<Eager<K>> {
+        let Self { nodes, saved, retro, sources } = self;
+        let name = short_name(type_name::<Name>());
+        // The id of the result is not known before it is recorded, so the op's own code knows it by another.
+        let (id, saved_ids) = (NodeId::reserve(1), ids(&saved));
+        let edges = (nodes.each_ref().map(|node| node.is_tracked().then(|| label(node.id))), label(id));
+
+        let rule = Box::new(move |grad: Concrete<K>, saved| {
+            let mut grads = GradientMaps::default();
+            grads.register(id, Value::<K>::float(grad.for_users()));
+            rule(edges, grads, &mut Checkpointer(states::<K>(&saved_ids, saved))).registered(id)
+        });
+        let again = retro.map(|retro| again(name, retro, sources, id));
+        Once { name, parents: nodes.into(), saved, output: Value::float(output), again, rule }.record::<S>()
+    }
+}
+
+fn again<K: Kernels>(
+    name: &'static str,
+    retro: Box<dyn RetroForward>,
+    sources: Vec<Tracked<Eager<K>>>,
+    result: NodeId,
+) -> Again<Eager<K>> {
+    let ids = ids(&sources);
+    let compute = Box::new(move |values| {
+        let mut states = states::<K>(&ids, values);
+        retro.forward(&mut states, result);
+        Value::float(states.take(result).unwrap_or_else(|| {
+            panic!("the `RetroForward` of the custom op `{name}` gave no result. Save it as `out_node`")
+        }))
+    });
+    Again { sources, compute }
+}
+
+fn ids<K: Kernels>(tensors: &[Tracked<Eager<K>>]) -> Vec<NodeId> {
+    tensors.iter().map(|tensor| tensor.node.id).collect()
+}
+
+fn states<K: Kernels>(ids: &[NodeId], values: Vec<Concrete<K>>) -> BackwardStates {
+    BackwardStates::of(ids, values.into_iter().map(Val::for_users))
+}
+
+/// The name of a type without its path and its parameters. The path may have parameters of its own.
+fn short_name(name: &str) -> &str {
+    let mut depth = 0;
+    let opens_parameters = |letter| {
+        depth += i32::from(letter == '>') - i32::from(letter == '<');
+        depth == 0
+    };
+    let end = if name.ends_with('>') { name.rfind(opens_parameters) } else { None };
+    let path = &name[..end.unwrap_or(name.len())];
+    path.rsplit("::").next().unwrap_or(path)
+}
