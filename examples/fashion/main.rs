@@ -33,14 +33,18 @@ fn main() -> ExitCode {
 fn run(options: &Options) -> Result<f64> {
     match options.backend {
         InnerBackend::Flex => run_on::<burn_flex::Flex>(options),
+        #[cfg(feature = "ndarray")]
         InnerBackend::Ndarray => run_on::<burn_ndarray::NdArray>(options),
         #[cfg(feature = "wgpu")]
         InnerBackend::Wgpu => run_on::<burn_wgpu::Wgpu>(options),
-        #[cfg(not(feature = "wgpu"))]
-        InnerBackend::Wgpu => anyhow::bail!(
-            "this build has no wgpu backend; run \
-             `cargo run --release --example fashion --features wgpu -- --backend wgpu`"
-        ),
+        #[cfg(not(all(feature = "ndarray", feature = "wgpu")))]
+        missing => {
+            let name = format!("{missing:?}").to_lowercase();
+            anyhow::bail!(
+                "this build has no {name} backend; run \
+                 `cargo run --release --example fashion --features {name} -- --backend {name}`"
+            )
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The conformance suite on LibTorch, and on each CPU backend behind Dispatch.
 
+use backburn::BackendFamily;
 use backburn_conformance::{Report, Suite};
 use burn_dispatch::{Dispatch, DispatchDevice};
 use burn_tch::{LibTorch, LibTorchDevice};
@@ -42,4 +43,11 @@ fn undecorated_libtorch_still_writes_through_a_transpose_and_inverts_the_mask_of
     let problem = |op| report.failures.iter().find(|failure| failure.op == op).map(|failure| &failure.problem);
     assert!(problem("float_exp").is_some_and(|problem| problem.contains("overwritten")), "{report}");
     assert!(problem("attention").is_some(), "{report}");
+}
+
+#[test]
+fn backends_are_recognised() {
+    assert_eq!(BackendFamily::of::<LibTorch>(), BackendFamily::LibTorch);
+    assert_eq!(BackendFamily::on::<Dispatch>(&DispatchDevice::LibTorch(LibTorchDevice::Cpu)), BackendFamily::LibTorch);
+    assert_eq!(BackendFamily::on::<Dispatch>(&DispatchDevice::Flex(Default::default())), BackendFamily::Dispatch);
 }

@@ -1,5 +1,6 @@
 //! The conformance suite on the CPU backends.
 
+use backburn::{Autodiff, BackendFamily, Forward, Trace};
 use backburn_conformance::{Report, Suite};
 use burn_flex::Flex;
 use burn_ndarray::NdArray;
@@ -30,4 +31,14 @@ fn undecorated_ndarray_still_scrambles_a_shared_transpose() {
         ["float_abs", "float_recip"],
         "{report}"
     );
+}
+
+#[test]
+fn backends_are_recognised() {
+    assert_eq!(BackendFamily::of::<Flex>(), BackendFamily::Flex);
+    assert_eq!(BackendFamily::of::<NdArray>(), BackendFamily::NdArray);
+    assert_eq!(BackendFamily::of::<NdArray<f64>>(), BackendFamily::NdArray);
+    assert_eq!(BackendFamily::of::<Autodiff<NdArray>>(), BackendFamily::Decorator);
+    assert_eq!(BackendFamily::of::<Forward<Flex>>(), BackendFamily::Decorator);
+    assert_eq!(BackendFamily::of::<Trace<Flex>>(), BackendFamily::Trace);
 }

@@ -53,8 +53,9 @@ pub fn run(workspace: &Workspace) -> Result<()> {
 }
 
 fn train(workspace: &Workspace, backend: &str, strategy: &str) -> Result<()> {
-    let arguments = ["run", "--release", "--example", "fashion", "--", "--backend", backend, "--strategy", strategy];
-    let output = process::stdout(process::cargo(&workspace.root).args(arguments))?;
+    let build = ["run", "--release", "--example", "fashion", "--features", "backburn-examples/ndarray"];
+    let arguments = ["--", "--backend", backend, "--strategy", strategy];
+    let output = process::stdout(process::cargo(&workspace.root).args(build).args(arguments))?;
     print!("{output}");
     check_accuracy(&output)
 }

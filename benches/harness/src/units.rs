@@ -12,8 +12,5 @@ pub fn seconds(value: f64) -> String {
 
 /// A size, in a unit that suits it.
 pub fn bytes(value: isize) -> String {
-    match value {
-        ..0x10_0000 => format!("{:.1} KiB", value as f64 / 1024.0),
-        _ => format!("{:.1} MiB", value as f64 / 1048576.0),
-    }
+    format!("{}{}", if value < 0 { "-" } else { "" }, bytesize::ByteSize(value.unsigned_abs() as u64))
 }

@@ -21,5 +21,5 @@ pub fn tensor<B: Backend>(tracked: Tracked<Eager<B>>) -> AutodiffTensor<B> {
 
 /// The result of a pass as Burn knows it.
 pub fn gradients(maps: GradientMaps) -> Gradients {
-    Gradients::new(maps)
+    Gradients(maps)
 }

@@ -17,10 +17,6 @@ use crate::{AutodiffTensor, NodeId, NodeRef};
 pub struct Gradients(pub(crate) GradientMaps);
 
 impl Gradients {
-    pub(crate) fn new(maps: GradientMaps) -> Self {
-        Self(maps)
-    }
-
     /// Takes out the gradient of `node`, in a [`Backward`](crate::ops::Backward) step.
     ///
     /// # Panics

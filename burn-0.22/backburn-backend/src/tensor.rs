@@ -92,7 +92,7 @@ impl<B: Backend> AutodiffTensor<B> {
     /// If it is not tracked, or an earlier pass consumed part of its graph.
     pub fn backward(self) -> Gradients {
         let request = Request::new([Root { tensor: self.into_tracked(), seed: None }].into());
-        Gradients::new(backward(request).unwrap_or_else(|error| panic!("{error}")))
+        Gradients(backward(request).unwrap_or_else(|error| panic!("{error}")))
     }
 
     /// Its gradient, if the pass reached it.

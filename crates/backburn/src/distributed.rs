@@ -13,7 +13,7 @@ use alloc::vec::Vec;
 use core::any::Any;
 use std::sync::{Barrier, PoisonError, RwLock};
 
-use backburn_core::engine::backward::{self, GradientMaps, Leaf, Listener, Request};
+use backburn_core::engine::backward::{self, GradientMaps, Listener, ReachedLeaf, Request};
 use backburn_core::engine::graph::Label;
 use backburn_core::ops::machine::Val;
 use burn_backend::distributed::{CollectiveTensor, DistributedBackend, DistributedConfig, DistributedParamId};
@@ -115,7 +115,7 @@ pub(crate) fn mark_of<B: Backend>(tensor: &AutodiffTensor<B>) -> Option<Distribu
     tensor.clone().into_tracked().label()?.get().cloned()
 }
 
-fn params_of(leaf: &Leaf) -> Option<DistributedParams> {
+fn params_of(leaf: &ReachedLeaf) -> Option<DistributedParams> {
     leaf.label.as_ref()?.get().cloned()
 }
 
@@ -147,11 +147,11 @@ struct Round<'l, B: Backend> {
     /// Set if the pass reaches a distributed tensor.
     server: Option<Server<B>>,
     /// Where the server writes the reduced gradients. If the pass is cut short it may still do so, so they are leaked.
-    lent: Vec<(Leaf, *mut FloatTensor<B>)>,
+    lent: Vec<(ReachedLeaf, *mut FloatTensor<B>)>,
 }
 
 impl<B: Backend> Round<'_, B> {
-    fn pass_on(&mut self, leaf: &Leaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
+    fn pass_on(&mut self, leaf: &ReachedLeaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
         match &mut self.listener {
             Some(listener) => listener.ready(leaf, gradient),
             None => gradient,
@@ -160,14 +160,14 @@ impl<B: Backend> Round<'_, B> {
 }
 
 impl<B: Backend> Listener<Eager<B>> for Round<'_, B> {
-    fn check(&mut self, leaves: &[Leaf]) -> Result<(), Error> {
+    fn check(&mut self, leaves: &[ReachedLeaf]) -> Result<(), Error> {
         if leaves.iter().any(|leaf| params_of(leaf).is_some()) {
             self.server = Some(Server::find().ok_or(Error::NoServer)?);
         }
         self.listener.as_mut().map_or(Ok(()), |listener| listener.check(leaves))
     }
 
-    fn begin(&mut self, leaves: &[Leaf]) {
+    fn begin(&mut self, leaves: &[ReachedLeaf]) {
         if let Some(server) = &self.server {
             (server.register)(&self.device, leaves.iter().filter_map(params_of).collect());
         }
@@ -176,7 +176,7 @@ impl<B: Backend> Listener<Eager<B>> for Round<'_, B> {
         }
     }
 
-    fn ready(&mut self, leaf: &Leaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
+    fn ready(&mut self, leaf: &ReachedLeaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
         let Some((server, params)) = self.server.as_ref().zip(params_of(leaf)) else {
             return self.pass_on(leaf, gradient);
         };

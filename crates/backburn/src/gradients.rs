@@ -17,10 +17,6 @@ use crate::{AutodiffTensor, NodeId, NodeRef};
 pub struct Gradients(pub(crate) GradientMaps);
 
 impl Gradients {
-    pub(crate) fn new(maps: GradientMaps) -> Self {
-        Self(maps)
-    }
-
     /// Drops all gradients, as between two optimizer steps that accumulate with `run_into`.
     pub fn clear(&mut self) {
         *self = Self::default();

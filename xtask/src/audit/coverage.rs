@@ -1,6 +1,7 @@
 //! Each op of Burn's backend traits has a case in the conformance suite.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use proc_macro2::TokenTree;
@@ -30,10 +31,11 @@ const NEED_NO_CASE: [&str; 12] = [
     "_arange_step",
 ];
 
-pub fn check(workspace: &Workspace) -> Result<()> {
+/// Holds the suite under `root` to the release of Burn that `workspace` uses.
+pub fn check(workspace: &Workspace, root: &Path) -> Result<()> {
     let burn = Source::all_under(&workspace.package("burn-backend")?.dir().join("src"))?;
     let mut named = BTreeSet::new();
-    for source in Source::all_under(&workspace.root.join(CASES_DIR))? {
+    for source in Source::all_under(&root.join(CASES_DIR))? {
         source.for_each_token_pair(|token, _| {
             if let TokenTree::Ident(name) = token {
                 named.insert(name.to_string());

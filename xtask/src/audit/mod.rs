@@ -3,7 +3,7 @@
 //! The compiler accepts a default left in place. But the default composes other ops, so the inner backend's own fused
 //! or GPU kernel would silently never run.
 
-mod coverage;
+pub mod coverage;
 
 use std::collections::BTreeSet;
 
@@ -44,7 +44,7 @@ struct Method {
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     check(workspace, &Source::all_under(&workspace.root.join(OVERRIDES_DIR))?, &EXEMPTIONS)?;
-    coverage::check(workspace)
+    coverage::check(workspace, &workspace.root)
 }
 
 /// Holds `sources` to the release of Burn that `workspace` uses.

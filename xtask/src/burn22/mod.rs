@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use serde_json::json;
 
 use crate::audit::{self, Exemption};
 use crate::source::Source;
@@ -15,8 +16,7 @@ use crate::{full, process};
 const PACKAGES: &str = "burn-0.22";
 const EXAMPLE: &str = "examples/burn-0.22";
 
-const OWN_METHODS: &str = "burn-0.22/burn-autodiff/src/backend";
-const SHARED_TABLES: &str = "crates/backburn/src/backend";
+const METHODS: &str = "burn-0.22/backburn-backend/src/backend";
 
 const COMPOSED: &str = "it is made of methods that are recorded, and no backend but tch has a kernel for it";
 const NO_CAPTURE: &str = "a replayed capture would record nothing, so the default's refusal is right";
@@ -40,6 +40,8 @@ pub enum Part {
     Lint,
     /// The tests, the PyTorch corpus among them
     Test,
+    /// `cargo package` of backburn-backend, and a build of that archive
+    Package,
     /// Train the application in examples/burn-0.22, and check its accuracy
     Example,
     /// Time the transformer, the LSTM and the chain with and without the patch, and fail unless it is faster
@@ -53,6 +55,7 @@ pub fn run(workspace: &Workspace, parts: &[Part]) -> Result<()> {
         Part::Lint => lint(workspace),
         // A debug build would be a second one of Burn.
         Part::Test => process::run(cargo(workspace, PACKAGES).args(["test", "--locked", "--release"])),
+        Part::Package => package(workspace),
         Part::Example => example(workspace),
         Part::Bench => bench::run(workspace),
     })
@@ -69,14 +72,20 @@ fn lint(workspace: &Workspace) -> Result<()> {
     for dir in [PACKAGES, EXAMPLE] {
         process::run(cargo(workspace, dir).args(["fmt", "--check"]))?;
     }
-    let mut methods = Source::all_under(&workspace.root.join(SHARED_TABLES))?;
-    methods.retain(|source| !source.path.ends_with("mod.rs"));
-    methods.extend(Source::all_under(&workspace.root.join(OWN_METHODS))?);
-    audit::check(&Workspace::at(&workspace.root.join(PACKAGES))?, &methods, &EXEMPTIONS)?;
+    let release = Workspace::at(&workspace.root.join(PACKAGES))?;
+    audit::check(&release, &Source::all_under(&workspace.root.join(METHODS))?, &EXEMPTIONS)?;
+    audit::coverage::check(&release, &workspace.root)?;
     let clippy = ["clippy", "--locked", "--release", "--all-targets", "--", "-D", "warnings"];
     process::run(cargo(workspace, PACKAGES).args(clippy))?;
     let doc = ["doc", "--locked", "--release", "--no-deps"];
     process::run(cargo(workspace, PACKAGES).args(doc).env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+fn package(workspace: &Workspace) -> Result<()> {
+    // The archive asks the registry for the core, which may not have this version yet. JSON's strings are valid TOML.
+    let core = format!("patch.crates-io.backburn-core.path={}", json!(workspace.package("backburn-core")?.dir()));
+    let package = ["package", "--allow-dirty", "--package", "backburn-backend", "--config", &core];
+    process::run(cargo(workspace, PACKAGES).args(package))
 }
 
 fn example(workspace: &Workspace) -> Result<()> {
@@ -89,5 +98,5 @@ fn example(workspace: &Workspace) -> Result<()> {
 /// Whether the `burn-autodiff` that is built in `dir` is ours.
 fn is_patched(workspace: &Workspace, dir: &str) -> Result<bool> {
     let tree = ["tree", "--package", "burn-autodiff", "--depth", "1"];
-    Ok(process::stdout(cargo(workspace, dir).args(tree))?.contains("backburn-core"))
+    Ok(process::stdout(cargo(workspace, dir).args(tree))?.contains("backburn-backend"))
 }

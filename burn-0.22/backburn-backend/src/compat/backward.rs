@@ -27,7 +27,7 @@ pub trait Backward<B: Backend, const N: usize>: Send + Debug + Sized + 'static {
 }
 
 /// What a [`Backward`] step is told. Its nodes carry an id and no history.
-#[derive(Debug)]
+#[derive(Debug, derive_new::new)]
 pub struct Ops<S, const N: usize> {
     /// The inputs, with `None` for each that needs no gradient.
     pub parents: [Option<NodeRef>; N],
@@ -35,13 +35,6 @@ pub struct Ops<S, const N: usize> {
     pub node: NodeRef,
     /// What the forward pass left.
     pub state: S,
-}
-
-impl<S, const N: usize> Ops<S, N> {
-    /// The three fields, in order.
-    pub fn new(parents: [Option<NodeRef>; N], node: NodeRef, state: S) -> Self {
-        Self { parents, node, state }
-    }
 }
 
 /// Gives the one input what `func` makes of the gradient of `node`.

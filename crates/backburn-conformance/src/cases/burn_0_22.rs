@@ -1,6 +1,6 @@
 //! The ops that only Burn 0.22 has, or has in this form.
 
-use burn_backend::ops::{ConvOptions, InterpolateMode, InterpolateOptions, PadMode};
+use burn_backend::ops::{ConvOptions, InterpolateMode, InterpolateOptions, PadMode, UnfoldOptions};
 use burn_backend::tensor::IndexingUpdateOp::{Add, Assign, Max, Mul};
 use burn_backend::{Backend, read_sync};
 
@@ -22,6 +22,7 @@ cases! { o, s @ [a, b, c],
         float_select_assign (o.signed(s), 1, o.indices(b, [b]), o.signed(s), Mul);
         float_select_assign (o.signed(s), 2, o.distinct(c, [2]), o.signed([a, b, 2]), Assign);
         batch_norm (o.signed(s), o.signed([b]), o.signed([b]), o.signed([b]), o.within(0.5..2.0, [b]), 0.1);
+        fold4d (o.signed([a, 2, b * c]), [b, c + 1], [1, 2], UnfoldOptions::new([1; 2], [0; 2], [1; 2]));
         adaptive_avg_pool3d (o.signed([a, 1, 3, b, c]), [2, 2, 3]);
         interpolate (o.signed([a, 2, b, c]), [b + 1, c - 1], InterpolateOptions::new(InterpolateMode::NearestExact));
         conv1d (o.signed(s), o.signed([2, b, 3]), None, ConvOptions::new_with_padding([1], [(2, 0)], [1], 1));

@@ -1,11 +1,11 @@
 //! What burn-autodiff's interface for custom kernels does, on top of custom ops. An adapter gives it Burn's types.
 
-mod draft;
+mod call;
 mod states;
 
 use alloc::vec::Vec;
 
-pub use draft::{Draft, Edges};
+pub use call::{Edges, KernelCall};
 pub use states::{BackwardStates, Checkpointer, RetroForward};
 
 use crate::NodeId;

@@ -75,7 +75,7 @@ impl<M: Machine> Once<M> {
         let known = || saved.iter().chain(sources.iter().flatten());
         let tracked = parents.iter().map(|parent| Parent { id: parent.id, meta: meta_of(parent, known()) }).collect();
         let surplus = saved.drain(saved.len().min(MOST_SAVED)..).map(|saved| saved.value).collect();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(Joint {
             name,
             ids,
             tracked,
@@ -133,7 +133,7 @@ struct Parent {
 /// A rule, with the saved values that did not fit among the operands of the outlet.
 type Pending<M> = (Box<Pullback<M>>, Vec<Val<M>>);
 
-struct Shared<M: Machine> {
+struct Joint<M: Machine> {
     name: &'static str,
     /// Of all operands.
     ids: Vec<NodeId>,
@@ -151,7 +151,7 @@ struct Shared<M: Machine> {
     gradients: Lock<Vec<(NodeId, Val<M>)>>,
 }
 
-struct Inlet<M: Machine>(Arc<Shared<M>>);
+struct Inlet<M: Machine>(Arc<Joint<M>>);
 
 impl<M: Machine> Clone for Inlet<M> {
     fn clone(&self) -> Self {
@@ -204,7 +204,7 @@ impl<M: Machine> Body<M::Repr> for Inlet<M> {
     }
 }
 
-struct Outlet<M: Machine>(Arc<Shared<M>>);
+struct Outlet<M: Machine>(Arc<Joint<M>>);
 
 impl<M: Machine> Clone for Outlet<M> {
     fn clone(&self) -> Self {

@@ -4,7 +4,7 @@ use crate::ops::Span;
 use crate::ops::machine::Contents;
 
 /// Where the elements of a tensor lie in its buffer.
-pub struct Layout<'a> {
+pub struct Strided<'a> {
     /// The length of each axis.
     pub shape: &'a [usize],
     /// The distance between neighbours along each axis.
@@ -13,7 +13,7 @@ pub struct Layout<'a> {
     pub start: usize,
 }
 
-impl Layout<'_> {
+impl Strided<'_> {
     /// What kinds of number the tensor holds. `classify` tells whether an element is zero, and whether it is not
     /// finite.
     pub fn scan<T: Copy>(&self, buffer: &[T], classify: impl Fn(T) -> (bool, bool)) -> Contents {

@@ -63,7 +63,7 @@ macro_rules! lowered {
 each_op!(lowered);
 
 /// The way of every op to its kernel. An op that needs a cure has an inherent method `lower`, which Rust prefers.
-trait Call: Signature {
+trait Lower: Signature {
     #[inline]
     fn lower<K: Kernel<Self>>(&self, args: Args<Self, Concrete<K>>) -> Outputs<Self, Concrete<K>> {
         K::call(self, args)
@@ -80,13 +80,13 @@ trait Call: Signature {
     }
 }
 
-impl<O: Signature> Call for O {}
+impl<O: Signature> Lower for O {}
 
 /// What every file of cures needs.
 mod prelude {
     pub(super) use alloc::vec::Vec;
 
-    pub(super) use super::{Call, Capability, Concrete, Kernel, Kernels, Quirk, Slow, Value, views};
+    pub(super) use super::{Capability, Concrete, Kernel, Kernels, Lower, Quirk, Slow, Value, views};
     pub(super) use crate::meta::{DType, Shape};
     pub(super) use crate::ops::machine::{Args, Signature, Val};
     pub(super) use crate::ops::*;

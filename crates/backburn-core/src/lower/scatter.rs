@@ -5,7 +5,7 @@ use super::spread::Compact;
 use super::views::plain_reshape;
 use super::{discrete, layout};
 
-type Operands<K> = [Concrete<K>; 3];
+type ScatterArgs<K> = [Concrete<K>; 3];
 
 cures! {
     ScatterAdd => |op, x, indices, values| accumulate([x, indices, values], |args| op.call(args));
@@ -20,8 +20,8 @@ cures! {
 /// Runs `kernel` on `(x, indices, values)`, unless there are no values. Indices may repeat, so half precision is
 /// widened for it: a sum of ones stops at 256 in `bf16`.
 fn accumulate<K: Kernels>(
-    [x, indices, values]: Operands<K>,
-    kernel: impl FnOnce(Operands<K>) -> Concrete<K>,
+    [x, indices, values]: ScatterArgs<K>,
+    kernel: impl FnOnce(ScatterArgs<K>) -> Concrete<K>,
 ) -> Concrete<K> {
     match x.dtype() {
         _ if K::can(Capability::Cures) => kernel([x, indices, values]),
@@ -32,7 +32,7 @@ fn accumulate<K: Kernels>(
 }
 
 /// The operands of `scatter_nd` as every backend reads them. CubeCL misreads the values unless the tuples form a list.
-fn listed<K: Kernels>([x, indices, values]: Operands<K>) -> Operands<K> {
+fn listed<K: Kernels>([x, indices, values]: ScatterArgs<K>) -> ScatterArgs<K> {
     let (count, len) = indices.shape().split_counts(indices.rank() - 1);
     let list = Shape::join(&[count], &x.shape()[len..]);
     [
@@ -42,7 +42,7 @@ fn listed<K: Kernels>([x, indices, values]: Operands<K>) -> Operands<K> {
     ]
 }
 
-fn select_add<K: Kernels>(op: &SelectAdd, [x, indices, values]: Operands<K>) -> Concrete<K> {
+fn select_add<K: Kernels>(op: &SelectAdd, [x, indices, values]: ScatterArgs<K>) -> Concrete<K> {
     let (shape, lookups) = (x.shape(), indices.shape().count());
     let has_equal_rows =
         matches!(&x.0, Value::Spread(compact) if shape.len() == 2 && compact.small() == shape.with(0, 1));
@@ -69,7 +69,7 @@ fn groups(table: &[usize], lookups: usize) -> Option<usize> {
 }
 
 /// Each group of lookups adds into a table of its own, which gives it threads of its own.
-fn add_in_groups<K: Kernels>(groups: usize, [x, indices, values]: Operands<K>) -> Concrete<K> {
+fn add_in_groups<K: Kernels>(groups: usize, [x, indices, values]: ScatterArgs<K>) -> Concrete<K> {
     let (shape, lookups) = (x.shape(), indices.shape().count());
     let ((rows, width), len) = (shape.split_counts(1), lookups.div_ceil(groups));
 
@@ -81,7 +81,7 @@ fn add_in_groups<K: Kernels>(groups: usize, [x, indices, values]: Operands<K>) -
 /// Adds `values` to a few of `rows` copies of `row`, as for a large embedding, and writes the result only once.
 ///
 /// Each row that is looked up gets the slot of one of its lookups in a small table, and the others share a last slot.
-fn add_to_equal_rows<K: Kernels>(rows: usize, [row, indices, values]: Operands<K>) -> Concrete<K> {
+fn add_to_equal_rows<K: Kernels>(rows: usize, [row, indices, values]: ScatterArgs<K>) -> Concrete<K> {
     let lookups = indices.shape().count();
     let own_slots = row.arange(lookups);
     let slots = own_slots.full([rows], lookups as f64);

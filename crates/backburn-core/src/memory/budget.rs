@@ -48,11 +48,11 @@ pub fn last_report() -> Option<MemoryReport> {
 /// One budget on one thread, with a ledger for each machine and device that it has met.
 pub(crate) struct BudgetScope {
     options: BudgetOptions,
-    ledgers: Lock<Vec<(Place, Arc<dyn AnyLedger>)>>,
+    ledgers: Lock<Vec<(DeviceKey, Arc<dyn AnyLedger>)>>,
 }
 
 /// A machine and one of its devices.
-pub(super) type Place = (TypeId, u64);
+pub(super) type DeviceKey = (TypeId, u64);
 
 impl BudgetScope {
     /// For how many sizes of a strategy's budget one thread keeps ledgers. Tensors keep older ledgers alive.

@@ -8,7 +8,7 @@ use core::hash::{Hash, Hasher};
 use core::iter;
 
 use super::Region;
-use super::planner::{Event, Id, Kind, Spec};
+use super::planner::{EntryKind, Event, Id, Spec};
 
 /// Ids count from `origin`, and events about older entries are left out.
 #[derive(Default)]
@@ -66,10 +66,10 @@ impl Journal {
                 [_, id] => {
                     let (region, bytes, cost) = (region(next()?), next()? as usize, next()?);
                     let kind = match [next()?, next()?] {
-                        [0, _] => Kind::Source,
-                        [1, _] => Kind::Computed,
-                        [2, _] => Kind::View,
-                        [_, packed] => Kind::Mask { packed: packed as usize },
+                        [0, _] => EntryKind::Source,
+                        [1, _] => EntryKind::Computed,
+                        [2, _] => EntryKind::View,
+                        [_, packed] => EntryKind::Mask { packed: packed as usize },
                     };
                     let inputs = (0..next()?).map(|_| Some(id - next()?)).collect::<Option<_>>()?;
                     Event::Admit(id, Spec { bytes, cost, kind, inputs, region })
@@ -90,10 +90,10 @@ impl Journal {
         let inputs = || spec.inputs.iter().filter(|&&input| input >= origin).map(|input| id - input);
         let count = inputs().count() as u64;
         let [kind, packed] = match spec.kind {
-            Kind::Source => [0, 0],
-            Kind::View if count > 0 => [2, 0],
-            Kind::Computed | Kind::View => [1, 0],
-            Kind::Mask { packed } | Kind::Packed { packed } => [3, packed as u64],
+            EntryKind::Source => [0, 0],
+            EntryKind::View if count > 0 => [2, 0],
+            EntryKind::Computed | EntryKind::View => [1, 0],
+            EntryKind::Mask { packed } | EntryKind::Packed { packed } => [3, packed as u64],
         };
         self.put([spec.bytes as u64, spec.cost, kind, packed, count].into_iter().chain(inputs()));
     }
@@ -147,7 +147,7 @@ mod tests {
             let (first, second) = (origin, origin + (1 << 40));
             [
                 Event::Admit(first, spec(older, view)),
-                Event::Admit(second, spec(&[first, first], Kind::Mask { packed: 128 })),
+                Event::Admit(second, spec(&[first, first], EntryKind::Mask { packed: 128 })),
                 Event::Read(second, None),
                 Event::Hold(0),
                 Event::Step(first, None),
@@ -160,7 +160,7 @@ mod tests {
         };
         let mut journal = Journal::starting_at(1000);
         journal.write(&Event::Lock(999));
-        events(1000, &[999], Kind::View).iter().for_each(|event| journal.write(event));
-        assert!(journal.events().eq(events(0, &[], Kind::Computed)));
+        events(1000, &[999], EntryKind::View).iter().for_each(|event| journal.write(event));
+        assert!(journal.events().eq(events(0, &[], EntryKind::Computed)));
     }
 }

@@ -10,24 +10,24 @@ use core::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
-use super::budget::Place;
+use super::budget::DeviceKey;
 use super::journal::Journal;
-use super::planner::{Capacity, Event, Planner, Settings};
+use super::planner::{Capacity, Event, Planner, Pressure, Settings};
 use crate::lock::Lock;
 
 /// The tuner of each machine and device on one thread.
 #[derive(Default)]
-pub(crate) struct Tuners(HashMap<Place, Arc<Lock<Tuner>>>);
+pub(crate) struct Tuners(HashMap<DeviceKey, Arc<Lock<Tuner>>>);
 
 impl Tuners {
-    pub(super) fn of(&mut self, place: Place) -> Arc<Lock<Tuner>> {
+    pub(super) fn of(&mut self, place: DeviceKey) -> Arc<Lock<Tuner>> {
         self.0.entry(place).or_default().clone()
     }
 }
 
 /// The overshoot and the recomputation of a step under `settings`.
 fn rehearse(journal: &Journal, capacity: Capacity, settings: Settings) -> (usize, u64) {
-    let mut planner = Planner::new(capacity, settings, true);
+    let mut planner = Planner::new(capacity, settings, Pressure::Tight);
     for event in journal.events() {
         // These settings have forgotten an input that the step comes back to, so the journal does not fit them.
         if matches!(event, Event::Lock(id) if !planner.is_resident(id)) {
@@ -53,10 +53,10 @@ impl Tuner {
     const REMEMBERED: usize = 8;
 
     /// The settings for the next step under `budget`, and whether to expect evictions in it.
-    pub(super) fn advice(&self, budget: usize) -> (Settings, bool) {
+    pub(super) fn advice(&self, budget: usize) -> (Settings, Pressure) {
         match self.advice {
-            Some((advised, settings)) if advised == budget => (settings, true),
-            _ => (Settings::DEFAULT, false),
+            Some((advised, settings)) if advised == budget => (settings, Pressure::Tight),
+            _ => (Settings::DEFAULT, Pressure::Slack),
         }
     }
 

@@ -109,14 +109,14 @@ fn block_len(scores: &Shape) -> usize {
 }
 
 /// Some queries, and the keys that they can see.
-struct Place {
+struct Tile {
     queries: Span,
     keys: Span,
     /// The last key that the first of the queries sees under the causal mask.
     head_start: isize,
 }
 
-impl Place {
+impl Tile {
     /// The part of something shaped like the scores, which may broadcast along either axis.
     fn among_scores(&self, shape: &Shape) -> Arc<[Span]> {
         let span = |(dim, &len): (usize, &usize)| match shape.len() - dim {
@@ -128,7 +128,7 @@ impl Place {
     }
 }
 
-/// The operands, or their parts for one [`Place`].
+/// The operands, or their parts for one [`Tile`].
 struct Block<M: Machine> {
     query: Val<M>,
     key: Val<M>,
@@ -138,7 +138,7 @@ struct Block<M: Machine> {
 }
 
 impl<M: Machine> Block<M> {
-    fn cut(&self, place: &Place) -> Self {
+    fn cut(&self, place: &Tile) -> Self {
         let part = |x: &Val<M>, span: Span| x.clone().narrow(2, span.start, span.len);
         let slice = |x: &Val<M>| Slice(place.among_scores(&x.shape()));
         Self {
@@ -157,7 +157,7 @@ impl Attention {
     pub fn formula<M: Machine>(&self, args: Vec<Val<M>>) -> Val<M> {
         let metas: Vec<Meta> = args.iter().map(Val::meta).collect();
         let whole = self.whole(args);
-        let attend = |place: Place| {
+        let attend = |place: Tile| {
             let Block { query, key, value, bias, mask } = whole.cut(&place);
             let (scores, _) = self.scores(query * self.scale(&metas), key);
             let weights = self.weights(scores, bias, mask, place.head_start);
@@ -181,14 +181,14 @@ impl Attention {
         Block { query, key: key.widened(), value: value.widened(), bias, mask }
     }
 
-    fn places(&self, args: &[Meta]) -> impl Iterator<Item = Place> + use<> {
+    fn places(&self, args: &[Meta]) -> impl Iterator<Item = Tile> + use<> {
         let (scores, causal) = (scores(args).shape, self.causal);
         let (queries, keys, block_len) = (scores[2], scores[3], block_len(&scores));
         (0..queries).step_by(block_len).map(move |start| {
             let len = block_len.min(queries - start);
             let head_start = (start + keys) as isize - queries as isize;
             let seen = if causal { (head_start + len as isize).max(1) as usize } else { keys };
-            Place { queries: Span { start, len, step: 1 }, keys: Span::whole(seen), head_start }
+            Tile { queries: Span { start, len, step: 1 }, keys: Span::whole(seen), head_start }
         })
     }
 
@@ -283,7 +283,7 @@ impl AttentionGrad {
         metas: &[Meta],
         Block { query, key, value, bias, mask }: Block<M>,
         grad: Val<M>,
-        place: &Place,
+        place: &Tile,
         add: &mut dyn FnMut(usize, Gradient<M>),
     ) {
         let scale = self.attention.scale(metas);

@@ -28,13 +28,13 @@ impl Linear for Cast {
 }
 
 /// A device, in the type that its machine knows it by.
-pub type Place = Arc<dyn Any + Send + Sync>;
+pub type AnyDevice = Arc<dyn Any + Send + Sync>;
 
 /// The same floats on another device.
 #[derive(Clone, Debug)]
 pub struct ToDevice {
-    pub from: Place,
-    pub to: Place,
+    pub from: AnyDevice,
+    pub to: AnyDevice,
 }
 
 op! {

@@ -109,7 +109,7 @@ fn filled(meta: Meta, value: f64) -> Symbol {
 pub(crate) struct Sweep(Sums<Symbolic>);
 
 /// An op on symbols.
-pub(crate) struct Applied<'a> {
+pub(crate) struct SymbolicOp<'a> {
     pub op: &'a Op,
     /// The id of its first result, and the number of results.
     pub results: (NodeId, usize),
@@ -121,7 +121,7 @@ pub(crate) struct Applied<'a> {
 }
 
 struct SymbolicOperands<'a> {
-    of: Applied<'a>,
+    of: SymbolicOp<'a>,
     sums: &'a mut Sums<Symbolic>,
 }
 
@@ -161,15 +161,15 @@ impl Sweep {
         };
         let metas: Metas = term.args.iter().map(Symbol::meta).collect();
         let unbounded = term.args.iter().any(|arg| arg.0.term.unbounded);
-        let applied = Applied { op, results: (term.id, term.metas.len()), ids: &ids, metas: &metas, unbounded };
+        let applied = SymbolicOp { op, results: (term.id, term.metas.len()), ids: &ids, metas: &metas, unbounded };
         self.step(applied, needs, needs.each().map(Needs::role).map(saved).collect());
         Ok(())
     }
 
     /// Runs the rule of an op, on the `saved` values that `needs` names.
     #[inline]
-    pub fn step(&mut self, of: Applied, needs: Needs, mut saved: Slots<Symbolic>) {
-        let Applied { op, metas, .. } = of;
+    pub fn step(&mut self, of: SymbolicOp, needs: Needs, mut saved: Slots<Symbolic>) {
+        let SymbolicOp { op, metas, .. } = of;
         SymbolicOperands { of, sums: &mut self.0 }.step(metas, needs, &mut saved, &|at, grads| op.vjp(at, grads), None);
     }
 }

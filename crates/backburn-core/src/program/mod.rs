@@ -30,7 +30,7 @@ use core::ops::Range;
 pub use assemble::Builder;
 pub use error::ProgramError;
 pub use gradient::Seeds;
-pub(crate) use gradient::{Applied, Sweep};
+pub(crate) use gradient::{Sweep, SymbolicOp};
 pub use infer::{FixedDims, Inference};
 
 pub use names::Names;

@@ -37,7 +37,7 @@ pub(super) struct Term {
     /// Whether an op that can turn numbers into infinities took part in the results.
     pub unbounded: bool,
     /// The device on which an adapter says that the results lie.
-    place: Option<Place>,
+    place: Option<AnyDevice>,
 }
 
 /// Terms form chains as long as a program, so they are unlinked in a loop.
@@ -52,7 +52,7 @@ impl Drop for Term {
 
 impl Val<Symbolic> {
     /// A value like `meta` that no op makes.
-    pub fn placeholder(meta: Meta, place: Option<Place>) -> Self {
+    pub fn placeholder(meta: Meta, place: Option<AnyDevice>) -> Self {
         Self::results(None, SmallVec::new(), [meta].into_iter().collect(), place).remove(0)
     }
 
@@ -64,7 +64,7 @@ impl Val<Symbolic> {
     pub fn all_from(
         op: impl Into<Op>,
         args: impl IntoIterator<Item = Self>,
-        place: Option<Place>,
+        place: Option<AnyDevice>,
     ) -> SmallVec<[Self; 2]> {
         Self::checked(op.into(), args.into_iter().collect(), place)
     }
@@ -74,14 +74,19 @@ impl Val<Symbolic> {
         Self::all_from(op, args, None).swap_remove(0)
     }
 
-    fn checked(op: Op, args: SmallVec<[Self; 2]>, place: Option<Place>) -> SmallVec<[Self; 2]> {
+    fn checked(op: Op, args: SmallVec<[Self; 2]>, place: Option<AnyDevice>) -> SmallVec<[Self; 2]> {
         let operands: Metas = args.iter().map(Val::meta).collect();
         let metas = op.check(&operands).unwrap_or_else(|error| panic!("{}", op.complaint(&operands, error)));
         let place = place.or_else(|| args.first()?.place().cloned());
         Self::results(Some(op), args, metas, place)
     }
 
-    fn results(op: Option<Op>, args: SmallVec<[Self; 2]>, metas: Metas, place: Option<Place>) -> SmallVec<[Self; 2]> {
+    fn results(
+        op: Option<Op>,
+        args: SmallVec<[Self; 2]>,
+        metas: Metas,
+        place: Option<AnyDevice>,
+    ) -> SmallVec<[Self; 2]> {
         let count = metas.len();
         let operand_is = args.iter().any(|arg| arg.0.term.unbounded);
         let unbounded = op.as_ref().is_some_and(|op| op.is_unbounded(operand_is));
@@ -95,7 +100,7 @@ impl Val<Symbolic> {
     }
 
     /// The device that it was said to lie on.
-    pub fn place(&self) -> Option<&Place> {
+    pub fn place(&self) -> Option<&AnyDevice> {
         self.0.term.place.as_ref()
     }
 

@@ -25,13 +25,13 @@ pub struct TraceLog {
     is_initialising: bool,
     backward_after: Option<NodeId>,
     hooked: HashSet<NodeId>,
-    reads: Vec<Read>,
+    reads: Vec<Readback>,
     /// How many of the reads came before the latest op, and so belong to the check of no later one.
     settled: usize,
 }
 
 /// A read of a tensor's shape by the host.
-struct Read {
+struct Readback {
     of: Symbol,
     moment: NodeId,
     /// Whether it came just before a convolution or a pool of the tensor.
@@ -64,7 +64,7 @@ impl TraceLog {
         // told from a user's read, so the first axis stays free only if no number follows that could depend on it.
         let terms = history(builder.outputs.iter().map(|(_, output)| output));
         let last_number = terms.iter().find(|term| term.op.as_ref().is_some_and(has_number));
-        let fixes = |read: &Read| match read.is_by_layer && last_number.is_none_or(|term| term.id < read.moment) {
+        let fixes = |read: &Readback| match read.is_by_layer && last_number.is_none_or(|term| term.id < read.moment) {
             true => FixedDims::AllButFirst,
             false => FixedDims::All,
         };
@@ -110,7 +110,7 @@ pub fn note_hook(value: &Symbol) {
 
 /// Notes that the host has read the shape of `value`.
 pub fn note_read(value: &Symbol) {
-    with(|log| log.reads.push(Read { of: value.clone(), moment: NodeId::reserve(1), is_by_layer: false }));
+    with(|log| log.reads.push(Readback { of: value.clone(), moment: NodeId::reserve(1), is_by_layer: false }));
 }
 
 /// Notes that an op comes now, for whose check Burn reads the shapes of `checked`, in this order. If those were the

@@ -4,7 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
 use crate::NodeId;
-use crate::engine::backward::{Leaf, Listener};
+use crate::engine::backward::{Listener, ReachedLeaf};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::families::sum;
 
@@ -30,7 +30,7 @@ impl<'a, M: Machine, Id: Ord + Copy> Readiness<'a, M, Id> {
 }
 
 impl<M: Machine, Id: Ord + Copy> Listener<M> for Readiness<'_, M, Id> {
-    fn begin(&mut self, leaves: &[Leaf]) {
+    fn begin(&mut self, leaves: &[ReachedLeaf]) {
         for id in leaves.iter().filter_map(|leaf| self.owners.get(&leaf.id)) {
             self.pending.entry(*id).or_default().0 += 1;
         }
@@ -40,7 +40,7 @@ impl<M: Machine, Id: Ord + Copy> Listener<M> for Readiness<'_, M, Id> {
         }
     }
 
-    fn ready(&mut self, leaf: &Leaf, gradient: Option<Val<M>>) -> Option<Val<M>> {
+    fn ready(&mut self, leaf: &ReachedLeaf, gradient: Option<Val<M>>) -> Option<Val<M>> {
         let Some(&id) = self.owners.get(&leaf.id) else { return gradient };
         let (left, total) = self.pending.get_mut(&id).expect("each leaf was counted");
         (*left, *total) = (*left - 1, sum([total.take(), gradient]));

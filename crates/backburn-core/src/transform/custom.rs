@@ -32,19 +32,23 @@ pub fn first_order<M: Values>(
 /// Such an op's forward rule still serves where there is nothing to record.
 struct OnConstants<M: Values>(Box<dyn Body<M::Repr>>);
 
-type Slots<M> = Vec<Option<Tracked<M>>>;
+type Optionals<M> = Vec<Option<Tracked<M>>>;
 
 impl<M: Values> Body<Tracked<M>> for OnConstants<M> {
     fn forward(&self, _: Vec<Tracked<M>>) -> Vec<Tracked<M>> {
         unreachable!("a custom op is recorded as one node")
     }
 
-    fn vjp(&self, _: Point<Tracked<M>>, _: Slots<M>) -> Slots<M> {
+    fn vjp(&self, _: Point<Tracked<M>>, _: Optionals<M>) -> Optionals<M> {
         unreachable!("a pass that records refuses this op while it plans")
     }
 
-    fn jvp(&self, Point { inputs, outputs, metas, wanted }: Point<Tracked<M>>, tangents: Slots<M>) -> Option<Slots<M>> {
-        let constants = |slots: Slots<M>| {
+    fn jvp(
+        &self,
+        Point { inputs, outputs, metas, wanted }: Point<Tracked<M>>,
+        tangents: Optionals<M>,
+    ) -> Option<Optionals<M>> {
+        let constants = |slots: Optionals<M>| {
             let is_constant = !slots.iter().flatten().any(|tensor| tensor.node.is_tracked());
             is_constant.then(|| slots.into_iter().map(|tensor| Some(tensor?.value.0)).collect())
         };

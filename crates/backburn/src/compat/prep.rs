@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::any::Any;
 use core::marker::PhantomData;
 
-use backburn_core::compat::{Draft, RetroForward};
+use backburn_core::compat::{KernelCall, RetroForward};
 use backburn_core::ops::machine::Signature;
 use backburn_core::ops::{CustomRule, RuleSource};
 use burn_backend::Backend;
@@ -31,7 +31,7 @@ pub struct UnTracked;
 #[must_use = "the op is recorded only by `stateless` or `finish`"]
 pub struct OpsPrep<BO, B: Backend, S, C, const N: usize, Mode = Init> {
     rule: BO,
-    draft: Draft<Burn<B>, N>,
+    call: KernelCall<Burn<B>, N>,
     types: PhantomData<(S, C, Mode)>,
 }
 
@@ -45,13 +45,13 @@ pub enum OpsKind<BO, B: Backend, S, C, const N: usize> {
 
 impl<BO, B: Backend, S, C, const N: usize, Mode> OpsPrep<BO, B, S, C, N, Mode> {
     fn advance<Next>(self) -> OpsPrep<BO, B, S, C, N, Next> {
-        OpsPrep { rule: self.rule, draft: self.draft, types: PhantomData }
+        OpsPrep { rule: self.rule, call: self.call, types: PhantomData }
     }
 }
 
 impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, Init> {
     pub(super) fn start(rule: BO, nodes: [NodeRef; N]) -> Self {
-        Self { rule, draft: Draft::new(nodes), types: PhantomData }
+        Self { rule, call: KernelCall::new(nodes), types: PhantomData }
     }
 
     /// The result is never computed again.
@@ -71,7 +71,7 @@ impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, MemoryBound> 
         mut self,
         retro_forward: R,
     ) -> OpsPrep<BO, B, S, C, N, MemoryBoundRetroForward> {
-        self.draft.retro = Some(Box::new(retro_forward));
+        self.call.retro = Some(Box::new(retro_forward));
         self.advance()
     }
 }
@@ -85,8 +85,8 @@ impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, MemoryBoundRe
     {
         let ours = |parent| (parent as &dyn Any).downcast_ref().cloned().map(AutodiffTensor::into_tracked);
         match parents.into_iter().map(ours).collect() {
-            Some(sources) => self.draft.sources = sources,
-            None => self.draft.retro = None,
+            Some(sources) => self.call.sources = sources,
+            None => self.call.retro = None,
         }
         self.advance()
     }
@@ -110,7 +110,7 @@ where
 impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, ComputePropertyDone> {
     /// Tells whether a state is needed, so that none is made in vain.
     pub fn stateful(self) -> OpsKind<BO, B, S, C, N> {
-        if self.draft.is_tracked() { OpsKind::Tracked(self.advance()) } else { OpsKind::UnTracked(self.advance()) }
+        if self.call.is_tracked() { OpsKind::Tracked(self.advance()) } else { OpsKind::UnTracked(self.advance()) }
     }
 }
 
@@ -131,14 +131,14 @@ where
     /// Saves `tensor` for the backward step, which asks its [`Checkpointer`](super::Checkpointer) for the id that this
     /// gives. Until then a strategy, a region or a budget may drop the value.
     pub fn checkpoint(&mut self, tensor: &AutodiffTensor<B>) -> NodeId {
-        self.draft.saved.push(tensor.clone().into_tracked());
+        self.call.saved.push(tensor.clone().into_tracked());
         tensor.node.id
     }
 
     /// Records the op, and gives its `output` a history.
     pub fn finish(self, state: BO::State, output: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::from_tracked(self.draft.record::<C, BO>(output, |(parents, node), grads, saved| {
-            let mut grads = Gradients::new(grads);
+        AutodiffTensor::from_tracked(self.call.record::<C, BO>(output, |(parents, node), grads, saved| {
+            let mut grads = Gradients(grads);
             self.rule.backward(Ops::new(parents, node, state), &mut grads, saved);
             grads.0
         }))

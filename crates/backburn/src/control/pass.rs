@@ -6,7 +6,7 @@ use core::fmt;
 
 #[cfg(not(feature = "distributed"))]
 use backburn_core::engine::backward::backward_announcing;
-use backburn_core::engine::backward::{Graph, Listener, Request, Root, differentiate};
+use backburn_core::engine::backward::{AtConsumed, Graph, Listener, Request, Root, differentiate};
 use backburn_core::engine::graph::Tracked;
 use backburn_core::scope;
 use burn_core::module::Module;
@@ -83,7 +83,7 @@ impl<A: Differentiable> Pass<A> {
     ///
     /// This is for programs that relied on burn-autodiff to cut recurrent state that they did not detach.
     pub fn stop_at_consumed(mut self) -> Self {
-        self.0.stop_at_consumed = true;
+        self.0.at_consumed = AtConsumed::Stop;
         self
     }
 
@@ -106,7 +106,7 @@ impl<A: Differentiable> Pass<A> {
     }
 
     pub(super) fn run_for_listener(self, listener: Option<&mut dyn Listener<Machine<A>>>) -> Result<Gradients, Error> {
-        backward_announcing(self.0, listener).map(Gradients::new)
+        backward_announcing(self.0, listener).map(Gradients)
     }
 
     /// Runs the pass and adds its gradients to `gradients`, as for accumulating over micro-batches.

@@ -101,22 +101,22 @@ pub trait Group: sealed::Sealed {
 /// A group without its type.
 pub struct Parts<B: Backend> {
     pub(super) tensors: VecDeque<Lane<Eager<B>>>,
-    pub(super) layout: Layout,
+    pub(super) layout: Grouping,
 }
 
 /// What a group is apart from its tensors: the length of each `Vec`.
 #[derive(Clone, Default)]
-pub(super) struct Layout(VecDeque<usize>);
+pub(super) struct Grouping(VecDeque<usize>);
 
 impl<B: Backend> Parts<B> {
     pub(super) fn of(group: &impl Group<Backend = B>) -> Self {
-        let mut parts = Self { tensors: VecDeque::new(), layout: Layout::default() };
+        let mut parts = Self { tensors: VecDeque::new(), layout: Grouping::default() };
         group.take_apart(&mut parts);
         parts
     }
 }
 
-impl Layout {
+impl Grouping {
     /// The group of this layout, from tensors of the kinds and ranks that it had.
     #[cfg(feature = "std")]
     pub fn fill<G: Group, T: Backend>(&self, tensors: impl IntoIterator<Item = Concrete<T>>) -> G::On<T> {

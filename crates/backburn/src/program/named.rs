@@ -10,15 +10,15 @@ use super::groups::{Kind, erase, restore};
 use crate::runtime::Concrete;
 
 /// What is done with a tensor, given its path and the id of its parameter.
-type Action<'a, B, Result> = &'a mut dyn FnMut(&str, ParamId, Concrete<B>) -> Result;
+type Visitor<'a, B, Result> = &'a mut dyn FnMut(&str, ParamId, Concrete<B>) -> Result;
 
 /// Shows each tensor of `module` to `see`, with its path from `root`, as in `model.layers.0.weight`.
-pub(super) fn visit<B: Backend>(module: &impl Module<B>, root: &str, see: Action<'_, B, ()>) {
+pub(super) fn visit<B: Backend>(module: &impl Module<B>, root: &str, see: Visitor<'_, B, ()>) {
     module.visit(&mut Walk::from(root, see));
 }
 
 /// `module` with each tensor replaced by what `replace` makes of it, which must have its kind and rank.
-pub(super) fn map<B: Backend, M: Module<B>>(module: M, root: &str, replace: Action<'_, B, Concrete<B>>) -> M {
+pub(super) fn map<B: Backend, M: Module<B>>(module: M, root: &str, replace: Visitor<'_, B, Concrete<B>>) -> M {
     module.map(&mut Walk::from(root, replace))
 }
 
@@ -52,7 +52,7 @@ macro_rules! paths {
     };
 }
 
-impl<B: Backend> ModuleVisitor<B> for Walk<Action<'_, B, ()>> {
+impl<B: Backend> ModuleVisitor<B> for Walk<Visitor<'_, B, ()>> {
     paths!();
 
     fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
@@ -68,13 +68,13 @@ impl<B: Backend> ModuleVisitor<B> for Walk<Action<'_, B, ()>> {
     }
 }
 
-impl<B: Backend> Walk<Action<'_, B, Concrete<B>>> {
+impl<B: Backend> Walk<Visitor<'_, B, Concrete<B>>> {
     fn replace<const D: usize, K: Kind<B>>(&mut self, id: ParamId, old: Tensor<B, D, K>) -> Tensor<B, D, K> {
         restore((self.action)(&self.path, id, erase(old))).expect("a replacement is like what it replaces")
     }
 }
 
-impl<B: Backend> ModuleMapper<B> for Walk<Action<'_, B, Concrete<B>>> {
+impl<B: Backend> ModuleMapper<B> for Walk<Visitor<'_, B, Concrete<B>>> {
     paths!();
 
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {

@@ -17,7 +17,7 @@ use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use super::groups::{Group, Kind, Layout, Parts, erase, restore};
+use super::groups::{Group, Grouping, Kind, Parts, erase, restore};
 use super::trace::refuse_quantized;
 use super::{Program, Trace, TracedTensor, named};
 use crate::runtime::Concrete;
@@ -207,7 +207,7 @@ impl<T: Traceable> Tracer<T> {
     }
 
     /// Names the outputs of a group `name.0`, `name.1` and so on.
-    pub(super) fn group(&mut self, name: &str, group: &impl Group<Backend = T>) -> Layout {
+    pub(super) fn group(&mut self, name: &str, group: &impl Group<Backend = T>) -> Grouping {
         let Parts { tensors, layout } = Parts::of(group);
         self.builder.outputs.extend(numbered(name, tensors.iter().map(|tensor| symbol(tensor.value()))));
         layout

@@ -2,7 +2,7 @@
 
 use backburn_core::transform::Samples;
 
-use super::groups::{Group, Layout, Parts};
+use super::groups::{Group, Grouping, Parts};
 use super::{Trace, Tracer};
 use crate::Error;
 
@@ -29,7 +29,7 @@ pub fn vmap<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     f: impl FnOnce(X::On<Trace<X::Backend>>) -> Y,
     inputs: X,
 ) -> Result<Y::On<X::Backend>, Error> {
-    let (Parts { tensors, layout }, mut results) = (Parts::of(&inputs), Layout::default());
+    let (Parts { tensors, layout }, mut results) = (Parts::of(&inputs), Grouping::default());
     let batch = Samples::of(tensors)?;
     let program = Tracer::capture(&batch.device(), |tracer| {
         let sample = layout.fill::<X, _>(tracer.sample(&batch));

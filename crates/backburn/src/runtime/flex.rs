@@ -6,7 +6,7 @@ pub use direct::{assign_in_place, contents, is_dense, is_primitive, shape};
 mod direct {
     use core::any::{Any, TypeId};
 
-    use backburn_core::lower::host::Layout;
+    use backburn_core::lower::host::Strided;
     use backburn_core::ops::Span;
     use backburn_core::ops::machine::Contents;
     use burn_backend::{DType, bf16, f16};
@@ -71,21 +71,21 @@ mod direct {
         }
     }
 
-    fn ours(layout: &burn_flex::Layout) -> Layout<'_> {
-        Layout { shape: layout.shape(), strides: layout.strides(), start: layout.start_offset() }
+    fn ours(layout: &burn_flex::Layout) -> Strided<'_> {
+        Strided { shape: layout.shape(), strides: layout.strides(), start: layout.start_offset() }
     }
 }
 
 #[cfg(not(feature = "flex"))]
 mod direct {
-    use core::any::{Any, type_name};
+    use core::any::Any;
 
     use backburn_core::ops::Span;
     use backburn_core::ops::machine::Contents;
 
     #[inline]
     pub fn is_primitive<T: Any>() -> bool {
-        type_name::<T>().starts_with("burn_flex::")
+        super::is_primitive_by_name::<T>()
     }
 
     pub fn is_dense(_: &dyn Any) -> bool {
@@ -103,4 +103,18 @@ mod direct {
     pub fn assign_in_place(_: &mut dyn Any, _: &[Span], _: &dyn Any) -> bool {
         false
     }
+}
+
+#[cfg(any(test, not(feature = "flex")))]
+#[inline]
+fn is_primitive_by_name<T>() -> bool {
+    core::any::type_name::<T>().starts_with("burn_flex::")
+}
+
+#[cfg(feature = "flex")]
+#[test]
+fn flex_is_also_recognised_by_name() {
+    assert!(
+        is_primitive_by_name::<burn_flex::FlexTensor>() && !is_primitive_by_name::<Option<burn_flex::FlexTensor>>()
+    );
 }

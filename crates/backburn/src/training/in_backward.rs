@@ -51,17 +51,17 @@ where
 {
     fn step_in_backward(&mut self, lr: LearningRate, module: &mut M, pass: Pass<A>) -> Result<Gradients, Error> {
         let parameters = leaves_of(module);
-        let mut step = Step::begin(self, module, lr);
+        let mut step = Updater::begin(self, module, lr);
         pass.run_for(parameters, &mut |ready| (step.updates[&ready.param()])(&mut step, ready))
     }
 }
 
 type States<O, M, A> = <OptimizerAdaptor<O, M, A> as Optimizer<M, A>>::Record;
-type Update<S, A> = fn(&mut S, &mut Ready<Inner<A>>);
+type UpdateFn<S, A> = fn(&mut S, &mut Ready<Inner<A>>);
 
 /// A step that is under way. It holds the only handles to the parameters and their states, so that each old value is
 /// freed or overwritten by its update, and it gives them back when it is dropped.
-struct Step<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> {
+struct Updater<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> {
     optimizer: &'a mut OptimizerAdaptor<O, M, A>,
     module: &'a mut M,
     lr: LearningRate,
@@ -71,10 +71,10 @@ struct Step<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Different
     /// The value in each place of a parameter.
     values: BTreeMap<ParamId, VecDeque<FloatTensor<A>>>,
     /// [`Self::update`] for the rank of each parameter.
-    updates: BTreeMap<ParamId, Update<Self, A>>,
+    updates: BTreeMap<ParamId, UpdateFn<Self, A>>,
 }
 
-impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Step<'a, O, M, A> {
+impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Updater<'a, O, M, A> {
     fn begin(optimizer: &'a mut OptimizerAdaptor<O, M, A>, module: &'a mut M, lr: LearningRate) -> Self {
         let (states, whole) = (optimizer.to_record(), module.clone());
         *optimizer = optimizer.clone().load_record(Default::default());
@@ -103,7 +103,7 @@ impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> 
 }
 
 /// Takes the trained parameters out of the module.
-impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> ModuleMapper<A> for Step<'_, O, M, A> {
+impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> ModuleMapper<A> for Updater<'_, O, M, A> {
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<A, D>>) -> Param<Tensor<A, D>> {
         let (id, value) = (param.id, param.val());
         if !value.dtype().is_float() || !value.is_require_grad() {
@@ -118,7 +118,7 @@ impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Modu
     }
 }
 
-impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Drop for Step<'_, O, M, A> {
+impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Drop for Updater<'_, O, M, A> {
     fn drop(&mut self) {
         let values = self.places.iter().map(|place| self.values.get_mut(&(*place)?)?.pop_front());
         *self.module = self.module.clone().map(&mut Refill::<A>(values.collect::<Vec<_>>().into_iter()));

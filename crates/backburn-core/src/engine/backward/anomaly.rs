@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use super::Graph;
 use super::Root;
-use super::plan::{self, Step};
+use super::plan::{self, Visit};
 use crate::NodeId;
 use crate::Phase;
 
@@ -18,7 +18,7 @@ use crate::ops::machine::{Machine, Severity, Val};
 use crate::ops::rule::{Gradient, Needs, Piece, Role, Slots};
 use crate::{Error, error};
 
-pub(super) type Audit<M> = fn(&[Step], &[Root<M>]) -> Result<(), Error>;
+pub(super) type Audit<M> = fn(&[Visit], &[Root<M>]) -> Result<(), Error>;
 
 pub(super) fn blame(node: &Node, phase: Phase, severity: Severity, certain: bool) -> Error {
     let (shapes, source) = (error::shapes(&node.metas()), node.watch().and_then(|watch| watch.source()));
@@ -36,12 +36,12 @@ pub(super) fn severity<M: Machine>(gradient: &Gradient<M>) -> Severity {
     }
 }
 
-pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(), Error> {
-    let all_saved = |Step { node, .. }: &Step| Step {
+pub(super) fn audit<M: Machine>(steps: &[Visit], roots: &[Root<M>]) -> Result<(), Error> {
+    let all_saved = |Visit { node, .. }: &Visit| Visit {
         node: node.clone(),
         needs: if node.is_consumed() { Needs::NOTHING } else { node.needs },
     };
-    let steps: Vec<Step> = steps.iter().rev().map(all_saved).collect();
+    let steps: Vec<Visit> = steps.iter().rev().map(all_saved).collect();
     let mut stores = plan::claim(&steps, Graph::Retain)?;
     let states = &mut stores.of::<M>().states;
 
@@ -49,7 +49,7 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
         roots.iter().map(|root| (root.tensor.node.id, root.tensor.value.clone())).collect();
     // Integers and masks have no identity, so they are filed under their reader.
     let mut anonymous = HashMap::new();
-    for Step { node, needs } in &steps {
+    for Visit { node, needs } in &steps {
         let mut values = Slots::new();
         states.next(*needs, &mut values);
         states.end_reads();
@@ -63,7 +63,7 @@ pub(super) fn audit<M: Machine>(steps: &[Step], roots: &[Root<M>]) -> Result<(),
     }
 
     let mut severities: HashMap<NodeId, Severity> = HashMap::new();
-    for Step { node, .. } in steps {
+    for Visit { node, .. } in steps {
         let op = node.record.op();
         let operand =
             |(arg, parent): (usize, Edge)| anonymous.get(&(node.id, arg)).or(known.get(&parent.id())).cloned();

@@ -16,7 +16,7 @@ use crate::engine::graph::{Edge, Tracked};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::{Needs, Role};
 use crate::ops::{Alias, Op, OpKind};
-use crate::program::{Applied, Builder, Program, ProgramError, Sweep, Symbol};
+use crate::program::{Builder, Program, ProgramError, Sweep, Symbol, SymbolicOp};
 use crate::strategy::CheckpointStrategy;
 
 /// A backward pass as a program, and the saved values that it reads.
@@ -87,7 +87,7 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
         let ids: Vec<_> = node.edges().map(|edge| mask.wants(edge).then_some(edge.id())).collect();
         let unbounded = node.edges().any(Edge::is_unbounded);
         let (results, metas) = ((node.id, node.outputs.into()), node.metas());
-        sweep.step(Applied { op: &op, results, ids: &ids, metas: &metas, unbounded }, step.needs, values);
+        sweep.step(SymbolicOp { op: &op, results, ids: &ids, metas: &metas, unbounded }, step.needs, values);
     }
     for (name, Tracked { node, value, .. }) in targets {
         let gradient = gradients.entry(node.id).or_insert_with(|| sweep.gradient(node.id, value.meta()));

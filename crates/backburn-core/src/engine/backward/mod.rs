@@ -26,13 +26,13 @@ pub use gradients::GradientMaps;
 use plan::Plan;
 pub use plan::depends_only_on;
 use ready::Schedule;
-pub use ready::{Leaf, Listener};
+pub use ready::{Listener, ReachedLeaf};
 pub use recorded::{History, differentiate, sweep_forward};
 pub(crate) use remains::Remains;
-pub use request::{Graph, Request, Root};
+pub use request::{AtConsumed, Graph, Request, Root};
 use saved::SavedValues;
 pub(crate) use saved::{AnySavedState, SavedState};
-pub(crate) use step::{Pass, Task, step};
+pub(crate) use step::{RunningPass, Task, step};
 
 use crate::Error;
 use crate::ops::machine::Machine;
@@ -65,7 +65,7 @@ pub fn backward_announcing<M: Machine>(
     }
     let stores = plan::claim(&steps, if consumes_late { Graph::Retain } else { request.graph })?;
 
-    let mut pass = Pass::new(stores, mask, request.audit.is_some());
+    let mut pass = RunningPass::new(stores, mask, request.anomalies());
     request.roots.into_iter().for_each(|root| pass.seed(root));
     for (done, step) in steps.iter().enumerate() {
         if let (Some(schedule), None) = (&mut schedule, request.audit) {

@@ -7,6 +7,7 @@ use core::cmp::Reverse;
 
 use hashbrown::HashSet;
 
+use super::AtConsumed;
 use super::stores::Stores;
 use super::{Graph, Remains, Request};
 use crate::NodeId;
@@ -17,7 +18,7 @@ use crate::{Error, error};
 
 /// A node to visit, and the saved values that this pass reads there.
 #[derive(Clone)]
-pub struct Step {
+pub struct Visit {
     pub node: Arc<Node>,
     pub needs: Needs,
 }
@@ -51,7 +52,7 @@ pub type Ends = BTreeMap<NodeId, HookChain>;
 
 pub struct Plan {
     /// Youngest first. The order depends on the forward pass alone, so sums are repeatable.
-    pub steps: Vec<Step>,
+    pub steps: Vec<Visit>,
     pub mask: GradientMask,
     pub ends: Ends,
     /// Each leaf behind the roots, after the constant that it was made from. A leaf may come more than once.
@@ -75,7 +76,7 @@ impl Plan {
                 add_leaf(&mut leaves, (node.record.constant(), id));
                 return false;
             }
-            let goes_on = node.id > horizon && !(request.stop_at_consumed && node.is_consumed());
+            let goes_on = node.id > horizon && !(request.at_consumed == AtConsumed::Stop && node.is_consumed());
             remains.note(node, goes_on);
             goes_on
         });
@@ -85,7 +86,7 @@ impl Plan {
         if request.targets.is_some() {
             let lay_behind = |node: &Node, remains: &Remains| targets.iter().any(|&to| remains.may_lead(node, to));
             mask.wanted = Some(prune(&mut steps, roots, |value| mask.is_target(value.id()), lay_behind));
-        } else if request.stop_at_consumed {
+        } else if request.at_consumed == AtConsumed::Stop {
             mask.wanted = Some(prune(&mut steps, roots, Edge::is_leaf, |_, _| false));
         }
 
@@ -115,12 +116,12 @@ fn add_leaf(leaves: &mut Vec<(NodeId, NodeId)>, leaf: (NodeId, NodeId)) {
 
 /// The ops behind `roots`, in no order. `follow` is shown each tracked value on the way, the roots included, with its
 /// node, and says whether to go through that.
-pub(super) fn walk(roots: &[NodeRef], mut follow: impl FnMut(NodeId, &Arc<Node>) -> bool) -> Vec<Step> {
+pub(super) fn walk(roots: &[NodeRef], mut follow: impl FnMut(NodeId, &Arc<Node>) -> bool) -> Vec<Visit> {
     let (mut steps, mut found, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    let mut visit = |id: NodeId, node: &Arc<Node>, found: &mut Vec<Step>| {
+    let mut visit = |id: NodeId, node: &Arc<Node>, found: &mut Vec<Visit>| {
         // A node with one owner can be reached through this edge only.
         if follow(id, node) && node.nature != Nature::Leaf && (Arc::strong_count(node) == 1 || seen.insert(node.id)) {
-            found.push(Step { node: node.clone(), needs: node.needs });
+            found.push(Visit { node: node.clone(), needs: node.needs });
         }
     };
     roots.iter().filter_map(|root| Some((root.id, root.source()?))).for_each(|(id, node)| visit(id, node, &mut found));
@@ -139,14 +140,14 @@ pub(super) fn walk(roots: &[NodeRef], mut follow: impl FnMut(NodeId, &Arc<Node>)
 ///
 /// `lay_behind` tells whether a goal may have been in the history of a node that has let go of it.
 fn prune(
-    steps: &mut Vec<Step>,
+    steps: &mut Vec<Visit>,
     roots: &[NodeRef],
     is_goal: impl Fn(Edge) -> bool,
     lay_behind: impl Fn(&Node, &Remains) -> bool,
 ) -> HashSet<NodeId> {
     let mut wanted: HashSet<NodeId> = roots.iter().filter(|root| is_goal(root.edge())).map(|root| root.id).collect();
     steps.reverse();
-    steps.retain_mut(|Step { node, needs }| {
+    steps.retain_mut(|Visit { node, needs }| {
         let (op, mut leads_to_goal) = (node.record.op(), node.remains().is_some_and(|known| lay_behind(node, known)));
         *needs = Needs::NOTHING;
         for (arg, edge) in node.edges().enumerate() {
@@ -177,17 +178,17 @@ pub fn depends_only_on(roots: &[NodeRef], leaves: &[NodeId]) -> bool {
 
 /// Stores with the saved values of all `steps`, which are to run in this order, or an error and nothing changed.
 /// Unless the graph is retained, the values leave it.
-pub fn claim(steps: &[Step], graph: Graph) -> Result<Stores, Error> {
+pub fn claim(steps: &[Visit], graph: Graph) -> Result<Stores, Error> {
     let is_barred =
-        |Step { node, needs }: &&Step| node.is_consumed() && (*needs != Needs::NOTHING || node.remains().is_some());
+        |Visit { node, needs }: &&Visit| node.is_consumed() && (*needs != Needs::NOTHING || node.remains().is_some());
     // Looking first keeps a pass that must fail from disturbing one on another thread.
     if let Some(step) = steps.iter().find(is_barred) {
         return Err(refusal(&step.node));
     }
     let mut stores = Stores::default();
-    for (index, Step { node, needs }) in steps.iter().enumerate() {
+    for (index, Visit { node, needs }) in steps.iter().enumerate() {
         if *needs != Needs::NOTHING && !node.record.state().claim(&node.flags, node.needs, *needs, graph, &mut stores) {
-            for Step { node, .. } in
+            for Visit { node, .. } in
                 steps[..index].iter().rev().filter(|step| graph == Graph::Consume && step.needs != Needs::NOTHING)
             {
                 node.record.state().restore(&node.flags, &mut stores);

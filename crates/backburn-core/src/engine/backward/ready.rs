@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use hashbrown::HashSet;
 
-use super::Pass;
+use super::RunningPass;
 use super::plan::{Ends, Plan};
 use crate::Error;
 use crate::NodeId;
@@ -13,7 +13,7 @@ use crate::ops::machine::{Machine, Val, Values};
 
 /// A leaf that a pass reaches.
 #[derive(Clone)]
-pub struct Leaf {
+pub struct ReachedLeaf {
     /// Its identity.
     pub id: NodeId,
     /// What [`Tracked::labelled`](crate::engine::graph::Tracked::labelled) gave it.
@@ -23,22 +23,22 @@ pub struct Leaf {
 /// Is told of gradients while a pass runs. No lock is held meanwhile, so it may run ops and passes of its own.
 pub trait Listener<M: Values> {
     /// May refuse a pass that would reach `leaves`, while that has changed nothing.
-    fn check(&mut self, _leaves: &[Leaf]) -> Result<(), Error> {
+    fn check(&mut self, _leaves: &[ReachedLeaf]) -> Result<(), Error> {
         Ok(())
     }
 
     /// The pass goes ahead, and will announce `leaves` in this order.
-    fn begin(&mut self, leaves: &[Leaf]);
+    fn begin(&mut self, leaves: &[ReachedLeaf]);
 
     /// Takes the whole gradient of `leaf`, as its hooks leave it, and gives what is to be among the results of the
     /// pass. A leaf of another machine is announced without one.
-    fn ready(&mut self, leaf: &Leaf, gradient: Option<Val<M>>) -> Option<Val<M>>;
+    fn ready(&mut self, leaf: &ReachedLeaf, gradient: Option<Val<M>>) -> Option<Val<M>>;
 }
 
 /// The leaves of a pass, by their last steps and there by operand, so that the order follows from the forward pass.
 pub(super) struct Schedule<'l, M> {
     listener: &'l mut dyn Listener<M>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<ReachedLeaf>,
     /// How many steps must have run before each leaf is due.
     due: Vec<usize>,
     /// How many leaves were announced; `None` before the listener was told to begin.
@@ -51,7 +51,7 @@ impl<'l, M: Machine> Schedule<'l, M> {
         let steps = plan.steps.iter().enumerate().rev();
         let edges = steps.flat_map(|(index, step)| step.node.edges().rev().map(move |edge| (index + 1, edge)));
         let mut seen = HashSet::new();
-        let leaf = |id| Leaf { id, label: plan.ends.get(&id).and_then(|hooks| hooks.label()) };
+        let leaf = |id| ReachedLeaf { id, label: plan.ends.get(&id).and_then(|hooks| hooks.label()) };
         let (mut due, mut leaves): (Vec<_>, Vec<_>) = edges
             .chain(roots.iter().rev().map(|root| (0, root.edge())))
             .filter(|&(_, edge)| edge.is_leaf() && plan.mask.wants(edge) && seen.insert(edge.id()))
@@ -64,7 +64,7 @@ impl<'l, M: Machine> Schedule<'l, M> {
     }
 
     /// Announces what is due now that `done` steps have run.
-    pub fn announce(&mut self, done: usize, pass: &mut Pass, ends: &mut Ends) -> Result<(), Error> {
+    pub fn announce(&mut self, done: usize, pass: &mut RunningPass, ends: &mut Ends) -> Result<(), Error> {
         let next = self.announced.get_or_insert_with(|| {
             self.listener.begin(&self.leaves);
             0

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 
 use super::Graph;
-use super::plan::{self, Plan, Step};
+use super::plan::{self, Plan, Visit};
 use super::step::{Parents, Task};
 use super::stores::Stores;
 use super::{Request, Root};
@@ -52,7 +52,7 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     if let Some(audit) = request.audit {
         audit(&steps, &request.roots)?;
     }
-    let mut stores = plan::claim(&steps, Graph::Retain)?;
+    let (mut stores, anomalies) = (plan::claim(&steps, Graph::Retain)?, request.anomalies());
 
     let (mut sums, mut retained) = (Sums::<Recording<M, S>>::new(), Vec::new());
     for Root { tensor, seed } in request.roots.into_iter().filter(|root| mask.wants(root.tensor.node.edge())) {
@@ -66,7 +66,7 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
         let vjp: Vjp<_> = &|at, grads| node.record.op().vjp(at, grads);
         // No hook replaces a gradient here, so each sees just the value.
         let run_hooks = |hooks: HookChain, grad: Live<M, S>| hooks.run(grad.0.value.clone()).map(|_| grad);
-        Parents::new(task, &node.metas(), &mask, &mut sums, request.audit.is_some())
+        Parents::new(task, &node.metas(), &mask, &mut sums, anomalies)
             .pull_back(&mut values, vjp, &mut retained, run_hooks)
             .map_err(|error| *error)?;
     }
@@ -123,7 +123,7 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
 
 pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
     let replaces =
-        |step: &&Step| step.node.has_hooks() && step.node.output_ids().any(|id| step.node.hooks_on(id).replaces());
+        |step: &&Visit| step.node.has_hooks() && step.node.output_ids().any(|id| step.node.hooks_on(id).replaces());
     match plan.steps.iter().find(replaces) {
         Some(step) => Err(Error::ReplacingHook { op: Some(step.node.kind()) }),
         None if plan.ends.values().any(|hooks| hooks.replaces()) => Err(Error::ReplacingHook { op: None }),
@@ -133,7 +133,7 @@ pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
 
 /// The saved values of the next step.
 pub(super) fn read<M: Machine, S: CheckpointStrategy>(
-    &Step { ref node, needs }: &Step,
+    &Visit { ref node, needs }: &Visit,
     stores: &mut Stores,
     history: History,
 ) -> Slots<Recording<M, S>> {

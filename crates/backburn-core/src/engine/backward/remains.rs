@@ -10,7 +10,7 @@ use core::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use super::plan::{self, Step};
+use super::plan::{self, Visit};
 use crate::Error;
 use crate::NodeId;
 use crate::engine::graph::{Edge, Node, NodeRef, savers};
@@ -84,7 +84,7 @@ impl Remains {
 }
 
 /// Ends a pass that has consumed `steps`, youngest first, behind which lay what `remains` says.
-pub(super) fn free(steps: Vec<Step>, mut remains: Remains) {
+pub(super) fn free(steps: Vec<Visit>, mut remains: Remains) {
     let count = steps.len();
     let Some(youngest) = steps.iter().find(|step| step.needs != Needs::NOTHING) else { return };
     remains.refusal = Some(plan::consumed(&youngest.node));
@@ -106,8 +106,8 @@ pub(super) fn free(steps: Vec<Step>, mut remains: Remains) {
 }
 
 /// Severs those of `steps`, which come youngest first, that lead to nothing of which a gradient can be asked.
-fn sever_dead_ends(mut steps: Vec<Step>) {
-    while let Some(Step { node, .. }) = steps.pop() {
+fn sever_dead_ends(mut steps: Vec<Visit>) {
+    while let Some(Visit { node, .. }) = steps.pop() {
         let mut behind: Option<SmallVec<[Arc<Remains>; 2]>> = None;
         node.record.state().with_links(&mut |links| {
             let parents = links.iter().filter_map(|link| link.node());

@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 
 use super::anomaly::{self, Audit};
+use super::step::Anomalies;
 use crate::engine::graph::{Edge, Tracked};
 use crate::ops::machine::{Machine, Values};
 use crate::{Error, errors};
@@ -24,14 +25,23 @@ pub enum Graph {
     Retain,
 }
 
+/// What a pass does at a node that an earlier one has consumed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtConsumed {
+    /// It is refused.
+    Refuse,
+    /// It ends there.
+    Stop,
+}
+
 /// The roots and options of a backward pass.
 pub struct Request<M: Values> {
     /// The pass differentiates the sum of these, each weighted by its seed.
     pub roots: Vec<Root<M>>,
     /// Whether the graph stays usable.
     pub graph: Graph,
-    /// Whether the pass ends at consumed nodes, instead of being refused.
-    pub stop_at_consumed: bool,
+    /// Whether the pass may meet consumed nodes.
+    pub at_consumed: AtConsumed,
     pub(super) targets: Option<Vec<Edge>>,
     /// The first target that was not tracked.
     refusal: Option<Error>,
@@ -43,7 +53,18 @@ impl<M: Machine> Request<M> {
     pub fn new(roots: Vec<Root<M>>) -> Self {
         #[cfg(feature = "std")]
         crate::program::tracing::note_pass();
-        Self { roots, graph: Graph::Consume, stop_at_consumed: false, targets: None, refusal: None, audit: None }
+        Self {
+            roots,
+            graph: Graph::Consume,
+            at_consumed: AtConsumed::Refuse,
+            targets: None,
+            refusal: None,
+            audit: None,
+        }
+    }
+
+    pub(super) fn anomalies(&self) -> Anomalies {
+        if self.audit.is_some() { Anomalies::Detect } else { Anomalies::Ignore }
     }
 
     /// Limits the pass to the gradients of `targets`, and of those given before.

@@ -31,20 +31,26 @@ pub(crate) struct Task<'a> {
     pub elementwise: bool,
 }
 
+/// Whether every gradient is checked for NaN and infinity.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Anomalies {
+    Ignore,
+    Detect,
+}
+
 /// A backward pass that is under way.
-pub(crate) struct Pass {
+pub(crate) struct RunningPass {
     pub(super) failure: Option<Box<Error>>,
     stores: Stores,
     mask: GradientMask,
     charges: Charges,
-    /// Whether every gradient is checked for NaN and infinity.
-    inspects: bool,
+    anomalies: Anomalies,
     unpacked: Unpacked,
 }
 
-impl Pass {
-    pub(super) fn new(stores: Stores, mask: GradientMask, inspects: bool) -> Self {
-        Self { stores, failure: None, mask, charges: Charges::default(), inspects, unpacked: Unpacked::default() }
+impl RunningPass {
+    pub(super) fn new(stores: Stores, mask: GradientMask, anomalies: Anomalies) -> Self {
+        Self { stores, failure: None, mask, charges: Charges::default(), anomalies, unpacked: Unpacked::default() }
     }
 
     pub(crate) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
@@ -73,8 +79,8 @@ impl Pass {
     }
 }
 
-pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
-    let (Task { node, operands, needs, .. }, Pass { stores, failure, mask, charges, inspects, unpacked }) =
+pub(crate) fn step<M: Machine>(task: Task, pass: &mut RunningPass, vjp: Vjp<M>) {
+    let (Task { node, operands, needs, .. }, RunningPass { stores, failure, mask, charges, anomalies, unpacked }) =
         (task, pass);
     let store = stores.of::<M>();
     let metas = unpacked.metas(node, operands);
@@ -91,7 +97,7 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut Pass, vjp: Vjp<M>) {
         store.states.end_reads();
     }
 
-    let parents = Parents::new(task, metas, mask, &mut store.sums, *inspects);
+    let parents = Parents::new(task, metas, mask, &mut store.sums, *anomalies);
     if let Err(error) = parents.pull_back(values, vjp, &mut store.retained, HookChain::run) {
         *failure = Some(error);
     }
@@ -114,9 +120,9 @@ impl<'a, M: Machine> Parents<'a, M> {
         metas: &'a [Meta],
         mask: &'a GradientMask,
         sums: &'a mut Sums<M>,
-        inspects: bool,
+        anomalies: Anomalies,
     ) -> Self {
-        Self { task, metas, mask, sums, worst: inspects.then_some(Severity::Finite) }
+        Self { task, metas, mask, sums, worst: (anomalies == Anomalies::Detect).then_some(Severity::Finite) }
     }
 
     /// Runs the node's hooks and then its rule. The gradients of results that were asked for go into `retained`.

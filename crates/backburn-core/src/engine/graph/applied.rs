@@ -4,19 +4,19 @@ use alloc::sync::Arc;
 
 use super::node::Record;
 use super::{Link, Node, Operand};
-use crate::engine::backward::{self, AnySavedState, Pass, SavedState, Task};
+use crate::engine::backward::{self, AnySavedState, RunningPass, SavedState, Task};
 use crate::ops::machine::{Arity, Machine, Signature};
 use crate::ops::rule::{Needs, Rule};
 use crate::ops::{Op, Recorded};
 
-pub(super) type Operands<O> = <<O as Signature>::Args as Arity>::Shared<Operand>;
+pub(super) type Summaries<O> = <<O as Signature>::Args as Arity>::Shared<Operand>;
 pub(super) type Links<O> = <<O as Signature>::Args as Arity>::Shared<Link>;
 
 /// The record of the op `O` on the machine `M`. A node reaches its rule through this, so unused rules and their
 /// kernels are never compiled.
 pub(super) struct Applied<M: Machine, O: Recorded> {
     pub op: O,
-    pub operands: Operands<O>,
+    pub operands: Summaries<O>,
     pub state: SavedState<M, Links<O>>,
 }
 
@@ -33,7 +33,7 @@ impl<M: Machine, O: Recorded> Record for Applied<M, O> {
         &self.state
     }
 
-    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass) {
+    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut RunningPass) {
         let task = Task { node, operands: self.operands(), needs, elementwise: O::FACTS.is_elementwise };
         backward::step::<M>(task, pass, &|at, grads| Rule::<O::Family>::vjp(&self.op, at, grads));
     }

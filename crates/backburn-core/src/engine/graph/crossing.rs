@@ -12,7 +12,7 @@ use portable_atomic::AtomicU8;
 use super::node::{Extras, Flags, Nature, Record};
 use super::{Link, Node, NodeRef, Operand, Tracked};
 use crate::NodeId;
-use crate::engine::backward::{self, AnySavedState, Pass, Root, SavedState, Task};
+use crate::engine::backward::{self, AnySavedState, Root, RunningPass, SavedState, Task};
 use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::Needs;
@@ -76,7 +76,7 @@ impl<From: Machine, To: Machine> Record for Crossing<From, To> {
     }
 
     /// An ordinary step takes the gradient out of one store, and it enters the other as a root's would.
-    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass) {
+    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut RunningPass) {
         let (task, arrived) = (Task { node, operands: self.operands(), needs, elementwise: false }, Cell::new(None));
         backward::step::<To>(task, pass, &|_, grads| arrived.set(grads[0].take()));
         if let Some(grad) = arrived.take() {

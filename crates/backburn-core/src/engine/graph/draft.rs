@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use once_cell::race::OnceBox;
 use portable_atomic::AtomicU8;
 
-use super::applied::{Applied, Links, Operands};
+use super::applied::{Applied, Links, Summaries};
 use super::edge::Origin;
 use super::keep::{self, Call, Keeper};
 use super::node::{Extras, Flags, Nature};
@@ -133,7 +133,7 @@ impl<M: Machine> Draft<M> {
 
     /// Makes the node, as the history of `outputs`.
     #[inline(always)]
-    pub fn finish<O: Recorded>(self, op: &O, operands: Operands<O>, links: Links<O>, outputs: &mut [Tracked<M>]) {
+    pub fn finish<O: Recorded>(self, op: &O, operands: Summaries<O>, links: Links<O>, outputs: &mut [Tracked<M>]) {
         let Self { needs, nature, has_large_operand, saved, extras, .. } = self;
         if saved.len() != needs.count() {
             refuse_needs(op.clone().into());

@@ -13,7 +13,7 @@ use super::hooks::{HookChain, Hooks};
 use super::watch::Watch;
 use super::{NodeRef, savers};
 use crate::NodeId;
-use crate::engine::backward::{AnySavedState, Pass, Remains};
+use crate::engine::backward::{AnySavedState, Remains, RunningPass};
 use crate::memory::ledger::Account;
 use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::rule::Needs;
@@ -93,7 +93,7 @@ pub(crate) trait Record: Send + Sync {
     /// Where the links to the parents are, and the saved values wait for a backward pass.
     fn state(&self) -> &dyn AnySavedState;
     /// Runs the op's rule, on the machine that recorded it.
-    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut Pass);
+    fn step(&self, node: &Arc<Node>, needs: Needs, pass: &mut RunningPass);
 
     /// The constant that a leaf was made from.
     fn constant(&self) -> NodeId {
@@ -254,7 +254,7 @@ impl Record for Leaf {
         unreachable!("a leaf needs nothing")
     }
 
-    fn step(&self, _: &Arc<Node>, _: Needs, _: &mut Pass) {
+    fn step(&self, _: &Arc<Node>, _: Needs, _: &mut RunningPass) {
         unreachable!("a leaf has no step")
     }
 

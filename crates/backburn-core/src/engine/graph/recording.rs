@@ -117,7 +117,7 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
 
         draft.take_outputs(outputs.as_mut());
         draft.finish(op, operands, links, outputs.as_mut());
-        O::Outputs::map(outputs, Val::new)
+        O::Outputs::map(outputs, Val)
     }
 
     /// Records the formula of a composite op, or runs its kernel if there is nothing to record.

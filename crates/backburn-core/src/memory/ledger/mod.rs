@@ -18,7 +18,7 @@ use hashbrown::HashMap;
 use usage::UsageTracker;
 
 use super::planner::{Action, Capacity};
-pub(crate) use super::planner::{Event, Id, Kind, Spec};
+pub(crate) use super::planner::{EntryKind, Event, Id, Spec};
 use super::report::Site;
 use super::tuner::Tuner;
 use super::{BudgetScope, MemoryReport, masks};
@@ -79,7 +79,7 @@ enum Restore<M: Values> {
 }
 
 /// Most entries of a long graph are missing, so values are boxed.
-struct Slot<M: Values> {
+struct Holding<M: Values> {
     /// Missing also between the planner's word and the end of the kernel.
     value: Option<Box<Val<M>>>,
     restore: Restore<M>,
@@ -90,7 +90,7 @@ struct Slot<M: Values> {
 
 struct LedgerState<M: Values> {
     tracker: UsageTracker,
-    slots: HashMap<Id, Box<Slot<M>>>,
+    slots: HashMap<Id, Box<Holding<M>>>,
     externals: HashMap<NodeId, Id>,
 }
 
@@ -125,7 +125,7 @@ impl<M: Values> Ledger<M> {
     /// Makes room for a value that is about to be computed, and is then to be given to [`fill`](Self::fill).
     pub fn admit(self: &Arc<Self>, spec: Spec, meta: Meta, recipe: Option<Recipe<M, Inputs<M>>>) -> EntryLock<M> {
         let restore = recipe.map_or(Restore::None, Restore::Recipe);
-        let id = self.transact(|state| state.admit(spec, Slot { value: None, restore, meta, external: None }));
+        let id = self.transact(|state| state.admit(spec, Holding { value: None, restore, meta, external: None }));
         EntryLock::new(self.clone(), id)
     }
 
@@ -139,12 +139,12 @@ impl<M: Values> Ledger<M> {
         let (meta, bytes) = (value.meta(), M::bytes(&value.0));
         let packed = masks::packed_bytes(meta.shape.count());
         let (kind, cost) = if binary && packed < bytes {
-            (Kind::Mask { packed }, crate::ops::cost_of(0, 2 * bytes))
+            (EntryKind::Mask { packed }, crate::ops::cost_of(0, 2 * bytes))
         } else {
-            (Kind::Source, 0)
+            (EntryKind::Source, 0)
         };
         let spec = Spec { bytes, cost, kind, inputs: Default::default(), region: None };
-        let slot = Slot { value: Some(Box::new(value.clone())), restore: Restore::None, meta, external: identity };
+        let slot = Holding { value: Some(Box::new(value.clone())), restore: Restore::None, meta, external: identity };
         let (id, _spare) =
             self.transact(|state| match identity.and_then(|identity| state.externals.get(&identity).copied()) {
                 Some(id) if state.slots[&id].value.is_some() => {
@@ -192,7 +192,7 @@ struct Deferred<M: Values> {
 }
 
 impl<M: Values> LedgerState<M> {
-    fn admit(&mut self, spec: Spec, slot: Slot<M>) -> Id {
+    fn admit(&mut self, spec: Spec, slot: Holding<M>) -> Id {
         let id = self.tracker.admit(spec);
         self.externals.extend(slot.external.map(|identity| (identity, id)));
         self.slots.insert(id, Box::new(slot));
@@ -213,7 +213,8 @@ impl<M: Values> LedgerState<M> {
                     self.tracker.report.note_packed();
                 }
                 Action::Remove(_) => {
-                    let Some(Slot { value, restore, external, .. }) = self.slots.remove(&id).map(|slot| *slot) else {
+                    let Some(Holding { value, restore, external, .. }) = self.slots.remove(&id).map(|slot| *slot)
+                    else {
                         continue;
                     };
                     if let Some(identity) = external.filter(|identity| self.externals.get(identity) == Some(&id)) {

@@ -7,7 +7,7 @@ use super::BudgetKind;
 use crate::Phase;
 use crate::memory::MemoryReport;
 use crate::memory::journal::Journal;
-use crate::memory::planner::{Capacity, Event, Id, Planner, Settings, Spec};
+use crate::memory::planner::{Capacity, Event, Id, Planner, Pressure, Settings, Spec};
 use crate::memory::report::Site;
 
 pub(super) struct UsageTracker {
@@ -22,10 +22,10 @@ pub(super) struct UsageTracker {
 }
 
 impl UsageTracker {
-    pub fn new(capacity: Capacity, (settings, under_pressure): (Settings, bool)) -> Self {
+    pub fn new(capacity: Capacity, (settings, pressure): (Settings, Pressure)) -> Self {
         let budget = capacity.budget;
         Self {
-            planner: Planner::new(capacity, settings, under_pressure),
+            planner: Planner::new(capacity, settings, pressure),
             report: MemoryReport::new(budget),
             latest: MemoryReport::new(budget),
             journal: (budget != usize::MAX).then(Journal::default),
@@ -79,7 +79,7 @@ impl UsageTracker {
             let next = MemoryReport::new(self.report.budget_bytes());
             self.latest = mem::replace(&mut self.report, next);
         }
-        (self.take_journal(), self.planner.under_pressure && self.planner.extra > 0)
+        (self.take_journal(), self.planner.pressure == Pressure::Tight && self.planner.extra > 0)
     }
 
     fn take_journal(&mut self) -> Journal {

@@ -8,7 +8,7 @@ pub(crate) type Id = u64;
 
 /// How an entry comes back once it is evicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum EntryKind {
     /// It does not: an input, a random draw, an index.
     Source,
     /// By running its op on its inputs.
@@ -25,7 +25,7 @@ pub(crate) enum Kind {
 pub(crate) struct Spec {
     pub bytes: usize,
     pub cost: u64,
-    pub kind: Kind,
+    pub kind: EntryKind,
     pub inputs: Ids,
     pub region: Option<Region>,
 }

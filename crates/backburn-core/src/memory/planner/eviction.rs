@@ -13,7 +13,7 @@ use core::cmp::Reverse;
 
 use hashbrown::HashSet;
 
-use super::{Capacity, Id, Kind, Planner, Worklist};
+use super::{Capacity, EntryKind, Id, Planner, Pressure, Worklist};
 
 /// The constants of the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,7 +57,7 @@ impl Planner {
     /// The bytes that are left free for the metadata of a long graph, where that can be done by evicting.
     fn reserve(&self) -> usize {
         let Capacity { budget, includes_metadata } = self.capacity;
-        let metadata = if includes_metadata && self.under_pressure && !self.gave_up_reserve {
+        let metadata = if includes_metadata && self.pressure == Pressure::Tight && !self.gave_up_reserve {
             self.most_entries * Self::METADATA_PER_ENTRY
         } else {
             0
@@ -70,7 +70,7 @@ impl Planner {
         let limit = self.limit;
         while self.bytes.saturating_add(bytes) > self.limit - self.reserve() {
             if let Some(victim) = self.victim() {
-                self.under_pressure = true;
+                self.pressure = Pressure::Tight;
                 self.drop_value(victim);
             } else if self.bytes.saturating_add(bytes) <= self.limit {
                 // The reserve cannot be had, and looking for it again would cost a scan for each allocation.
@@ -160,7 +160,11 @@ impl Planner {
         let (mut seen, mut survivors) = (HashSet::new(), Vec::new());
         while let Some(id) = doomed.pop() {
             for consumer in &self.entries[&id].consumers {
-                match self.entries.get(consumer).filter(|entry| entry.kind != Kind::Source && seen.insert(*consumer)) {
+                match self
+                    .entries
+                    .get(consumer)
+                    .filter(|entry| entry.kind != EntryKind::Source && seen.insert(*consumer))
+                {
                     Some(entry) if entry.resident => survivors.push(*consumer),
                     Some(_) => doomed.push(*consumer),
                     None => {}

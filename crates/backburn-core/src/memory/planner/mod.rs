@@ -14,7 +14,7 @@ mod tests;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-pub(crate) use event::{Action, Event, Id, Kind, Spec};
+pub(crate) use event::{Action, EntryKind, Event, Id, Spec};
 pub(crate) use eviction::Settings;
 use eviction::Shortlist;
 use groups::Groups;
@@ -29,7 +29,7 @@ type Worklist = SmallVec<[Id; 8]>;
 struct Entry {
     bytes: usize,
     cost: u64,
-    kind: Kind,
+    kind: EntryKind,
     inputs: Ids,
     /// The entries computed from this one, some of which may be gone, and the number that are not.
     consumers: Ids,
@@ -58,6 +58,13 @@ pub(crate) struct Capacity {
     pub includes_metadata: bool,
 }
 
+/// Whether the budget has forced an eviction. Until it has, nothing is kept on speculation.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pressure {
+    Slack,
+    Tight,
+}
+
 pub(crate) struct Planner {
     pub capacity: Capacity,
     /// The most entries that there were in this step. Their nodes last to its end.
@@ -82,8 +89,7 @@ pub(crate) struct Planner {
     tape_cost: u64,
     /// How often the limit was doubled in this step to stop endless recomputation.
     concessions: u64,
-    /// Whether the budget has forced an eviction. Until it has, nothing is kept on speculation.
-    pub under_pressure: bool,
+    pub pressure: Pressure,
     bytes: usize,
     /// The bytes in use after the latest allocation, and whether that had to raise the limit.
     pub latest: (usize, bool),
@@ -95,7 +101,7 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub fn new(capacity: Capacity, settings: Settings, under_pressure: bool) -> Self {
+    pub fn new(capacity: Capacity, settings: Settings, pressure: Pressure) -> Self {
         Self {
             capacity,
             most_entries: 0,
@@ -113,7 +119,7 @@ impl Planner {
             live_cost: 0,
             tape_cost: 0,
             concessions: 0,
-            under_pressure,
+            pressure,
             bytes: 0,
             latest: (0, false),
             peak: 0,
@@ -123,8 +129,8 @@ impl Planner {
     }
 
     /// Begins another step, with whatever entries are left.
-    pub fn restart(&mut self, settings: Settings, under_pressure: bool) {
-        (self.limit, self.settings, self.under_pressure) = (self.capacity.budget, settings, under_pressure);
+    pub fn restart(&mut self, settings: Settings, pressure: Pressure) {
+        (self.limit, self.settings, self.pressure) = (self.capacity.budget, settings, pressure);
         (self.most_entries, self.gave_up_reserve) = (self.entries.len(), false);
         (self.peak, self.extra, self.tape_cost, self.concessions) = (self.bytes, 0, self.live_cost, 0);
         (self.shortlist, self.region) = (Shortlist::default(), None);
@@ -245,7 +251,10 @@ impl Planner {
     /// keep the whole tape, and every input and mask on it.
     fn step(&mut self, id: Id, region: Option<Region>) {
         (self.cursor, self.region) = (id, region);
-        if self.entries.get(&id).is_some_and(|entry| entry.kind == Kind::Computed && entry.resident && entry.locks > 0)
+        if self
+            .entries
+            .get(&id)
+            .is_some_and(|entry| entry.kind == EntryKind::Computed && entry.resident && entry.locks > 0)
         {
             self.cut(id);
         }
@@ -256,7 +265,7 @@ impl Planner {
         entry.resident = true;
         match (entry.kind, entry.base()) {
             (_, Some(base)) => self.entry(base).locks += 1,
-            (Kind::Source, _) => drop(self.sources.insert(id)),
+            (EntryKind::Source, _) => drop(self.sources.insert(id)),
             _ => drop(self.pool.insert(id)),
         }
     }
@@ -280,12 +289,14 @@ impl Planner {
 
     fn is_worth_keeping(&self, entry: &Entry) -> bool {
         match (entry.kind, entry.home.as_ref()) {
-            (Kind::Source | Kind::Mask { .. }, _) => true,
+            (EntryKind::Source | EntryKind::Mask { .. }, _) => true,
             // Its need passes to its base, from which it comes back for free.
-            (Kind::View, _) => false,
+            (EntryKind::View, _) => false,
             (_, Some(home)) => entry.need > 0 && Region::common(Some(home), self.region.as_ref()) == Some(home),
             // A value with several uses may be the best place to restart from, though no step reads it.
-            (_, None) => entry.need > 0 || entry.enters_region || self.under_pressure && entry.consumers.len() > 1,
+            (_, None) => {
+                entry.need > 0 || entry.enters_region || self.pressure == Pressure::Tight && entry.consumers.len() > 1
+            }
         }
     }
 
@@ -294,8 +305,8 @@ impl Planner {
         let entry = self.entry(id);
         entry.resident = false;
         let (mut freed, mut action) = (entry.bytes, Action::Drop(id));
-        if let Kind::Mask { packed } = entry.kind {
-            (entry.kind, action, freed) = (Kind::Packed { packed }, Action::Pack(id), freed - packed);
+        if let EntryKind::Mask { packed } = entry.kind {
+            (entry.kind, action, freed) = (EntryKind::Packed { packed }, Action::Pack(id), freed - packed);
         }
         let (base, owed) = (entry.base(), (entry.need > 0).then(|| entry.inputs.clone()));
         self.bytes = self.bytes.saturating_sub(freed);
@@ -310,7 +321,7 @@ impl Planner {
 
     fn remove(&mut self, id: Id, unsettled: &mut Worklist) {
         let entry = self.entries.remove(&id).expect("it was just seen");
-        let packed = if let Kind::Packed { packed } = entry.kind { packed } else { 0 };
+        let packed = if let EntryKind::Packed { packed } = entry.kind { packed } else { 0 };
         self.bytes = self.bytes.saturating_sub(packed + if entry.resident { entry.bytes } else { 0 });
         self.live_cost -= entry.cost;
         self.pool.remove(&id);
@@ -328,7 +339,7 @@ impl Planner {
     /// Makes a resident entry a source: it can no longer be evicted, and no longer keeps its inputs.
     fn cut(&mut self, id: Id) {
         let entry = self.entry(id);
-        entry.kind = Kind::Source;
+        entry.kind = EntryKind::Source;
         let inputs = core::mem::take(&mut entry.inputs);
         self.pool.remove(&id);
         self.sources.insert(id);
@@ -371,11 +382,11 @@ impl Planner {
 impl Entry {
     /// Whether it is a source that stays only in case something computed from it is evicted.
     fn is_spare(&self) -> bool {
-        self.kind == Kind::Source && self.locks == 0 && self.need == 0
+        self.kind == EntryKind::Source && self.locks == 0 && self.need == 0
     }
 
     /// The entry whose data this one shares.
     fn base(&self) -> Option<Id> {
-        (self.kind == Kind::View).then(|| self.inputs[0])
+        (self.kind == EntryKind::View).then(|| self.inputs[0])
     }
 }

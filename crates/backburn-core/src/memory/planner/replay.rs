@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use hashbrown::HashSet;
 
-use super::{Id, Kind, Planner};
+use super::{EntryKind, Id, Planner};
 
 impl Planner {
     /// Locks `target` and gives the entries to [`replay`](Self::replay) for it, in the order of the tape. Their
@@ -52,6 +52,6 @@ impl Planner {
 
     /// Whether replaying the entry runs a kernel.
     pub fn is_work(&self, id: Id) -> bool {
-        self.entries[&id].kind != Kind::View
+        self.entries[&id].kind != EntryKind::View
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::{Action, Capacity, Event, Id, Kind, Planner, Settings, Spec};
+use super::{Action, Capacity, EntryKind, Event, Id, Planner, Settings, Spec};
 
 /// The size of every value.
 const UNIT: usize = 1024;
@@ -16,7 +16,7 @@ struct Tape {
 impl Tape {
     fn within(units: usize) -> Self {
         let capacity = Capacity { budget: units * UNIT, includes_metadata: false };
-        Self { planner: Planner::new(capacity, Settings::DEFAULT, false), next: 0 }
+        Self { planner: Planner::new(capacity, Settings::DEFAULT, super::Pressure::Slack), next: 0 }
     }
 
     fn post<const N: usize>(&mut self, events: [Event; N]) {
@@ -24,15 +24,15 @@ impl Tape {
     }
 
     /// A value that a tensor holds.
-    fn make(&mut self, kind: Kind, cost: u64, inputs: &[Id]) -> Id {
-        let (id, bytes) = (self.next, if kind == Kind::View { 0 } else { UNIT });
+    fn make(&mut self, kind: EntryKind, cost: u64, inputs: &[Id]) -> Id {
+        let (id, bytes) = (self.next, if kind == EntryKind::View { 0 } else { UNIT });
         self.next += bytes as Id + 1;
         self.post([Event::Admit(id, Spec { bytes, cost, kind, inputs: inputs.into(), region: None })]);
         id
     }
 
     /// A value that only a backward step wants.
-    fn saved(&mut self, kind: Kind, cost: u64, inputs: &[Id]) -> Id {
+    fn saved(&mut self, kind: EntryKind, cost: u64, inputs: &[Id]) -> Id {
         let id = self.make(kind, cost, inputs);
         self.post([Event::Read(id, None), Event::Unlock(id)]);
         id
@@ -40,9 +40,9 @@ impl Tape {
 
     /// Both passes of a chain of ops that cost one each, and that each read their own result.
     fn train_chain(&mut self, len: usize) {
-        let mut chain = Vec::from([self.make(Kind::Source, 0, &[])]);
+        let mut chain = Vec::from([self.make(EntryKind::Source, 0, &[])]);
         for last in 0..len {
-            let id = self.make(Kind::Computed, 1, &[chain[last]]);
+            let id = self.make(EntryKind::Computed, 1, &[chain[last]]);
             self.post([Event::Read(id, None), Event::Unlock(chain[last])]);
             chain.push(id);
         }
@@ -85,8 +85,8 @@ fn a_budget_out_of_reach_is_exceeded_before_recomputation_turns_quadratic() {
 fn the_cheaper_of_two_values_is_evicted() {
     for costs in [[1, 100], [100, 1]] {
         let mut tape = Tape::within(3);
-        let input = tape.make(Kind::Source, 0, &[]);
-        let values = costs.map(|cost| tape.saved(Kind::Computed, cost, &[input]));
+        let input = tape.make(EntryKind::Source, 0, &[]);
+        let values = costs.map(|cost| tape.saved(EntryKind::Computed, cost, &[input]));
         tape.post([Event::Hold(UNIT)]);
         assert_eq!(values.map(|id| tape.planner.is_resident(id)), costs.map(|cost| cost == 100));
     }
@@ -95,8 +95,8 @@ fn the_cheaper_of_two_values_is_evicted() {
 #[test]
 fn neither_a_held_value_nor_a_source_is_evicted() {
     let mut tape = Tape::within(2);
-    let source = tape.saved(Kind::Source, 0, &[]);
-    let held = tape.make(Kind::Computed, 1, &[source]);
+    let source = tape.saved(EntryKind::Source, 0, &[]);
+    let held = tape.make(EntryKind::Computed, 1, &[source]);
     tape.post([Event::Hold(UNIT)]);
     assert!(tape.planner.is_resident(source) && tape.planner.is_resident(held));
     assert_eq!(tape.planner.peak, 3 * UNIT);
@@ -105,9 +105,9 @@ fn neither_a_held_value_nor_a_source_is_evicted() {
 #[test]
 fn a_view_keeps_its_base_until_it_is_dropped() {
     let mut tape = Tape::within(8);
-    let input = tape.make(Kind::Source, 0, &[]);
-    let base = tape.make(Kind::Computed, 1, &[input]);
-    let view = tape.make(Kind::View, 0, &[base]);
+    let input = tape.make(EntryKind::Source, 0, &[]);
+    let base = tape.make(EntryKind::Computed, 1, &[input]);
+    let view = tape.make(EntryKind::View, 0, &[base]);
     tape.post([Event::Unlock(base)]);
     assert!(tape.planner.is_resident(base));
     tape.post([Event::Unlock(view)]);
@@ -117,7 +117,7 @@ fn a_view_keeps_its_base_until_it_is_dropped() {
 #[test]
 fn an_evicted_mask_leaves_its_packed_bytes() {
     let mut tape = Tape::within(2);
-    let mask = tape.saved(Kind::Mask { packed: 32 }, 1, &[]);
+    let mask = tape.saved(EntryKind::Mask { packed: 32 }, 1, &[]);
     tape.post([Event::Hold(UNIT + 1)]);
     assert!(matches!(tape.planner.actions[..], [Action::Pack(id)] if id == mask));
     assert_eq!(tape.planner.bytes, UNIT + 1 + 32);
@@ -126,9 +126,9 @@ fn an_evicted_mask_leaves_its_packed_bytes() {
 #[test]
 fn missing_values_are_replayed_in_the_order_of_the_tape() {
     let mut tape = Tape::within(3);
-    let input = tape.make(Kind::Source, 0, &[]);
-    let first = tape.make(Kind::Computed, 1, &[input]);
-    let second = tape.saved(Kind::Computed, 1, &[first]);
+    let input = tape.make(EntryKind::Source, 0, &[]);
+    let first = tape.make(EntryKind::Computed, 1, &[input]);
+    let second = tape.saved(EntryKind::Computed, 1, &[first]);
     tape.post([Event::Unlock(first), Event::Hold(2 * UNIT), Event::Release(2 * UNIT)]);
     assert_eq!(tape.planner.plan(second), [first, second]);
 }

@@ -17,12 +17,6 @@ impl<M: Values> Clone for Val<M> {
 }
 
 impl<M: Values> Val<M> {
-    /// Wraps a machine's own value.
-    #[inline]
-    pub fn new(repr: M::Repr) -> Self {
-        Self(repr)
-    }
-
     /// The machine's own value.
     #[inline]
     pub fn into_repr(self) -> M::Repr {

@@ -27,9 +27,9 @@ pub struct Document {
     #[serde(rename = "version")]
     _version: de::IgnoredAny,
     pub backward_from: Option<usize>,
-    pub feeds: List<Feed>,
-    pub steps: List<Step>,
-    pub outputs: List<Output>,
+    pub feeds: BoundedList<Feed>,
+    pub steps: BoundedList<Step>,
+    pub outputs: BoundedList<Output>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Feed {
 #[serde(deny_unknown_fields)]
 pub struct Step {
     pub op: Cow<'static, str>,
-    pub args: List<usize>,
+    pub args: BoundedList<usize>,
     #[serde(default, skip_serializing_if = "is_empty")]
     pub with: Entries,
 }
@@ -64,9 +64,9 @@ pub struct Output {
 
 /// A list that is refused as soon as it passes the limit.
 #[derive(Serialize)]
-pub struct List<T>(pub Vec<T>);
+pub struct BoundedList<T>(pub Vec<T>);
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for BoundedList<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_seq(ListVisitor(PhantomData)).map(Self)
     }

@@ -5,7 +5,7 @@ use alloc::string::String;
 
 use serde::Serialize;
 
-use super::json::{Feed, List, Output, Step};
+use super::json::{BoundedList, Feed, Output, Step};
 use super::{BYTES, FORMAT, ITEMS, VERSION};
 use crate::ops::Op;
 use crate::ops::attributes::{Attribute, Plain};
@@ -30,7 +30,7 @@ impl Program {
             let lens =
                 with.0.iter().map(|(_, attribute)| if let Attribute::List(list) = attribute { list.len() } else { 0 });
             ITEMS.check(lens.fold(step.args.len(), usize::max))?;
-            Ok(Step { op: step.op.name().into(), args: List(step.args.to_vec()), with })
+            Ok(Step { op: step.op.name().into(), args: BoundedList(step.args.to_vec()), with })
         });
         write_list(&mut json, "steps", steps, ",")?;
         let outputs =

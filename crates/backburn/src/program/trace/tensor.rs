@@ -131,7 +131,7 @@ fn in_program<B: Backend>(dtype: ours::DType, device: &B::Device) -> ours::DType
     if dtype == convert::our_dtype(convert::int_dtype::<B>(device).into()) { ours::DType::Int } else { dtype }
 }
 
-fn place<B: Backend>(device: &B::Device) -> Option<Place> {
+fn place<B: Backend>(device: &B::Device) -> Option<AnyDevice> {
     Some(Arc::new(device.clone()))
 }
 

@@ -8,7 +8,7 @@ use super::{Backing, BackingKind, Call, Keeper, Kept};
 use crate::NodeId;
 use crate::Phase;
 use crate::engine::graph::Tracked;
-use crate::memory::ledger::{Account, AnyLedger, EntryLock, Input, Kind, Ledger, Spec};
+use crate::memory::ledger::{Account, AnyLedger, EntryKind, EntryLock, Input, Ledger, Spec};
 use crate::memory::{BudgetScope, Region, Site};
 use crate::meta::{DType, Meta};
 
@@ -57,7 +57,7 @@ impl<M: Machine> Budgeted<M> {
         call: &Call<M>,
         args: &[Tracked<M>],
         output: (usize, &Meta),
-        layout: Layout,
+        layout: Ownership,
         cost: u64,
     ) -> EntryLock<M> {
         let (index, meta) = output;
@@ -70,25 +70,28 @@ impl<M: Machine> Budgeted<M> {
         });
         let inputs = self.args.iter().flatten().filter(|_| recipe.is_some()).map(|lock| lock.id).collect();
         let (kind, bytes, cost) = match layout {
-            Layout::Shared { .. } => (Kind::View, 0, 0),
-            Layout::MaybeShared => (Kind::View, meta.bytes(), 0),
-            Layout::Own => (if recipe.is_some() { Kind::Computed } else { Kind::Source }, meta.bytes(), cost),
+            Ownership::Shared { .. } => (EntryKind::View, 0, 0),
+            Ownership::MaybeShared => (EntryKind::View, meta.bytes(), 0),
+            Ownership::Own => {
+                (if recipe.is_some() { EntryKind::Computed } else { EntryKind::Source }, meta.bytes(), cost)
+            }
         };
         let spec = Spec { bytes, cost, kind, inputs, region: self.region.clone() };
         let mut lock = self.ledger.admit(spec, meta.clone(), recipe);
-        lock.dense = matches!(layout, Layout::Own | Layout::Shared { dense: true }) && !M::permutes_result(call.op);
+        lock.dense =
+            matches!(layout, Ownership::Own | Ownership::Shared { dense: true }) && !M::permutes_result(call.op);
         lock
     }
 
     /// A recipe keeps its inputs alive, so a ledger that only measures makes none that it does not have to.
-    fn has_recipe(&self, layout: Layout) -> bool {
-        layout != Layout::Own || self.ledger.is_limited() || self.region.is_some()
+    fn has_recipe(&self, layout: Ownership) -> bool {
+        layout != Ownership::Own || self.ledger.is_limited() || self.region.is_some()
     }
 }
 
 /// Whose memory a result lies in. Burn does not tell, so this follows what its backends do.
 #[derive(Clone, Copy, PartialEq)]
-enum Layout {
+enum Ownership {
     Own,
     /// Its operand's.
     Shared {
@@ -98,7 +101,7 @@ enum Layout {
     MaybeShared,
 }
 
-impl Layout {
+impl Ownership {
     fn of<M: Values>(op: &Op, first: &Tracked<M>) -> Self {
         let dense = !matches!(&first.backing.0, BackingKind::Ledger(lock) if !lock.dense);
         match op.facts().aliasing {
@@ -115,9 +118,9 @@ impl Layout {
 impl<M: Machine> Keeper<M> for Budgeted<M> {
     fn prepare(&mut self, call: &Call<M>, args: &[Tracked<M>]) {
         let outputs = call.op.infer(call.metas).unwrap_or_default();
-        let layout = Layout::of(call.op, &args[0]);
+        let layout = Ownership::of(call.op, &args[0]);
         let cost = match (outputs.first(), layout) {
-            (Some(output), Layout::Own) => {
+            (Some(output), Ownership::Own) => {
                 self.scratch = call.op.scratch(call.metas);
                 // A CPU calls the C library for each element, where a GPU waits only for its memory.
                 let per_element = if M::lives_on_host() { call.op.facts().work.cost_per_element() } else { 0 };

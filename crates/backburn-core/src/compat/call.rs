@@ -14,7 +14,7 @@ use crate::strategy::CheckpointStrategy;
 use crate::{NodeId, scope};
 
 /// What is known of an op with `N` inputs before it is recorded.
-pub struct Draft<K: Kernels, const N: usize> {
+pub struct KernelCall<K: Kernels, const N: usize> {
     /// The inputs.
     pub nodes: [NodeRef; N],
     /// What its rule reads.
@@ -28,7 +28,7 @@ pub struct Draft<K: Kernels, const N: usize> {
 /// The inputs that need a gradient, and the result. They carry an id and no history.
 pub type Edges<const N: usize> = ([Option<NodeRef>; N], NodeRef);
 
-impl<K: Kernels, const N: usize> Draft<K, N> {
+impl<K: Kernels, const N: usize> KernelCall<K, N> {
     /// An op of these inputs that saves nothing.
     pub fn new(nodes: [NodeRef; N]) -> Self {
         Self { nodes, saved: Vec::new(), retro: None, sources: Vec::new() }
