@@ -1,4 +1,4 @@
-//! Broadcasts, permutations and formulas that flex's profile rearranges.
+//! Broadcasts, permutations and formulas that are rearranged for flex.
 
 use super::{A, check};
 use crate::support::{OnNdArray, constant, filled, ints, values, varied};

@@ -41,7 +41,7 @@ pub enum Gap {
 }
 
 /// A figure above this share of another does not beat it.
-const TIE: f64 = 0.99;
+const TIE: f64 = 0.9;
 
 /// What was measured of one side.
 pub type Figure = (Side, Result<f64, Gap>);

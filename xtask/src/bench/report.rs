@@ -13,6 +13,9 @@ use super::page::{self, Table};
 /// The table that the chart shows.
 const CHARTED: &str = "flex-one-thread";
 
+/// How the ids start of the tables that the page does not keep, since they depend on the GPU.
+const ONLY_PRINTED: [&str; 2] = ["wgpu-fusion-", "wgpu-time"];
+
 pub struct Report {
     /// `None` if the docs are to be left alone.
     docs: Option<PathBuf>,
@@ -37,7 +40,9 @@ impl Report {
         let table = self.tables.entry(id.to_owned()).or_default();
         table.heading = ["Workload"].iter().chain(columns).map(|&label| label.to_owned()).collect();
         table.rows.push([vec![name.to_owned()], cells].concat());
-        let Some(docs) = &self.docs else { return Ok(()) };
+        let Some(docs) = self.docs.as_ref().filter(|_| !ONLY_PRINTED.iter().any(|start| id.starts_with(start))) else {
+            return Ok(());
+        };
 
         let pytorch = self.pytorch.as_ref().filter(|_| columns.contains(&"PyTorch"));
         let pytorch = pytorch.map_or_else(String::new, |version| format!(", with PyTorch {version}"));

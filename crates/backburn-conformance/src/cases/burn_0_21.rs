@@ -3,13 +3,13 @@
 use burn_backend::Backend;
 
 use super::discrete::small;
-use super::{About, Case, Scope, of_ints, with_positions};
+use super::{About, Case, Scope, of_ints, terms, with_positions};
 
 cases! { o, s @ [a, b, c],
     ANY, |y| y => {
         float_scatter_add (2, o.signed(s), o.indices(c, s), o.signed(s));
         float_select_add (o.signed(s), 1, o.indices(b, [b]), o.signed(s));
-        float_select_add (o.signed([b, 2]), 0, o.indices(b, [a * b * c]), o.signed([a * b * c, 2]));
+        float_select_add (o.signed([b, 2]), 0, o.indices(b, [terms(s)]), o.signed([terms(s), 2]));
     }
     ANY, |y| of_ints(o, y) => {
         int_scatter_add (2, small(o, s), o.indices(c, s), small(o, s));

@@ -5,7 +5,7 @@ use burn_backend::tensor::IndexingUpdateOp::{Add, Assign, Max, Mul};
 use burn_backend::{Backend, read_sync};
 
 use super::discrete::small;
-use super::{About, Case, Scope, of_ints, of_mask, with_positions};
+use super::{About, Case, Scope, of_ints, of_mask, terms, with_positions};
 
 cases! { o, s @ [a, b, c],
     ANY, |y| y => {
@@ -14,7 +14,7 @@ cases! { o, s @ [a, b, c],
         float_pad (o.signed(s), &[(0, 0), (1, 0), (2, 1)], PadMode::Constant(0.5));
         float_scatter (2, o.signed(s), o.indices(c, s), o.signed(s), Add);
         float_select_assign (o.signed(s), 1, o.indices(b, [b]), o.signed(s), Add);
-        float_select_assign (o.signed([b, 2]), 0, o.indices(b, [a * b * c]), o.signed([a * b * c, 2]), Add);
+        float_select_assign (o.signed([b, 2]), 0, o.indices(b, [terms(s)]), o.signed([terms(s), 2]), Add);
     }
     COSTLY_NONEMPTY, |y| y => {
         float_pad (o.signed(s), &[(0, 0), (0, 0), (2, 1)], PadMode::Reflect);

@@ -63,6 +63,7 @@ cases! { o, s @ [a, b, c],
         float_repeat_dim (o.signed(s), 1, 2);
         float_unfold (o.signed(s), 2, 3, 2);
         float_slice (o.signed(s), &slices(&s, 2, [1, c - 2, 1]));
+        float_slice (o.signed([0, b, c]), &slices(&[0, b, c], 2, [1, c - 2, 1]));
         float_slice (o.signed(s), &slices(&s, 2, [1, c / 2, 2]));
         float_slice_assign (o.signed(s), &slices(&s, 2, [1, c - 2, 1]), o.signed([a, b, c - 2]));
         float_slice_assign (o.signed(s), &slices(&s, 2, [1, c / 2, 2]), o.signed([a, b, c / 2]));

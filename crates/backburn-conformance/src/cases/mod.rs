@@ -82,3 +82,8 @@ fn with_positions<B: Backend>((values, positions): (FloatTensor<B>, IntTensor<B>
     assert_eq!(values.shape(), positions.shape(), "the shapes of the values and of their positions");
     values
 }
+
+/// Many terms for one sum, but so few that `f32` adds them up one by one within the tolerance, even if all are equal.
+fn terms(size: Size) -> usize {
+    size.iter().product::<usize>().min(20_000)
+}

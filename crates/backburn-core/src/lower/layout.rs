@@ -17,7 +17,14 @@ cures! {
     };
     Permute => |op, x| permute(&op.0, x, &|x| views::permute(op, x));
     Flip => |op, x| if x.is_empty() && !K::can(Capability::Cures) { x } else { op.call([x]) };
-    Slice => |op, x| if let Value::Spread(compact) = x.0 { compact.slice(&op.0) } else { op.call([x]) };
+    Slice => |op, x| match x.0 {
+        // An empty view may start past the end of its buffer, which the next kernel would refuse.
+        _ if op.0.iter().any(|span| span.len == 0) && !K::can(Capability::Cures) => {
+            Full { meta: x.meta().reshaped(Shape::from_iter(op.0.iter().map(|span| span.len))), value: 0.0 }.call([x])
+        }
+        Value::Spread(compact) => compact.slice(&op.0),
+        _ => op.call([x]),
+    };
     Unfold4d => |op, x| {
         let Sliding { padding, dilation, .. } = &*op.sliding;
         let takes_views = padding.dims() == [0; 2] && dilation.dims() == [1; 2] && views::is_counted(&x);
