@@ -13,6 +13,10 @@ impl World {
     pub fn save(&self, path: &Path, encode: impl FnOnce() -> io::Result<Vec<u8>>) -> Result<(), Error> {
         self.agree_to("saves a checkpoint".into())?;
         self.on_first_rank(path, "cannot be saved", |path| {
+            // A rename onto a directory would fail only after the new file is written, and leave that behind.
+            if path.is_dir() {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let mut file = AtomicWriteFile::open(path)?;
             file.write_all(&encode()?)?;

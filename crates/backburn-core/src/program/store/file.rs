@@ -14,6 +14,10 @@ use crate::program::{Program, ProgramError};
 impl Program {
     /// Writes the program to `path`, which holds either the old file or the whole new one at every moment.
     pub fn save(&self, path: &Path) -> Result<(), ProgramError> {
+        // A rename onto a directory would fail only after the new file is written, and leave that behind.
+        if path.is_dir() {
+            return Err(unusable(path, &io::ErrorKind::IsADirectory.into()));
+        }
         let json = self.to_json()?;
         let write = |mut file: AtomicWriteFile| file.write_all(json.as_bytes()).and_then(|()| file.commit());
         AtomicWriteFile::open(path).and_then(write).map_err(|error| unusable(path, &error))
