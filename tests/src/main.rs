@@ -9,6 +9,7 @@ mod derivatives;
 mod faults;
 mod gpu;
 mod graphs;
+mod kernels;
 mod large;
 mod memory;
 mod ops;

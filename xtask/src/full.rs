@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::workspace::Workspace;
-use crate::{backends, bench, build_time, burn22, install_check, mpi, process};
+use crate::{backends, bench, build_time, burn22, install_check, kernels, mpi, process};
 
 const LOWEST_ACCURACY: f64 = 0.80;
 
@@ -33,6 +33,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     for example in ["pinn", "penalty", "maml", "mixed_precision"] {
         process::run(process::cargo(&workspace.root).args(["run", "--release", "--example", example]))?;
     }
+    kernels::run(workspace, &[])?;
     programs(workspace)?;
     finetune(workspace)?;
     learner(workspace)?;

@@ -7,6 +7,7 @@ mod build_time;
 mod burn22;
 mod full;
 mod install_check;
+mod kernels;
 mod mpi;
 mod no_std;
 mod process;
@@ -34,7 +35,7 @@ enum Task {
     NoStd,
     /// Train a model in a new project that gets backburn from its packages, and in one that gets it from git
     InstallCheck(install_check::Options),
-    /// Measure backburn beside burn-autodiff, candle and PyTorch, and update docs/performance.md
+    /// Measure backburn beside burn-autodiff, candle, PyTorch and JAX, and update docs/performance.md
     Bench(bench::Options),
     /// Compare the example's build time on backburn and on burn-autodiff
     BuildTime,
@@ -42,6 +43,11 @@ enum Task {
     Burn22 {
         /// What to run [default: all]
         parts: Vec<burn22::Part>,
+    },
+    /// Check the CPU kernels for lost inlining, under Valgrind, and on an emulated Arm
+    Kernels {
+        /// What to run [default: all]
+        parts: Vec<kernels::Part>,
     },
     /// Test backburn-mpi on several ranks of this machine; needs OpenMPI
     Mpi(mpi::Options),
@@ -73,6 +79,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(options) => bench::run(workspace, &options),
         Task::BuildTime => build_time::run(workspace),
         Task::Burn22 { parts } => burn22::run(workspace, &parts),
+        Task::Kernels { parts } => kernels::run(workspace, &parts),
         Task::Mpi(options) => mpi::run(workspace, &options),
         Task::Gpu(options) => backends::gpu(workspace, &options),
         Task::Libtorch => backends::libtorch(workspace),

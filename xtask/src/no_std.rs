@@ -15,29 +15,41 @@ const TARGET: &str = "thumbv7m-none-eabi";
 const FEATURES: [&str; 1] = ["serde"];
 
 pub fn run(workspace: &Workspace) -> Result<()> {
-    let source = prepare(workspace).with_context(|| format!("cannot get the target {TARGET}"))?;
     let library = workspace.package("backburn")?;
     let features = FEATURES.into_iter().filter(|feature| library.features.contains_key(*feature));
     for feature in [None].into_iter().chain(features.map(Some)) {
         let mut cargo = process::cargo(&workspace.root);
         cargo.args(["check", "--package", &library.name, "--no-default-features", "--target", TARGET]);
         cargo.args(feature.map(|feature| format!("--features={feature}")));
-        if let Some(source) = &source {
-            // Cargo has no stable way to build `core` from a source outside the toolchain.
-            cargo.arg("-Zbuild-std=core,alloc").env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
-        }
-        process::run(&mut cargo)?;
+        process::run(for_target(workspace, &mut cargo, TARGET, "core,alloc")?)?;
     }
     println!("no-std: {} compiles for {TARGET}", library.name);
     Ok(())
 }
 
-/// Installs what is missing. Gives the source of `core` and `alloc` if they are to be built.
+/// Lets `cargo` build for `target`, which takes these `crates` of the standard library.
+pub fn for_target<'a>(
+    workspace: &Workspace,
+    cargo: &'a mut Command,
+    target: &str,
+    crates: &str,
+) -> Result<&'a mut Command> {
+    if let Some(source) = prepare(workspace, target).with_context(|| format!("cannot get the target {target}"))? {
+        // Cargo has no stable way to build `core` from a source outside the toolchain.
+        cargo
+            .arg(format!("-Zbuild-std={crates}"))
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
+    }
+    Ok(cargo)
+}
+
+/// Installs what is missing. Gives the source of the standard library if that is to be built.
 ///
 /// conda-forge comes before rustup where both are at hand, since it leaves the toolchain as it is.
-fn prepare(workspace: &Workspace) -> Result<Option<PathBuf>> {
+fn prepare(workspace: &Workspace, target: &str) -> Result<Option<PathBuf>> {
     let rustc = |arguments: &[&str]| process::stdout(Command::new("rustc").args(arguments));
-    if Path::new(rustc(&["--print", "target-libdir", "--target", TARGET])?.trim()).exists() {
+    if Path::new(rustc(&["--print", "target-libdir", "--target", target])?.trim()).exists() {
         return Ok(None);
     }
     let banner = rustc(&["--version"])?;
@@ -48,7 +60,7 @@ fn prepare(workspace: &Workspace) -> Result<Option<PathBuf>> {
         return Ok(Some(source));
     }
     if Command::new("micromamba").arg("--version").output().is_err() {
-        return process::run(Command::new("rustup").args(["target", "add", TARGET])).map(|()| None);
+        return process::run(Command::new("rustup").args(["target", "add", target])).map(|()| None);
     }
     let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--no-deps", "--prefix"];
     process::run(Command::new("micromamba").args(create).arg(&prefix).arg(format!("rust-src={version}")))?;

@@ -5,6 +5,7 @@
 //! | `time` | [`Time`] |
 //! | `memory` | [`Memory`]. It must come first, and taxes any `time` that follows |
 //! | `launches` | [`Launches`], or `null` |
+//! | `flops` | The floating-point operations of a step. Only PyTorch's worker knows them |
 //! | `tensors FILE` | `null`, once [`Subject::tensors`] are in the file |
 //! | `results FILE` | `null`, once the loss and the gradients are in the file |
 //!

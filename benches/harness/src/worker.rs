@@ -20,6 +20,7 @@ const POOL_SIZES: [&str; 4] = ["RAYON_NUM_THREADS", "MATMUL_NUM_THREADS", "OMP_N
 pub struct Worker {
     child: Child,
     cpu_limit: f64,
+    idle_limit: Duration,
     answers: Receiver<String>,
     stderr: Option<JoinHandle<String>>,
 }
@@ -44,7 +45,13 @@ impl Worker {
             lines.try_for_each(|line| sender.send(line))
         });
         let stderr = thread::spawn(|| io::read_to_string(stderr).unwrap_or_default());
-        Ok(Self { child, cpu_limit, answers, stderr: Some(stderr) })
+        Ok(Self { child, cpu_limit, idle_limit: IDLE_LIMIT, answers, stderr: Some(stderr) })
+    }
+
+    /// Lets the worker be idle for as long as it may be busy, since it waits for a compiler.
+    pub fn patient(mut self) -> Self {
+        self.idle_limit = Duration::from_secs_f64(self.cpu_limit);
+        self
     }
 
     /// The worker's answer, or why there was none.
@@ -66,8 +73,8 @@ impl Worker {
                 break format!("over {} s of CPU", self.cpu_limit);
             } else if used - cpu_when_busy > 0.05 {
                 (busy_at, cpu_when_busy) = (Instant::now(), used);
-            } else if busy_at.elapsed() > IDLE_LIMIT {
-                break format!("deadlock: idle for {IDLE_LIMIT:?}");
+            } else if busy_at.elapsed() > self.idle_limit {
+                break format!("deadlock: idle for {:?}", self.idle_limit);
             }
         };
         let _ = self.child.kill();

@@ -55,12 +55,14 @@ def adapted(supply: Supply) -> Layer:
     return lambda x: base(x) + b(a(x)) * 2.0
 
 
-def attention(supply: Supply, kind: Callable[[Supply], Layer], causal: bool, position: Layer | None = None) -> Layer:
+def attention(
+    supply: Supply, kind: Callable[[Supply], Layer], causal: bool, position: Layer | None = None, heads: int = HEADS
+) -> Layer:
     """Self-attention with projections of one `kind`. Keys and values may have fewer heads than queries."""
     query, key, value, output = (kind(supply) for _ in range(4))
 
     def forward(x: Tensor) -> Tensor:
-        size = x.shape[-1] // HEADS
+        size = x.shape[-1] // heads
         q, k, v = (layer(x).unflatten(-1, (-1, size)).transpose(1, 2) for layer in (query, key, value))
         if position:
             q, k = position(q), position(k)
@@ -70,8 +72,8 @@ def attention(supply: Supply, kind: Callable[[Supply], Layer], causal: bool, pos
     return forward
 
 
-def encoder_layer(supply: Supply, causal: bool) -> Layer:
-    attend, up, down = attention(supply, linear, causal), linear(supply), linear(supply)
+def encoder_layer(supply: Supply, causal: bool, heads: int = HEADS) -> Layer:
+    attend, up, down = attention(supply, linear, causal, heads=heads), linear(supply), linear(supply)
     feed_norm, attention_norm = layer_norm(supply), layer_norm(supply)
 
     def forward(x: Tensor) -> Tensor:

@@ -40,6 +40,18 @@ def transformer(supply: Supply) -> Loss:
     return lambda: F.cross_entropy(through(network, F.embedding(tokens, table)).flatten(0, 1), y)
 
 
+def gpt2(supply: Supply, head_size: int = 64) -> Loss:
+    tokens, y, table, positions = supply.take_many(4)
+    heads = table.shape[1] // head_size
+    network = [*supply.blocks(lambda supply: layers.encoder_layer(supply, True, heads), NORM), layer_norm(supply)]
+
+    def loss() -> Tensor:
+        x = through(network, F.embedding(tokens, table) + positions[: tokens.shape[1]])
+        return F.cross_entropy(F.linear(x.flatten(0, 1), table), y)
+
+    return loss
+
+
 def resnet(supply: Supply) -> Loss:
     (images, y), (stem, *units) = supply.take_many(2), supply.blocks(layers.conv_batch_norm, HEAD)
     head = linear(supply)
@@ -189,6 +201,7 @@ WORKLOADS: dict[str, Callable[[Supply], Loss]] = {
     "mlp-tiny": mlp,
     "mlp-784": mlp,
     "transformer": transformer,
+    "transformer-adamw": transformer,
     "resnet": resnet,
     "lstm": lstm,
     "embedding": embedding,
@@ -199,5 +212,12 @@ WORKLOADS: dict[str, Callable[[Supply], Loss]] = {
     "unet": unet,
     "graph": graph,
     "audio": audio,
+    "distilgpt2": gpt2,
     "pinn": pinn,
 }
+
+# Those whose step ends with AdamW.
+OPTIMIZED = ["transformer-adamw"]
+
+# Those that `torch.compile` is tried on. It refuses the LSTM, and has no code for the complex numbers of Llama.
+COMPILED = ["mlp-tiny", "mlp-784", "transformer", "resnet", "lora", "vit", "unet", "graph"]

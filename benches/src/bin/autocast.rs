@@ -12,6 +12,7 @@ use burn::tensor::FloatDType;
 type Training = backburn::Autodiff<burn_flex::Flex>;
 
 const LIMIT: f64 = 0.75;
+const ROUNDS: usize = 15;
 const MIB: f64 = (1 << 20) as f64;
 
 fn main() -> ExitCode {
@@ -23,18 +24,19 @@ fn main() -> ExitCode {
     };
     let Task { module, loss, .. } = transformer::task::<Training>(batch, seq, width, layers, vocab);
 
-    // The bytes that the graph holds after the forward pass, the most that the step holds, and its time.
+    // The bytes that the graph holds after the forward pass, the most that the step holds, and its best time.
     let measure = |dtype: Option<FloatDType>| {
         let forward = || dtype.map_or_else(|| loss(&module), |dtype| autocast(dtype, || loss(&module)));
         // The first step initialises the parameters and the kernels' buffers.
         forward().backward();
         meter::reset_peak();
         let (before, mut kept) = (meter::live(), 0);
-        let seconds = meter::cpu_seconds(|| {
+        let mut step = || {
             let loss = forward();
             kept = meter::live() - before;
             loss.backward();
-        });
+        };
+        let seconds = (0..ROUNDS).map(|_| meter::cpu_seconds(&mut step)).fold(f64::MAX, f64::min);
         [kept as f64, (meter::peak() - before) as f64, seconds]
     };
 

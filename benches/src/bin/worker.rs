@@ -2,9 +2,12 @@
 
 use std::process::ExitCode;
 
-use backburn::{Autodiff, BalancedCheckpointing};
+use backburn::{Autodiff, BalancedCheckpointing, InitFused};
 use backburn_workloads::{Inner, trainer};
+use burn::nn::Linear;
+use burn::optim::AdamWConfig;
 
 fn main() -> ExitCode {
-    trainer::main::<Autodiff<Inner>, Autodiff<Inner, BalancedCheckpointing>>()
+    let adam_w = AdamWConfig::new().init_fused::<Autodiff<Inner>, Linear<_>>();
+    trainer::main::<Autodiff<Inner>, Autodiff<Inner, BalancedCheckpointing>>(adam_w.optim().clone())
 }

@@ -3,6 +3,7 @@
 #[cfg(feature = "wgpu")]
 mod launches;
 pub mod models;
+mod optimizing;
 pub mod parts;
 pub mod trainer;
 

@@ -6,12 +6,14 @@ use std::process::ExitCode;
 
 use backburn_harness::arrays::Array;
 use backburn_harness::serve::{self, Subject};
+use burn::optim::SimpleOptimizer;
 use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::ops::FloatTensor;
 use burn::tensor::{Tensor, TensorMetadata, TensorPrimitive};
 
 use crate::models::{Spec, Workload, build, workloads};
 use crate::parts::Model;
+use crate::{Inner, optimizing};
 
 /// The loss, and the gradients still on the device.
 type Outcome<B> = (Array, Vec<Option<FloatTensor<B>>>);
@@ -72,13 +74,17 @@ pub fn result<B: Backend>(tensor: FloatTensor<B>) -> Array {
 /// Serves the workload that the command line names.
 ///
 /// To profile one: `yes time | head -50 | perf record target/release/worker lstm`.
-pub fn main<Plain: AutodiffBackend, Balanced: AutodiffBackend>() -> ExitCode {
+pub fn main<Plain, Balanced>(adam_w: impl SimpleOptimizer<Inner> + 'static) -> ExitCode
+where
+    Plain: AutodiffBackend<InnerBackend = Inner>,
+    Balanced: AutodiffBackend<InnerBackend = Inner>,
+{
     const USAGE: &str = "WORKLOAD [--balanced] [--launches], the last on wgpu alone";
     let mut args = env::args().skip(1);
     let Some(name) = args.next() else {
         return serve::list(workloads().iter().map(|workload| workload.name));
     };
-    let Some(Workload { spec, threads, .. }) = Workload::named(&name) else {
+    let Some(Workload { spec, threads, has_optimizer, .. }) = Workload::named(&name) else {
         return serve::refuse(USAGE);
     };
     let mut balanced = false;
@@ -90,6 +96,11 @@ pub fn main<Plain: AutodiffBackend, Balanced: AutodiffBackend>() -> ExitCode {
             _ => return serve::refuse(USAGE),
         }
     }
-    let subject = if balanced { Trainer::<Balanced>::subject } else { Trainer::<Plain>::subject };
-    serve::serve(&|| subject(spec), threads)
+    let subject = || match (has_optimizer, balanced) {
+        (false, false) => Trainer::<Plain>::subject(spec),
+        (false, true) => Trainer::<Balanced>::subject(spec),
+        (true, false) => optimizing::subject::<Plain, _>(spec, adam_w.clone()),
+        (true, true) => optimizing::subject::<Balanced, _>(spec, adam_w.clone()),
+    };
+    serve::serve(&subject, threads)
 }

@@ -5,7 +5,8 @@
 //! crate at `burn::backend::autodiff`.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
+#![cfg_attr(not(feature = "cpu"), forbid(unsafe_code))]
 
 extern crate alloc;
 

@@ -45,6 +45,24 @@ pub trait Decorator {
         a * b
     }
 
+    /// Whether arithmetic on `tensors` has nothing to record, to cast or to mark, so that it can skip the machine.
+    ///
+    /// A decorator that can say so has inherent methods of this name and the next two, which Rust prefers.
+    #[inline]
+    fn are_bare<const N: usize>(_tensors: [&Self::Float; N]) -> bool {
+        false
+    }
+
+    /// Such a tensor as an operand of the inner machine.
+    fn into_bare(tensor: Self::Float) -> Val<Self::Machine> {
+        Self::from_float(tensor)
+    }
+
+    /// A result of the inner machine.
+    fn from_bare(value: Val<Self::Machine>) -> Self::Float {
+        Self::into_float(value)
+    }
+
     /// Hears that `method` is called with the tensors `operands`, before its formula runs.
     #[inline]
     fn begin<'a>(_method: &str, _operands: impl IntoIterator<Item = &'a Val<Self::Machine>>) {}
@@ -78,6 +96,9 @@ pub fn positions<T>([_, positions]: [T; 2]) -> T {
 /// and `MaybeMask` for optional ones, and `Floats`, `Ints` and `Masks` for lists. The formula sees those as values. It
 /// sees `Like`, a float of which only the shape counts, as that shape. The result is a float unless the row says so,
 /// and one of any other type than these three is given as it is.
+///
+/// After `quick:` come floats' methods that make no infinity, and whose kernels are so short that the machine would
+/// double their time. Their formula also runs on [bare](Decorator::are_bare) operands, unless a second one is given.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! methods {
@@ -120,6 +141,18 @@ macro_rules! methods {
     (@result $value:expr, Mask $default:tt) => { Self::into_mask($value) };
     (@result $value:expr, $type:tt $default:tt) => { $value };
 
+    (@first $formula:expr $(, $other:expr)?) => { $formula };
+    (quick: $(fn $name:ident($($arg:ident),+ $(; $scalar:ident: $type:ty)?) => $formula:expr $(, $bare:expr)?;)+) => {$(
+        fn $name($($arg: $crate::methods!(@type Float)),+ $(, $scalar: $type)?) -> $crate::methods!(@type Float) {
+            if Self::are_bare([$(&$arg),+]) {
+                $(let $arg = Self::into_bare($arg);)+
+                return Self::from_bare($crate::methods!(@first $($bare,)? $formula));
+            }
+            $(let $arg = Self::from_float($arg);)+
+            Self::begin(stringify!($name), [$(&$arg),+]);
+            Self::into_float($formula)
+        }
+    )+};
     ($(fn $name:ident($($arg:ident: $type:tt),+) $(-> $result:tt)? => $formula:expr;)+) => {$(
         fn $name($($arg: $crate::methods!(@type $type)),+) -> $crate::methods!(@result_type $($result)? Float) {
             $(let $arg = $crate::methods!(@value $arg: $type);)+

@@ -37,7 +37,7 @@
 
 #![no_std]
 #![deny(unsafe_code)]
-#![cfg_attr(not(feature = "distributed"), forbid(unsafe_code))]
+#![cfg_attr(not(any(feature = "cpu", feature = "distributed")), forbid(unsafe_code))]
 
 extern crate alloc;
 #[cfg(all(feature = "std", feature = "serde"))]
@@ -89,6 +89,8 @@ pub use tensor::AutodiffTensor;
 pub use tensors::Tensors;
 #[cfg(feature = "std")]
 pub use training::autocast;
+#[cfg(feature = "cpu")]
+pub use training::{FusedAdamW, FusedSgd, FusedSgdState, InitFused};
 pub use training::{LossScaler, StepInBackward};
 
 /// Trading time for memory.
@@ -119,5 +121,7 @@ pub mod checkpoint {
 
 /// The traits that add methods to Burn's `Tensor` and optimizers.
 pub mod prelude {
+    #[cfg(feature = "cpu")]
+    pub use crate::InitFused;
     pub use crate::{Differentiable, DifferentiableTensor, StepInBackward};
 }

@@ -30,7 +30,7 @@ pub fn serve_if_worker() -> Option<ExitCode> {
 pub fn run(only: &[String], seconds: u64) -> Result<bool> {
     let (program, dir) = (env::current_exe()?, tempfile::tempdir()?);
     let is_chosen = |name: &&str| only.is_empty() || only.iter().any(|part| name.contains(part));
-    let all = workloads().into_iter().filter(|workload| workload.threads.is_none());
+    let all = workloads().into_iter().filter(|workload| workload.threads.is_none() && !workload.has_optimizer);
     let names: Vec<_> = all.map(|workload| workload.name).filter(is_chosen).collect();
 
     println!("| Workload | {} | {} | Ratio | Gradients differ by |\n|---|--:|--:|--:|--:|", SIDES[0], SIDES[1]);

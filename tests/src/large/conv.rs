@@ -1,4 +1,4 @@
-//! The gradients of a convolution are made from blocks of patches.
+//! In double precision, the gradients of a convolution are made from blocks of patches.
 
 use super::check;
 use burn::tensor::module::{conv_transpose2d, conv1d, conv2d};

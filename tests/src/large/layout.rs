@@ -1,9 +1,9 @@
-//! Broadcasts, permutations and formulas that are rearranged for flex.
+//! Broadcasts, permutations and reductions.
 
 use super::{A, check};
 use crate::support::{OnNdArray, constant, filled, ints, values, varied};
 use backburn_testkit::alloc::measure;
-use burn::tensor::activation::{gelu, log_softmax, relu};
+use burn::tensor::activation::{gelu, relu};
 use burn::tensor::module::linear;
 use burn::tensor::{DType, Tensor, TensorData};
 
@@ -41,7 +41,7 @@ fn masks_are_right_for_every_broadcast() {
 }
 
 #[test]
-fn permutations_are_right_whether_or_not_they_move_rows() {
+fn permutations_are_right() {
     for axes in [[1, 0, 2, 3], [0, 2, 1, 3], [2, 0, 1, 3], [2, 1, 0, 3], [0, 3, 1, 2]] {
         check([COUNT], |[x]| x.reshape(FULL).permute(axes).sin().swap_dims(0, 1));
     }
@@ -94,11 +94,6 @@ fn the_gradient_of_a_sum_is_not_written_out_for_each_part_of_a_cat() {
     let loss = Tensor::cat(parts, 0).sum();
     let (_, usage) = measure(|| loss.backward());
     assert!(usage.peak < 100 * 256 * 4 * 2, "{usage:?}");
-}
-
-#[test]
-fn log_softmax_is_right_in_blocks() {
-    check([3 * 47 * 501], |[x]| log_softmax(x.reshape([3, 47, 501]) * 20.0, 2).exp());
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn assert_near(what: &str, got: f64, want: f64) {
 
 /// Checks a function of vectors of the given lengths against central differences along random directions.
 ///
-/// The differences are taken on untracked tensors, which go straight to flex. So they judge the value too.
+/// The differences are taken on untracked tensors, so they judge the value too.
 #[track_caller]
 fn check<const N: usize, const D: usize>(lens: [usize; N], function: impl Fn([Flat; N]) -> Tensor<A, D>) {
     let rng = &mut Rng::with_seed(11);

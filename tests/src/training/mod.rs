@@ -1,6 +1,7 @@
 //! Updates during the backward pass, and mixed precision.
 
 mod autocast;
+mod fused;
 mod in_backward;
 mod parameters;
 mod precision;

@@ -8,6 +8,8 @@ pub enum Side {
     BurnAutodiffBalanced,
     Candle,
     PyTorch,
+    TorchCompile,
+    Jax,
 }
 
 impl Side {
@@ -19,6 +21,8 @@ impl Side {
             Self::BurnAutodiffBalanced => "burn-autodiff, balanced",
             Self::Candle => "candle",
             Self::PyTorch => "PyTorch",
+            Self::TorchCompile => "`torch.compile`",
+            Self::Jax => "JAX",
         }
     }
 
@@ -28,7 +32,12 @@ impl Side {
 
     /// Whether it has kernels of its own, in place of the inner backend's.
     pub fn is_foreign(self) -> bool {
-        matches!(self, Self::Candle | Self::PyTorch)
+        matches!(self, Self::Candle | Self::PyTorch) || self.compiles()
+    }
+
+    /// Whether it compiles the step. Such a side is only timed, and only on one thread.
+    pub fn compiles(self) -> bool {
+        matches!(self, Self::TorchCompile | Self::Jax)
     }
 }
 

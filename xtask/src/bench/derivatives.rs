@@ -53,7 +53,7 @@ fn passes(run: &Run, program: &Program, name: &str, report: &mut Report) -> Resu
 
 fn pinn(run: &Run, program: &Program) -> Result<[Figure; 2], String> {
     let mut workers = vec![program.start(&[PINN], 1)?];
-    if let Some(pytorch) = &run.pytorch {
+    if let Some(pytorch) = run.python.pytorch.first() {
         run.files.share_tensors(&mut workers[0])?;
         workers.push(pytorch.start(&[PINN, &run.files.tensors], 1)?);
         let error = arrays::agreement(&run.files.results(&mut workers[0])?, &run.files.results(&mut workers[1])?)?;

@@ -8,6 +8,7 @@ mod files;
 mod options;
 mod page;
 mod programs;
+mod python;
 mod report;
 mod steps;
 
@@ -17,23 +18,24 @@ use crate::workspace::Workspace;
 use files::Files;
 use options::Measure;
 pub use options::Options;
-use programs::{Builder, Program, PyTorch};
+use programs::Builder;
+use python::Python;
 use report::Report;
 
 /// What all measures of one run share.
 struct Run<'a> {
     options: &'a Options,
     builder: Builder<'a>,
-    pytorch: Option<Program>,
+    python: Python,
     files: Files,
 }
 
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
-    let (pytorch, version) = PyTorch::find(options, &workspace.root)?.map(|own| (own.program, own.version)).unzip();
-    let docs = (!options.print && !options.debug).then(|| workspace.root.join("docs"));
-    let mut report = Report::new(docs, version);
+    let python = Python::find(options, &workspace.root)?;
+    let docs = (!options.print && !options.debug && !options.avx2).then(|| workspace.root.join("docs"));
+    let mut report = Report::new(docs, python.versions.clone());
     let files = Files::under(&workspace.target.join("bench"))?;
-    let run = Run { options, builder: Builder { workspace, debug: options.debug }, pytorch, files };
+    let run = Run { options, builder: Builder { workspace, options }, python, files };
 
     for &backend in &options.backends {
         if [Measure::Time, Measure::Memory, Measure::Launches].into_iter().any(|own| options.takes(own, backend)) {

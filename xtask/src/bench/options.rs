@@ -28,9 +28,14 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', value_name = "PEERS")]
     pub without: Vec<Peer>,
 
-    /// An interpreter that has PyTorch and NumPy [default: $BACKBURN_PYTHON, or else python3 if it has them]
-    #[arg(long, value_name = "FILE")]
-    pub python: Option<PathBuf>,
+    /// Interpreters that have PyTorch, of which the fastest counts, and perhaps JAX [default: $BACKBURN_PYTHON, or else
+    /// python3 if it has PyTorch]
+    #[arg(long, value_delimiter = ':', value_name = "FILES")]
+    pub python: Vec<PathBuf>,
+
+    /// Hold backburn and PyTorch to AVX2. Implies --print
+    #[arg(long)]
+    pub avx2: bool,
 
     /// How long the sides take turns on one row
     #[arg(long, value_name = "N", default_value_t = 5)]
@@ -73,8 +78,11 @@ pub enum Threads {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Peer {
+    BurnAutodiff,
     Candle,
     Pytorch,
+    TorchCompile,
+    Jax,
 }
 
 impl Options {
@@ -112,9 +120,13 @@ impl Backend {
         }
     }
 
-    /// burn-ndarray has no FFT.
+    /// burn-ndarray has no FFT. Only burn-flex is fast enough for the largest model, and has fused optimizers.
     pub fn can_run(self, workload: &str) -> bool {
-        !(self == Self::Ndarray && workload == "audio")
+        match workload {
+            "audio" => self != Self::Ndarray,
+            "distilgpt2" | "transformer-adamw" => self == Self::Flex,
+            _ => true,
+        }
     }
 }
 

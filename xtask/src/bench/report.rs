@@ -20,18 +20,18 @@ pub struct Report {
     /// `None` if the docs are to be left alone.
     docs: Option<PathBuf>,
     machine: String,
-    pytorch: Option<String>,
+    versions: Vec<String>,
     tables: BTreeMap<String, Table>,
     pub problems: Vec<String>,
 }
 
 impl Report {
-    pub fn new(docs: Option<PathBuf>, pytorch: Option<String>) -> Self {
+    pub fn new(docs: Option<PathBuf>, versions: Vec<String>) -> Self {
         let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
         let model = model.map_or(std::env::consts::ARCH, |(_, name)| name.trim());
         let machine = format!("{} cores of {model}", Threads::All.count());
-        Self { docs, machine, pytorch, tables: BTreeMap::new(), problems: Vec::new() }
+        Self { docs, machine, versions, tables: BTreeMap::new(), problems: Vec::new() }
     }
 
     /// `order` names all rows of the table `id`.
@@ -44,11 +44,11 @@ impl Report {
             return Ok(());
         };
 
-        let pytorch = self.pytorch.as_ref().filter(|_| columns.contains(&"PyTorch"));
-        let pytorch = pytorch.map_or_else(String::new, |version| format!(", with PyTorch {version}"));
+        let is_shown = |version: &&String| columns.iter().any(|column| version.starts_with(column));
+        let versions: String = self.versions.iter().filter(is_shown).map(|version| format!("; {version}")).collect();
         let file = docs.join("performance.md");
         let mut text = fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        let merged = page::update(&mut text, id, table, order, &format!("Measured on {}{pytorch}.", self.machine));
+        let merged = page::update(&mut text, id, table, order, &format!("Measured on {}{versions}.", self.machine));
         let merged = merged.with_context(|| format!("cannot update {}", file.display()))?;
         fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?;
         if id == CHARTED {

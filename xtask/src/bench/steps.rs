@@ -21,6 +21,7 @@ const RACES: &str = "threads-";
 struct Probe {
     memory: Option<Memory>,
     launches: Option<Launches>,
+    flops: Option<f64>,
     results: Vec<Array>,
 }
 
@@ -29,21 +30,33 @@ type Probes = BTreeMap<Side, Result<Probe, Gap>>;
 struct Steps<'a> {
     run: &'a Run<'a>,
     backend: Backend,
-    /// backburn's comes first, and so writes the tensors before a peer reads them.
-    programs: BTreeMap<Side, Program>,
+    /// backburn's comes first, and so writes the tensors before a peer reads them. Of several for a side, the first is
+    /// checked, and the fastest counts.
+    programs: BTreeMap<Side, Vec<Program>>,
 }
 
 pub fn measure(run: &Run, backend: Backend, report: &mut Report) -> Result<()> {
     let [ours, theirs] = run.builder.on_burn(["worker", "peer-burn-autodiff"], backend)?;
-    let mut programs = BTreeMap::from([(Side::Backburn, ours.clone()), (Side::Balanced, ours)]);
-    if run.options.takes(Measure::Memory, backend) {
-        programs.insert(Side::BurnAutodiffBalanced, theirs.clone());
+    let wants = |peer| !run.options.without.contains(&peer);
+    let mut programs = BTreeMap::from([(Side::Backburn, vec![ours.clone()]), (Side::Balanced, vec![ours])]);
+    if wants(Peer::BurnAutodiff) {
+        if run.options.takes(Measure::Memory, backend) {
+            programs.insert(Side::BurnAutodiffBalanced, vec![theirs.clone().peer()]);
+        }
+        programs.insert(Side::BurnAutodiff, vec![theirs.peer()]);
     }
-    programs.insert(Side::BurnAutodiff, theirs);
-    if backend == Backend::Flex && !run.options.without.contains(&Peer::Candle) {
-        programs.insert(Side::Candle, run.builder.candle()?);
+    if backend == Backend::Flex && wants(Peer::Candle) {
+        programs.insert(Side::Candle, vec![run.builder.candle()?]);
     }
-    programs.extend(run.pytorch.clone().map(|program| (Side::PyTorch, program)));
+    if backend == Backend::Flex
+        && run.options.takes(Measure::Time, backend)
+        && run.options.threads.contains(&Threads::One)
+    {
+        programs.insert(Side::TorchCompile, Vec::from_iter(run.python.compiled.clone()));
+        programs.insert(Side::Jax, Vec::from_iter(run.python.jax.clone()));
+    }
+    programs.insert(Side::PyTorch, run.python.pytorch.clone());
+    programs.retain(|_, all| !all.is_empty());
 
     let steps = Steps { run, backend, programs };
     let mut names = steps.names().iter().filter(|name| run.options.selects(name) && backend.can_run(name));
@@ -52,7 +65,7 @@ pub fn measure(run: &Run, backend: Backend, report: &mut Report) -> Result<()> {
 
 impl Steps<'_> {
     fn names(&self) -> &[String] {
-        &self.programs[&Side::Backburn].workloads
+        &self.programs[&Side::Backburn][0].workloads
     }
 
     fn takes(&self, measure: Measure) -> bool {
@@ -90,10 +103,24 @@ impl Steps<'_> {
 
         let mut columns = self.columns();
         for (table, threads) in self.timings(name).into_iter().filter(|_| self.takes(Measure::Time)) {
-            let right: Vec<Side> = columns.iter().copied().filter(|&side| probe(side).is_ok()).collect();
+            let has_rivals = self.backend == Backend::Flex && threads == Threads::One;
+            let rivals = if has_rivals { &[Side::TorchCompile, Side::Jax][..] } else { &[] };
+            let right: Vec<Side> = columns.iter().chain(rivals).copied().filter(|&side| probe(side).is_ok()).collect();
             let times = self.times(name, &right, threads, report);
-            let figures: Vec<_> = columns.iter().map(|&side| (side, probe(side).and_then(|_| times[&side]))).collect();
-            self.add(report, table, name, &figures, units::seconds)?;
+            let figures = |sides: &[Side]| {
+                Vec::from_iter(sides.iter().map(|&side| (side, probe(side).and_then(|_| times[&side]))))
+            };
+            self.add(report, table, name, &figures(&columns), units::seconds)?;
+            if let (Backend::Flex, Ok(pytorch)) = (self.backend, probe(Side::PyTorch)) {
+                let floor = pytorch.flops.filter(|_| has_rivals).map(|flops| flops / self.run.python.rate);
+                self.add_beside_pytorch(
+                    report,
+                    table,
+                    name,
+                    &figures(&[&[Side::Backburn, Side::PyTorch], rivals].concat()),
+                    floor,
+                )?;
+            }
         }
         if self.takes(Measure::Launches) {
             let kernels = counted(|probe| Some(probe.launches?.kernels as f64), &columns);
@@ -121,32 +148,57 @@ impl Steps<'_> {
         report.add(&id, &labels, name, cells(figures, Side::BurnAutodiff, show), self.names())
     }
 
-    fn start(&self, side: Side, name: &str, flags: &[&str], threads: Threads) -> Result<Worker, String> {
+    /// The same times as ratios to PyTorch's. The floor is the time of the step's products at the best rate.
+    fn add_beside_pytorch(
+        &self,
+        report: &mut Report,
+        table: &str,
+        name: &str,
+        figures: &[Figure],
+        floor: Option<f64>,
+    ) -> Result<()> {
+        let labels: Vec<_> = figures.iter().map(|(side, _)| side.label()).chain(floor.map(|_| "Floor")).collect();
+        let mut row = cells(figures, Side::PyTorch, units::seconds);
+        row.extend(floor.map(|floor| if floor > 0.0 { units::seconds(floor) } else { "–".into() }));
+        report.add(&format!("pytorch-{table}"), &labels, name, row, self.names())
+    }
+
+    fn start(
+        &self,
+        side: Side,
+        program: &Program,
+        name: &str,
+        flags: &[&str],
+        threads: Threads,
+    ) -> Result<Worker, String> {
         let arguments = match side {
             Side::Backburn | Side::BurnAutodiff => [&[name], flags].concat(),
             Side::Balanced | Side::BurnAutodiffBalanced => [&[name, "--balanced"], flags].concat(),
-            Side::Candle | Side::PyTorch => vec![name, &self.run.files.tensors],
+            Side::Candle | Side::PyTorch | Side::TorchCompile | Side::Jax => vec![name, &self.run.files.tensors],
         };
-        self.programs[&side].start(&arguments, threads.count())
+        let worker = program.start(&arguments, threads.count())?;
+        Ok(if side.compiles() { worker.patient() } else { worker })
     }
 
     fn probe(&self, side: Side, name: &str) -> Result<Probe, String> {
-        let wants = |measure| self.takes(measure) && (self.backend == Backend::Flex || !side.is_foreign());
+        let wants =
+            |measure| self.takes(measure) && !side.compiles() && (self.backend == Backend::Flex || !side.is_foreign());
         let flags = if wants(Measure::Launches) { &["--launches"][..] } else { &[] };
-        let mut worker = self.start(side, name, flags, Threads::One)?;
+        let mut worker = self.start(side, &self.programs[&side][0], name, flags, Threads::One)?;
         let memory = wants(Measure::Memory).then(|| worker.ask("memory")).transpose()?;
         let launches = wants(Measure::Launches).then(|| worker.ask::<Option<Launches>>("launches")).transpose()?;
         let launches = launches.map(|seen| seen.ok_or("CubeCL's log shows no launches or no buffers")).transpose()?;
         if side == Side::Backburn {
             self.run.files.share_tensors(&mut worker)?;
         }
-        Ok(Probe { memory, launches, results: self.run.files.results(&mut worker)? })
+        let flops = (side == Side::PyTorch && wants(Measure::Time)).then(|| worker.ask("flops")).transpose()?;
+        Ok(Probe { memory, launches, flops, results: self.run.files.results(&mut worker)? })
     }
 
     /// Probes every side that has the workload, and compares each with PyTorch or, failing that, burn-autodiff.
     fn checked(&self, name: &str, report: &mut Report) -> Probes {
         let mut probes = Probes::new();
-        for (&side, _) in self.programs.iter().filter(|(_, program)| program.workloads.iter().any(|own| own == name)) {
+        for (&side, _) in self.programs.iter().filter(|(_, all)| all[0].workloads.iter().any(|own| own == name)) {
             // Without backburn's tensors, the file holds those of another model.
             if !side.is_foreign() || probes[&Side::Backburn].is_ok() {
                 let probe = self.probe(side, name).map_err(|cause| self.fault(side, name, Gap::Fails, &cause, report));
@@ -180,14 +232,18 @@ impl Steps<'_> {
         threads: Threads,
         report: &mut Report,
     ) -> BTreeMap<Side, Result<f64, Gap>> {
-        let workers = sides.iter().map(|&side| self.start(side, name, &[], threads)).collect();
-        let times = sides.iter().zip(turns::fastest(workers, threads.clock(), self.run.options.seconds));
+        let entrants = || sides.iter().flat_map(|side| self.programs[side].iter().map(|program| (*side, program)));
+        let workers = entrants().map(|(side, program)| self.start(side, program, name, &[], threads)).collect();
+        let mut times = BTreeMap::new();
+        for ((side, _), time) in entrants().zip(turns::fastest(workers, threads.clock(), self.run.options.seconds)) {
+            let time = time.map_err(|cause| self.fault(side, name, Gap::Fails, &cause, report));
+            let best: &mut Result<f64, Gap> = times.entry(side).or_insert(time);
+            *best = best.and_then(|best| Ok(best.min(time?)));
+        }
         times
-            .map(|(&side, time)| (side, time.map_err(|cause| self.fault(side, name, Gap::Fails, &cause, report))))
-            .collect()
     }
 
-    /// Faults of burn-autodiff and candle are findings. Those of backburn and of the reference fail the run.
+    /// Faults of backburn and of the reference fail the run. Those of the other peers are findings.
     fn fault(&self, side: Side, name: &str, gap: Gap, cause: &str, report: &mut Report) -> Gap {
         println!("  {}: {cause}", side.label());
         if side.is_ours() || side == Side::PyTorch {

@@ -82,10 +82,13 @@ fn lint(workspace: &Workspace) -> Result<()> {
 }
 
 fn package(workspace: &Workspace) -> Result<()> {
-    // The archive asks the registry for the core, which may not have this version yet. JSON's strings are valid TOML.
-    let core = format!("patch.crates-io.backburn-core.path={}", json!(workspace.package("backburn-core")?.dir()));
-    let package = ["package", "--allow-dirty", "--package", "backburn-backend", "--config", &core];
-    process::run(cargo(workspace, PACKAGES).args(package))
+    let mut package = cargo(workspace, PACKAGES);
+    package.args(["package", "--allow-dirty", "--package", "backburn-backend"]);
+    // The archive asks the registry for these, which may not have this version yet. JSON's strings are valid TOML.
+    for name in ["backburn-core", "backburn-cpu"] {
+        package.arg("--config").arg(format!("patch.crates-io.{name}.path={}", json!(workspace.package(name)?.dir())));
+    }
+    process::run(&mut package)
 }
 
 fn example(workspace: &Workspace) -> Result<()> {

@@ -14,6 +14,9 @@ use crate::workspace::{Dependency, Package, Workspace};
 /// A package holds only what lies in its own directory, so each links to these.
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
+/// The crate that needs `std` and `unsafe` throughout.
+const KERNELS: &str = "backburn-cpu";
+
 const STUBS: [&str; 2] = ["todo", "unimplemented"];
 
 /// The libraries replace the first, and must work on each of the others without it. burn-flex may be an optional
@@ -49,7 +52,9 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     }
     for package in workspace.published() {
         let crate_root = Source::read(package.dir().join("src/lib.rs"))?;
-        report(&crate_root.path, missing_attributes(&crate_root, package.features.contains_key("std"))?);
+        if package.name != KERNELS {
+            report(&crate_root.path, missing_attributes(&crate_root, package.features.contains_key("std"))?);
+        }
         report(&package.dir().join("Cargo.toml"), forbidden_dependencies(&package.dependencies));
         report(&package.dir().join("Cargo.toml"), missing_metadata(package));
         report(package.dir(), missing_licences(package.dir()));
@@ -92,8 +97,8 @@ fn missing_attributes(crate_root: &Source, has_std_feature: bool) -> Result<Vec<
 }
 
 fn forbids_unsafe_code(attribute: &Attribute) -> bool {
-    // Burn's traits for that feature cannot be implemented without it.
-    let exception = r#"not(feature="distributed"),forbid(unsafe_code)"#;
+    // Burn's traits for foreign buffers and for `distributed` cannot be implemented without it.
+    let exception = r#"not(any(feature="cpu",feature="distributed")),forbid(unsafe_code)"#;
     let arguments = attribute.meta.require_list().map(|list| list.tokens.to_string().replace(' ', ""));
     if attribute.path().is_ident("cfg_attr") {
         return arguments.is_ok_and(|arguments| arguments == exception);

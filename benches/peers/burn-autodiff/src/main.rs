@@ -7,5 +7,5 @@ use burn_autodiff::Autodiff;
 use burn_autodiff::checkpoint::strategy::BalancedCheckpointing;
 
 fn main() -> ExitCode {
-    trainer::main::<Autodiff<Inner>, Autodiff<Inner, BalancedCheckpointing>>()
+    trainer::main::<Autodiff<Inner>, Autodiff<Inner, BalancedCheckpointing>>(burn::optim::AdamWConfig::new().build())
 }

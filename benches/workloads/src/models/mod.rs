@@ -3,6 +3,7 @@
 
 mod audio;
 mod chain;
+mod gpt2;
 mod graph;
 mod llama;
 mod lora;
@@ -17,7 +18,7 @@ mod vit;
 use crate::parts::Model;
 use burn::tensor::backend::Backend;
 
-/// The query heads of every model with attention.
+/// The query heads of the small models with attention.
 pub const HEADS: usize = 4;
 
 /// A model at a fixed size.
@@ -29,6 +30,8 @@ pub struct Workload {
     pub spec: Spec,
     /// If set, that many threads each train a copy, and the wall clock is used.
     pub threads: Option<usize>,
+    /// Whether its step ends with AdamW.
+    pub has_optimizer: bool,
 }
 
 /// A family of models, with the sizes that pick one.
@@ -39,6 +42,7 @@ pub enum Spec {
     Chain { ops: usize, width: usize, tracked: bool },
     Mlp { batch: usize, widths: &'static [usize] },
     Transformer { batch: usize, seq: usize, width: usize, layers: usize, vocab: usize },
+    Gpt2 { batch: usize, seq: usize, width: usize, layers: usize, vocab: usize },
     ResNet { batch: usize, side: usize, channels: usize, blocks: usize },
     Lstm { batch: usize, steps: usize, input: usize, hidden: usize },
     Embedding { batch: usize, seq: usize, width: usize, vocab: usize },
@@ -53,7 +57,7 @@ pub enum Spec {
 
 impl Workload {
     fn new(name: &'static str, spec: Spec) -> Self {
-        Self { name, spec, threads: None }
+        Self { name, spec, threads: None, has_optimizer: false }
     }
 
     /// The workload of that name.
@@ -71,12 +75,14 @@ impl Workload {
 pub fn workloads() -> Vec<Workload> {
     let new = Workload::new;
     let tiny = Spec::Mlp { batch: 8, widths: &[16, 32, 32, 4] };
+    let transformer = Spec::Transformer { batch: 8, seq: 128, width: 128, layers: 4, vocab: 4096 };
     vec![
         new("chain-tracked", Spec::Chain { ops: 1000, width: 4, tracked: true }),
         new("chain-untracked", Spec::Chain { ops: 1000, width: 4, tracked: false }),
         new("mlp-tiny", tiny),
         new("mlp-784", Spec::Mlp { batch: 128, widths: &[784, 512, 512, 10] }),
-        new("transformer", Spec::Transformer { batch: 8, seq: 128, width: 128, layers: 4, vocab: 4096 }),
+        new("transformer", transformer),
+        Workload { has_optimizer: true, ..new("transformer-adamw", transformer) },
         new("resnet", Spec::ResNet { batch: 16, side: 32, channels: 16, blocks: 3 }),
         new("lstm", Spec::Lstm { batch: 16, steps: 128, input: 64, hidden: 128 }),
         new("embedding", Spec::Embedding { batch: 32, seq: 64, width: 128, vocab: 50_000 }),
@@ -87,6 +93,7 @@ pub fn workloads() -> Vec<Workload> {
         new("unet", Spec::UNet { batch: 4, side: 32, channels: 16 }),
         new("graph", Spec::Graph { nodes: 2048, edges: 16_384, width: 64, layers: 3 }),
         new("audio", Spec::Audio { batch: 8, frames: 128, frame: 512, hidden: 256 }),
+        new("distilgpt2", Spec::Gpt2 { batch: 2, seq: 128, width: 768, layers: 6, vocab: 50_257 }),
         new("threads-1", tiny).on_threads(1),
         new("threads-2", tiny).on_threads(2),
     ]
@@ -99,6 +106,7 @@ pub fn build<B: Backend>(spec: Spec) -> Box<dyn Model<B>> {
         Spec::Chain { ops, width, tracked } => chain::build(ops, width, tracked),
         Spec::Mlp { batch, widths } => mlp::build(batch, widths),
         Spec::Transformer { batch, seq, width, layers, vocab } => transformer::build(batch, seq, width, layers, vocab),
+        Spec::Gpt2 { batch, seq, width, layers, vocab } => gpt2::build(batch, seq, width, layers, vocab),
         Spec::ResNet { batch, side, channels, blocks } => resnet::build(batch, side, channels, blocks),
         Spec::Lstm { batch, steps, input, hidden } => lstm::build(batch, steps, input, hidden),
         Spec::Embedding { batch, seq, width, vocab } => sparse::embedding(batch, seq, width, vocab),

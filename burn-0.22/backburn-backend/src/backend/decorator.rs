@@ -4,7 +4,8 @@ use backburn_core::decorator::Decorator;
 use backburn_core::engine::graph::{Recording, Tracked};
 use backburn_core::ops::Silu;
 use backburn_core::ops::machine::{Signature, Val};
-use burn_backend::Backend;
+use backburn_core::scope::autocast;
+use burn_backend::{Backend, TensorMetadata};
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor};
 
 use crate::runtime::{Concrete, Eager, Value};
@@ -19,6 +20,22 @@ impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
     #[inline]
     pub(super) fn lift(primitive: FloatTensor<B>) -> AutodiffTensor<B> {
         AutodiffTensor::new(primitive)
+    }
+
+    #[inline(always)]
+    pub(super) fn are_bare<const N: usize>(tensors: [&AutodiffTensor<B>; N]) -> bool {
+        let dtype = tensors[0].dtype();
+        tensors.iter().all(|x| x.node.is_bounded_constant() && x.dtype() == dtype) && autocast::current().is_none()
+    }
+
+    #[inline(always)]
+    pub(super) fn into_bare(tensor: AutodiffTensor<B>) -> Concrete<B> {
+        Value::float(tensor.primitive)
+    }
+
+    #[inline(always)]
+    pub(super) fn from_bare(value: Concrete<B>) -> AutodiffTensor<B> {
+        Self::lift(value.float())
     }
 }
 
@@ -44,12 +61,12 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
         value.0.value.mask()
     }
 
-    #[inline]
+    #[inline(always)]
     fn from_float(tensor: AutodiffTensor<B>) -> Val<Self::Machine> {
         Val(tensor.into_tracked())
     }
 
-    #[inline]
+    #[inline(always)]
     fn into_float(value: Val<Self::Machine>) -> AutodiffTensor<B> {
         AutodiffTensor::from_tracked(value.0)
     }

@@ -1,6 +1,7 @@
 //! Burn's traits for floats and activations. Those of their methods that are no op are here.
 
 use backburn_core::engine::graph::Mark;
+use backburn_core::meta::Meta;
 
 use super::ops::prelude::*;
 use super::refuses_empty;
@@ -85,8 +86,10 @@ decorate! { FloatTensorOps {
     }
 
     fn float_random(shape: Shape, law: Distribution, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
-        let mark = if matches!(law, Distribution::Bernoulli(_)) { Mark::Binary } else { Mark::Plain };
-        FloatTensor::<Self>::marked(B::float_random(shape, law, device, dtype), mark)
+        let Distribution::Bernoulli(probability) = law else { return Self::lift(B::float_random(shape, law, device, dtype)) };
+        let meta = Meta { shape: shape.as_slice().into(), dtype: convert::our_dtype(dtype.into()) };
+        let draws = Random { meta, law: Law::Bernoulli, parameters: [probability].into() };
+        FloatTensor::<Self>::marked(draws.of([Value::<B>::on(device.clone())]).float(), Mark::Binary)
     }
 
     fn float_to_device(x: FloatTensor<Self>, device: &B::Device) -> FloatTensor<Self> {

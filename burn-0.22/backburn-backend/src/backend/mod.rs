@@ -59,6 +59,12 @@ impl<B: Backend, S: CheckpointStrategy> Backend for Autodiff<B, S> {
         B::memory_persistent_allocations(device, input, func)
     }
 
+    fn memory_cleanup(device: &B::Device) {
+        B::memory_cleanup(device);
+        #[cfg(feature = "cpu")]
+        backburn_core::lower::cpu::kernels::release_free_memory();
+    }
+
     fn staging<'a, Iter: Iterator<Item = &'a mut TensorData>>(data: Iter, device: &B::Device) {
         B::staging(data, device);
     }
@@ -77,7 +83,6 @@ impl<B: Backend, S: CheckpointStrategy> Backend for Autodiff<B, S> {
         fn supports_dtype(device: Device, dtype: DType) -> bool;
         fn dtype_usage(device: Device, dtype: DType) -> DTypeUsageSet;
         fn device_count(type_id: u16) -> usize;
-        fn memory_cleanup(device: Device) -> ();
         fn flush(device: Device) -> {Result<(), ExecutionError>};
         fn memory_pool_report(device: Device) -> {Option<Vec<SlicedPoolReport>>};
         fn memory_pool_usage(device: Device) -> {Option<MemoryPoolUsage>};

@@ -1,14 +1,17 @@
 //! Burn's methods on quantized tensors. These are constants; only a float that meets one in a product is tracked.
 
 use burn_backend::TensorPrimitive;
-use burn_backend::quantization::{QuantScheme, QuantizationParametersPrimitive};
+use burn_backend::quantization::{QuantPropagation, QuantScheme, QuantizationParametersPrimitive};
 use burn_backend::tensor::QuantizedTensor;
 
 use super::ops::prelude::*;
 
 decorate! { QTensorOps {
     fn q_matmul(a: TensorPrimitive<Self>, b: TensorPrimitive<Self>) -> TensorPrimitive<Self> {
-        if ![&a, &b].iter().any(|operand| matches!(operand, TensorPrimitive::Float(float) if float.is_tracked())) {
+        let is_tracked = |operand: &TensorPrimitive<Self>| matches!(operand, TensorPrimitive::Float(x) if x.is_tracked());
+        let has_our_kernel = Burn::<B>::can(Capability::CpuKernels)
+            && matches!((&a, &b), (TensorPrimitive::Float(x), TensorPrimitive::QFloat(_)) if gives_floats::<B>(&x.device()));
+        if !(is_tracked(&a) || is_tracked(&b) || has_our_kernel) {
             let [a, b] = [a, b].map(|operand| with_float(operand, |float| float.primitive));
             return with_float(B::q_matmul(a, b), Self::lift);
         }
@@ -124,4 +127,9 @@ fn with_float<From: Backend, To: Backend<QuantizedTensorPrimitive = QuantizedTen
         TensorPrimitive::Float(float) => TensorPrimitive::Float(convert(float)),
         TensorPrimitive::QFloat(quantized) => TensorPrimitive::QFloat(quantized),
     }
+}
+
+/// Whether a product with a quantized tensor on `device` is not quantized in its turn.
+fn gives_floats<B: Backend>(device: &B::Device) -> bool {
+    burn_backend::get_or_init_device_settings::<B>(device).quantization.propagation == QuantPropagation::Inhibit
 }

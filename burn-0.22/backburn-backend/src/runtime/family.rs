@@ -60,7 +60,7 @@ impl BackendFamily {
         match (self, quirk) {
             (Decorator, _) => false,
             (Unknown, _) => true,
-            (_, TanhGelu | LacksInterpolateGrad(Filter::Nearest)) => false,
+            (_, TanhGelu | ReluDropsNans | LacksInterpolateGrad(Filter::Nearest)) => false,
             (_, MiscountsOverhang | LacksInterpolateGrad(Filter::Lanczos3)) => true,
             (_, MisreducesViews) => self == Flex,
             (_, ScramblesViews | RefusesIndexedViews | EqualNans) => self == NdArray,
@@ -82,6 +82,8 @@ impl BackendFamily {
             Capability::Cures => self == Decorator,
             Capability::Traces => false,
             Capability::OnHost | Capability::ExactProducts => matches!(self, Flex | NdArray),
+            // A wrapper of burn-flex has methods of its own, which must be called.
+            Capability::CpuKernels => cfg!(feature = "cpu") && super::flex::is_backend::<B>(),
             Capability::ChannelsLast => self == CubeCl,
             Capability::CtcGrad => B::has_ctc_loss_backward(),
         }
@@ -91,7 +93,6 @@ impl BackendFamily {
     pub(super) fn is_slow_at(self, work: Slow) -> bool {
         use Slow::*;
         match work {
-            Views | Zeros | ScatterTargets | Products | LogSoftmax | Erf | Casts => self == Flex,
             ConvGrads => matches!(self, Flex | NdArray),
             NarrowScatters => self == CubeCl,
         }

@@ -1,13 +1,13 @@
-//! What can be seen of a tensor, or written into it, without a call to its backend, if it is one of burn-flex's.
+//! What can be seen of a tensor without a call to its backend, if it is one of burn-flex's.
 
-pub use direct::{assign_in_place, contents, is_dense, is_primitive, shape};
+pub use direct::{contents, is_backend, is_dense, is_primitive, shape};
 
 #[cfg(feature = "flex")]
 mod direct {
     use core::any::{Any, TypeId};
 
     use backburn_core::lower::host::Strided;
-    use backburn_core::ops::Span;
+    
     use backburn_core::ops::machine::Contents;
     use burn_backend::{DType, bf16, f16};
     use burn_flex::FlexTensor;
@@ -15,6 +15,11 @@ mod direct {
     #[inline]
     pub fn is_primitive<T: Any>() -> bool {
         TypeId::of::<T>() == TypeId::of::<FlexTensor>()
+    }
+
+    #[inline]
+    pub fn is_backend<B: Any>() -> bool {
+        TypeId::of::<B>() == TypeId::of::<burn_flex::Flex>()
     }
 
     #[inline]
@@ -40,29 +45,7 @@ mod direct {
         })
     }
 
-    /// Flex's own `slice_assign` always copies the target, which makes a loop that fills one quadratic.
-    pub fn assign_in_place(target: &mut dyn Any, spans: &[Span], values: &dyn Any) -> bool {
-        let (Some(target), Some(values)) = (target.downcast_mut::<FlexTensor>(), values.downcast_ref::<FlexTensor>())
-        else {
-            return false;
-        };
-        let whole = target.layout();
-        let fills_buffer =
-            whole.is_contiguous() && target.bytes().len() == whole.num_elements() * target.dtype().size();
-        let is_block = ours(whole).has_block(spans, values.layout().shape());
-        if !(target.is_unique() && fills_buffer && is_block && target.dtype() == values.dtype()) {
-            return false;
-        }
-        let (whole, values) = (whole.clone(), values.to_contiguous());
-        match target.dtype() {
-            DType::F32 => ours(&whole).write_block::<f32>(target.storage_mut(), spans, values.storage()),
-            DType::F64 => ours(&whole).write_block::<f64>(target.storage_mut(), spans, values.storage()),
-            DType::F16 => ours(&whole).write_block::<f16>(target.storage_mut(), spans, values.storage()),
-            DType::BF16 => ours(&whole).write_block::<bf16>(target.storage_mut(), spans, values.storage()),
-            _ => return false,
-        }
-        true
-    }
+
 
     fn scan<T: Copy>(buffer: &[T], layout: &burn_flex::Layout, classify: impl Fn(T) -> (bool, bool)) -> Contents {
         match layout.contiguous_offsets() {
@@ -80,7 +63,7 @@ mod direct {
 mod direct {
     use core::any::Any;
 
-    use backburn_core::ops::Span;
+    
     use backburn_core::ops::machine::Contents;
 
     #[inline]
@@ -88,7 +71,11 @@ mod direct {
         super::is_primitive_by_name::<T>()
     }
 
-    pub fn is_dense(_: &dyn Any) -> bool {
+    pub fn is_backend<B: Any>() -> bool {
+ false
+}
+
+ pub fn is_dense(_: &dyn Any) -> bool {
         false
     }
 
@@ -100,9 +87,7 @@ mod direct {
         None
     }
 
-    pub fn assign_in_place(_: &mut dyn Any, _: &[Span], _: &dyn Any) -> bool {
-        false
-    }
+
 }
 
 #[cfg(any(test, not(feature = "flex")))]

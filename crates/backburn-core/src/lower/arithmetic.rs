@@ -1,47 +1,85 @@
-//! The four operations. They are most of what a backward pass runs, so they alone mind the layout of their operands.
+//! The four operations. They are most of what a backward pass runs, so they keep a broadcast that is put off small.
 
 use core::ops::RangeInclusive;
 
-use super::blocks;
 use super::prelude::*;
 use super::spread::Compact;
-use super::strided::{self, Binary};
 use crate::ops::machine::Fixed;
 
 cures! {
-    Add => |op, a, b| binary(op, a, b, Binary::commuting(|args| Add.call(args)));
-    Sub => |op, a, b| binary(op, a, b, Binary::ordered(|args| Sub.call(args)));
-    Mul => |op, a, b| binary(op, a, b, Binary::commuting(|args| Mul.call(args)));
-    Div => |op, a, b| binary(op, a, b, Binary::ordered(|args| Div.call(args)));
+    Add => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Any));
+    Sub => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Given));
+    Mul => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Any));
+    Div => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Given));
 
-    AddScalar => |op, x| with_scalar(op, op.0, x);
-    SubScalar => |op, x| with_scalar(op, op.0, x);
-    MulScalar => |op, x| scaling(x, |x| with_scalar(op, op.0, x));
+    AddScalar => |op, x| directly_or(op, [x], |[x]| with_scalar(op, op.0, x));
+    SubScalar => |op, x| directly_or(op, [x], |[x]| with_scalar(op, op.0, x));
+    MulScalar => |op, x| directly_or(op, [x], |[x]| scaling(x, |x| with_scalar(op, op.0, x)));
     DivScalar => |op, x| scaling(x, |x| with_scalar(op, op.0, x));
-    Neg => |op, x| scaling(x, |x| op.call([x]));
-    Cast => |op, x| scaling(x, |x| blocks::cast(op, x));
+    Neg => |op, x| directly_or(op, [x], |[x]| scaling(x, |x| op.call([x])));
+    Cast => |op, x| scaling(x, |x| op.call([x]));
 }
 
-#[inline]
-fn binary<K: Kernels + Kernel<O>, O: Signature<Args = Fixed<2>, Outputs = Fixed<1>>>(
+/// Gives a few single-precision floats straight to a backend on the host. Its kernel for one operation of IEEE's has
+/// the same bits as ours, and takes less time than the lending would.
+#[inline(always)]
+fn directly_or<K: Kernels + Kernel<O>, O: Signature<Outputs = Fixed<1>>>(
     op: &O,
-    a: Concrete<K>,
-    b: Concrete<K>,
-    careful: Binary<K>,
+    args: Args<O, Concrete<K>>,
+    otherwise: impl FnOnce(Args<O, Concrete<K>>) -> Concrete<K>,
 ) -> Concrete<K> {
-    match (&a.0, &b.0) {
-        (Value::Float(_), Value::Float(_)) if strided::is_plain(&a) => op.call([a, b]),
-        _ => with_care(careful, a, b),
+    const FEW: usize = 32;
+    let mut is_direct = K::can(Capability::CpuKernels);
+    for arg in args.as_ref() {
+        let has_few = |float| K::with_shape(float, |shape| shape.iter().product::<usize>() <= FEW);
+        is_direct =
+            is_direct && matches!(&arg.0, Value::Float(float) if has_few(float) && K::dtype(float) == DType::F32);
+    }
+    if !is_direct {
+        return out_of_line(args, otherwise);
+    }
+    let [result] = K::call(op, args);
+    result
+}
+
+#[inline(never)]
+fn out_of_line<A, T>(args: A, run: impl FnOnce(A) -> T) -> T {
+    run(args)
+}
+
+/// In which order an op takes its operands.
+#[derive(PartialEq)]
+enum Order {
+    Any,
+    Given,
+}
+
+#[inline(always)]
+fn binary<K: Kernels + Kernel<O>, O: Lower<Args = Fixed<2>, Outputs = Fixed<1>>>(
+    op: &O,
+    args: [Concrete<K>; 2],
+    order: Order,
+) -> Concrete<K> {
+    match [&args[0].0, &args[1].0] {
+        [Value::Spread(_), _] | [_, Value::Spread(_)] => on_samples(args, order, &|args| op.call(args)),
+        _ => op.call(args),
     }
 }
 
 #[inline(never)]
-fn with_care<K: Kernels>(op: Binary<K>, a: Concrete<K>, b: Concrete<K>) -> Concrete<K> {
-    match a.shape().broadcast(&b.shape()) {
-        Ok(shape) if a.is_float() => Compact::spreading(op.run([a, b].map(Compact::sample)), shape),
-        // Integers have one shape by now, and the backend has its own words for floats that do not fit.
-        _ => (op.kernel)([a, b]),
+fn on_samples<K: Kernels>(
+    args: [Concrete<K>; 2],
+    order: Order,
+    kernel: &dyn Fn([Concrete<K>; 2]) -> Concrete<K>,
+) -> Concrete<K> {
+    // The backend has its own words for operands that do not fit.
+    let Ok(shape) = args[0].shape().broadcast(&args[1].shape()) else { return kernel(args) };
+    let mut samples = args.map(Compact::sample);
+    // Backends work in place on the left operand, if it has the size of the result.
+    if order == Order::Any && samples[0].shape().count() < samples[1].shape().count() {
+        samples.swap(0, 1);
     }
+    Compact::spreading(kernel(samples), shape)
 }
 
 /// Applies a function of each element alone. A broadcast that is put off stays so.
@@ -53,7 +91,7 @@ fn scaling<K: Kernels>(x: Concrete<K>, scale: impl Fn(Concrete<K>) -> Concrete<K
 /// Backends round the number to the type of the tensor first. In `f16` that would make 1e5 infinite and 1e-8 zero,
 /// though the result may well be in range.
 #[inline]
-fn with_scalar<K: Kernels + Kernel<O>, O: Signature<Args = Fixed<1>, Outputs = Fixed<1>>>(
+fn with_scalar<K: Kernels + Kernel<O>, O: Lower<Args = Fixed<1>, Outputs = Fixed<1>>>(
     op: &O,
     scalar: f64,
     x: Concrete<K>,

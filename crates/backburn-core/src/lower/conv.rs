@@ -24,7 +24,7 @@ impl Conv {
             args[1..].iter_mut().for_each(|weight| *weight = weight.clone().dense_if(Quirk::IgnoresStrides));
         }
         if self.0.padding_out.is_none() {
-            return K::call(self, args);
+            return self.kernel(args);
         }
         let excess;
         (args[1], excess) = lengthened(&self.0.sliding, args[1].clone());
@@ -32,29 +32,40 @@ impl Conv {
     }
 }
 
-cures! {
-    ConvInputGrad => |op, grad, weight| {
-        let (geometry, weight) = (&op.conv.0, weight.dense_if(Quirk::IgnoresStrides));
+impl ConvInputGrad {
+    pub(super) fn lower<K: Kernels>(&self, args: [Concrete<K>; 2]) -> [Concrete<K>; 1] {
+        self.ours_or(args, |[grad, weight]| [self.cured(grad, weight.dense_if(Quirk::IgnoresStrides))])
+    }
+
+    fn cured<K: Kernels>(&self, grad: Concrete<K>, weight: Concrete<K>) -> Concrete<K> {
+        let geometry = &self.conv.0;
         match patches::reversed(geometry, &weight.shape()) {
-            _ if geometry.padding_out.is_some() => op.call([grad, weight]),
-            Some(conv) if patches::suit([&grad, &weight]) => {
-                patches::input_grad(&conv, &op.input, weight, grad.materialised())
-            }
+            _ if geometry.padding_out.is_some() => self.call([grad, weight]),
+            Some(conv) if patches::suit([&grad, &weight]) => patches::input_grad(&conv, weight, grad.materialised()),
             _ => {
                 let (weight, excess) = lengthened(&geometry.sliding, weight);
-                let input = Arc::new(Shape::from_fn(excess.len(), |dim| op.input[dim] + excess[dim]));
-                shortened(ConvInputGrad { input, ..op.clone() }.call([grad, weight]), &excess)
+                let input = Arc::new(Shape::from_fn(excess.len(), |dim| self.input[dim] + excess[dim]));
+                shortened(Self { input, ..self.clone() }.call([grad, weight]), &excess)
             }
         }
-    };
-    ConvWeightGrad => |op, x, grad| match &*op.conv.0 {
-        ConvGeometry { sliding, groups: 1, padding_out } if patches::suit([&x, &grad]) => {
-            let (x, grad) = if padding_out.is_some() { (grad, x) } else { (x, grad) };
-            patches::weight_grad(sliding, x.materialised(), &op.weight, grad.materialised())
+    }
+}
+
+impl ConvWeightGrad {
+    pub(super) fn lower<K: Kernels>(&self, args: [Concrete<K>; 2]) -> [Concrete<K>; 1] {
+        self.ours_or(args, |[x, grad]| [self.cured(x, grad)])
+    }
+
+    fn cured<K: Kernels>(&self, x: Concrete<K>, grad: Concrete<K>) -> Concrete<K> {
+        match &*self.conv.0 {
+            ConvGeometry { sliding, groups: 1, padding_out } if patches::suit([&x, &grad]) => {
+                let (x, grad) = if padding_out.is_some() { (grad, x) } else { (x, grad) };
+                patches::weight_grad(sliding, x.materialised(), &self.weight, grad.materialised())
+            }
+            ConvGeometry { sliding, groups: 2.., padding_out: None } if sliding.rank() == 1 => as_2d(self, x, grad),
+            _ => self.call([x, grad]),
         }
-        ConvGeometry { sliding, groups: 2.., padding_out: None } if sliding.rank() == 1 => as_2d(op, x, grad),
-        _ => op.call([x, grad]),
-    };
+    }
 }
 
 /// Where a transposed convolution would give zeros because a stride is longer than the kernel, the kernel is

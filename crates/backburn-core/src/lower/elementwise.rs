@@ -1,7 +1,7 @@
 //! Cures for the other ops that work element by element.
 
+use super::powers;
 use super::prelude::*;
-use super::{blocks, powers, strided};
 
 cures! {
     PowInt => |op, base, exponent| match K::has(Quirk::InexactIntPowers) && !base.is_float() {
@@ -18,14 +18,7 @@ cures! {
         // Fusion has no boolean scalars, and cannot go on after it has met one.
         DType::Bool if op.0 == 0.0 => Bitwise(Bits::And).call([x, !mask]),
         DType::Bool => Bitwise(Bits::Or).call([x, mask]),
-        dtype => {
-            let mask = strided::full_mask(mask, &x);
-            MaskFill(dtype.saturate(op.0)).call([x, mask])
-        }
-    };
-    MaskWhere => |op, x, mask, other| {
-        let mask = strided::full_mask(mask, &x);
-        op.call([x, mask, other])
+        dtype => MaskFill(dtype.saturate(op.0)).call([x, mask]),
     };
 
     Prelu => |op, x, slope| if K::has(Quirk::RefusesPreluSlopes) {
@@ -35,7 +28,6 @@ cures! {
     };
     Gelu => |op, x| if K::has(Quirk::TanhGelu) { Gelu::formula(x) } else { op.call([x]) };
     GeluGrad => |op, x, delta| match K::has(Quirk::TanhGeluGrad) {
-        _ if K::is_slow_at(Slow::Erf) && blocks::suit_gelu(&x, &delta) => blocks::gelu_grad(x, delta),
         true => GeluGrad::formula(x, delta),
         false => op.call([x, delta]),
     };

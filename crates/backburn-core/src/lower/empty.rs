@@ -36,6 +36,6 @@ fn results<K: Kernels>(op: &Op, args: &[Concrete<K>]) -> Option<Vec<Concrete<K>>
 impl Cat {
     pub(super) fn lower<K: Kernels>(&self, parts: Vec<Concrete<K>>) -> [Concrete<K>; 1] {
         let is_refused = K::has(Quirk::RefusesEmptyMaps) && parts.iter().all(Concrete::is_empty);
-        is_refused.then(|| zeros(self, &parts)).flatten().unwrap_or_else(|| K::call(self, parts))
+        is_refused.then(|| zeros(self, &parts)).flatten().unwrap_or_else(|| self.kernel(parts))
     }
 }

@@ -1,15 +1,7 @@
-//! Cures for softmax, attention and losses.
+//! Cures for attention and losses.
 
-use super::blocks;
 use super::prelude::*;
 use crate::ops::rule::Composite;
-
-cures! {
-    LogSoftmax => |op, x| match K::is_slow_at(Slow::LogSoftmax) && blocks::suit_log_softmax(&x, op.0) {
-        true => blocks::log_softmax(x),
-        false => op.call([x]),
-    };
-}
 
 impl Attention {
     pub(super) fn lower<K: Kernels>(&self, args: Vec<Concrete<K>>) -> [Concrete<K>; 1] {

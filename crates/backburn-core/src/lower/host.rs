@@ -1,6 +1,5 @@
-//! Reading and writing the elements of a tensor that lies in the memory of the process.
+//! Reading the elements of a tensor that lies in the memory of the process.
 
-use crate::ops::Span;
 use crate::ops::machine::Contents;
 
 /// Where the elements of a tensor lie in its buffer.
@@ -32,28 +31,6 @@ impl Strided<'_> {
             }
             contents.with(&buffer[start..start + run.map_or(1, |(_, len)| len)], &classify)
         })
-    }
-
-    /// Whether `spans` are a block of this tensor without steps, and of the shape `block`.
-    pub fn has_block(&self, spans: &[Span], block: &[usize]) -> bool {
-        spans.len() == self.shape.len()
-            && spans.iter().zip(self.shape).all(|(span, &len)| span.step == 1 && span.start + span.len <= len)
-            && spans.iter().map(|span| &span.len).eq(block)
-            && !block.contains(&0)
-    }
-
-    /// Writes `values` over such a block of a tensor that fills `buffer` in row-major order.
-    pub fn write_block<T: Copy>(&self, buffer: &mut [T], spans: &[Span], values: &[T]) {
-        // The block is made of runs of adjacent elements, which reach from this axis to the last.
-        let axis = (0..spans.len()).rfind(|&dim| spans[dim].len != self.shape[dim]).unwrap_or(0);
-        let inner: usize = self.shape.iter().skip(axis + 1).product();
-        for (number, run) in values.chunks_exact(spans[axis].len * inner).enumerate() {
-            let (mut start, mut rest) = (spans[axis].start * inner, number);
-            for (span, &stride) in spans[..axis].iter().zip(self.strides).rev() {
-                (start, rest) = (start + (span.start + rest % span.len) * stride as usize, rest / span.len);
-            }
-            buffer[start..start + run.len()].copy_from_slice(run);
-        }
     }
 }
 

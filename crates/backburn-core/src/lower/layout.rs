@@ -1,8 +1,8 @@
 //! Cures for the ops that move elements: reshaping, slicing and indexing.
 
+use super::discrete;
 use super::prelude::*;
 use super::spread::Compact;
-use super::{discrete, strided};
 
 cures! {
     Reshape => |op, x| match &x.0 {
@@ -11,11 +11,17 @@ cures! {
         }
         _ => views::reshape(op, x),
     };
-    SwapDims => |op, x| match &x.0 {
-        Value::Float(_) if strided::is_plain(&x) => views::swap_dims(op, x),
-        _ => permute(&op.axes(x.rank()), x, &|x| views::swap_dims(op, x)),
+    SwapDims => |op, x| match x.0 {
+        Value::Spread(compact) => {
+            let axes = op.axes(compact.shape.len());
+            compact.permute(&axes, &|x| views::swap_dims(op, x))
+        }
+        _ => views::swap_dims(op, x),
     };
-    Permute => |op, x| permute(&op.0, x, &|x| views::permute(op, x));
+    Permute => |op, x| match x.0 {
+        Value::Spread(compact) => compact.permute(&op.0, &|x| views::permute(op, x)),
+        _ => views::permute(op, x),
+    };
     Flip => |op, x| if x.is_empty() && !K::can(Capability::Cures) { x } else { op.call([x]) };
     Slice => |op, x| match x.0 {
         // An empty view may start past the end of its buffer, which the next kernel would refuse.
@@ -36,15 +42,6 @@ cures! {
         DType::Bool => discrete::by_way_of_ints(op, [x, indices]),
         _ => op.call([x.dense_if(Quirk::RefusesIndexedViews), tuples(indices)]),
     };
-}
-
-fn permute<K: Kernels>(axes: &Shape, x: Concrete<K>, view: &dyn Fn(Concrete<K>) -> Concrete<K>) -> Concrete<K> {
-    if !x.is_float() {
-        return view(x);
-    }
-    let (whole, x) = (x.shape(), Compact::sample(x));
-    let values = if strided::moves_rows::<K>(&x.shape(), axes) { strided::move_rows(x, axes) } else { view(x) };
-    Compact::spreading(values, axes.iter().map(|&dim| whole[dim]).collect())
 }
 
 /// The indices of `gather_nd` or `scatter_nd`. LibTorch takes no narrow ones.

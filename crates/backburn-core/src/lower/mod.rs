@@ -7,7 +7,7 @@
 macro_rules! cures {
     ($($op:ty => |$this:pat_param, $($arg:ident),+| $body:expr;)+) => {$(
         impl $op {
-            #[inline]
+            #[inline(always)]
             pub(super) fn lower<K: Kernels>(&self, [$($arg),+]: Args<Self, Concrete<K>>) -> [Concrete<K>; 1] {
                 let $this = self;
                 [$body]
@@ -17,8 +17,9 @@ macro_rules! cures {
 }
 
 mod arithmetic;
-mod blocks;
 mod conv;
+#[cfg(feature = "cpu")]
+pub mod cpu;
 mod discrete;
 mod elementwise;
 mod empty;
@@ -34,7 +35,6 @@ mod reduce;
 mod runtime;
 mod scatter;
 mod spread;
-mod strided;
 mod value;
 mod views;
 
@@ -42,6 +42,8 @@ pub use profile::{Capability, Quirk, Sharing, Slow};
 pub use runtime::{Kernel, Kernels, Primitive, Runtime};
 pub use value::{Concrete, Eager, Value};
 
+#[cfg(feature = "cpu")]
+use self::cpu::Uncovered;
 use crate::ops::machine::{Args, Fixed, Outputs, Runs, Signature};
 use crate::ops::*;
 
@@ -57,6 +59,11 @@ macro_rules! lowered {
                 op.lower(args)
             }
         }
+
+        impl Lower for $op {
+            #[cfg(feature = "cpu")]
+            const CPU_KERNEL: Option<cpu::CpuKernel<Self>> = <$op>::CPU;
+        }
     )+};
 }
 
@@ -64,23 +71,47 @@ each_op!(lowered);
 
 /// The way of every op to its kernel. An op that needs a cure has an inherent method `lower`, which Rust prefers.
 trait Lower: Signature {
-    #[inline]
-    fn lower<K: Kernel<Self>>(&self, args: Args<Self, Concrete<K>>) -> Outputs<Self, Concrete<K>> {
-        K::call(self, args)
+    #[cfg(feature = "cpu")]
+    const CPU_KERNEL: Option<cpu::CpuKernel<Self>>;
+
+    #[inline(always)]
+    fn lower<K: Kernels + Kernel<Self>>(&self, args: Args<Self, Concrete<K>>) -> Outputs<Self, Concrete<K>> {
+        self.kernel(args)
+    }
+
+    /// The results of the plain kernel: ours if it covers the operands, and else the backend's.
+    #[inline(always)]
+    fn kernel<K: Kernels + Kernel<Self>>(&self, args: Args<Self, Concrete<K>>) -> Outputs<Self, Concrete<K>> {
+        self.ours_or(args, |args| K::call(self, args))
     }
 
     /// The only result of the plain kernel.
-    #[inline]
-    fn call<K: Kernel<Self>>(&self, args: Args<Self, Concrete<K>>) -> Concrete<K>
+    #[inline(always)]
+    fn call<K: Kernels + Kernel<Self>>(&self, args: Args<Self, Concrete<K>>) -> Concrete<K>
     where
         Self: Signature<Outputs = Fixed<1>>,
     {
-        let [result] = K::call(self, args);
+        let [result] = self.kernel(args);
         result
     }
-}
 
-impl<O: Signature> Lower for O {}
+    /// The results of our own kernel, which needs no cure, or those of `otherwise` if there is none for these operands.
+    #[inline(always)]
+    fn ours_or<K: Kernels>(
+        &self,
+        args: Args<Self, Concrete<K>>,
+        otherwise: impl FnOnce(Args<Self, Concrete<K>>) -> Outputs<Self, Concrete<K>>,
+    ) -> Outputs<Self, Concrete<K>> {
+        #[cfg(feature = "cpu")]
+        if const { Self::CPU_KERNEL.is_some() }
+            && K::can(Capability::CpuKernels)
+            && let Some(kernel) = Self::CPU_KERNEL
+        {
+            return kernel.run_or(self, args, otherwise);
+        }
+        otherwise(args)
+    }
+}
 
 /// What every file of cures needs.
 mod prelude {

@@ -32,29 +32,13 @@ pub fn reversed(geometry: &ConvGeometry, weight: &[usize]) -> Option<Conv> {
 }
 
 /// The gradient of the input of a convolution whose [`reversed`] one is `conv`.
-pub fn input_grad<K: Kernels>(conv: &Conv, input: &Shape, weight: Concrete<K>, grad: Concrete<K>) -> Concrete<K> {
-    let (ConvGeometry { sliding, groups, .. }, shape, output) = (&*conv.0, weight.shape(), grad.shape());
+pub fn input_grad<K: Kernels>(conv: &Conv, weight: Concrete<K>, grad: Concrete<K>) -> Concrete<K> {
+    let (groups, shape) = (conv.0.groups, weight.shape());
     let (outputs, inputs, (filters, taps)) = (shape[0] / groups, shape[1], shape.split_counts(2));
     let backward = weight.indices((0..taps).rev());
     let flipped = Select { dim: 1 }.of([weight.reshape([filters, taps]), backward]);
-    let reversed_weight = shape.with(0, groups * inputs).with(1, outputs);
-
-    // Filters of one entry have a product of their own in the kernel.
-    if !K::is_slow_at(Slow::Views) || *groups > 1 || taps == 1 {
-        let swapped = SwapDims(1, 2).of([flipped.reshape([*groups, outputs, inputs, taps])]);
-        return conv.of([grad, swapped.reshape(reversed_weight)].into());
-    }
-    let (matrix, places) = (flipped.transposed().reshape([taps * outputs, inputs]), input.split_counts(2).1);
-    let mut parts = Vec::new();
-    Patches { sliding, input: &output, weight: &reversed_weight, output: input }.visit(grad, &mut |images, blocks| {
-        let stacked = Val::cat(blocks.map(|(_, patches)| patches.matmul(matrix.clone())).collect(), 0);
-        parts.push(stacked.reshape([places, images.len() * inputs]).transposed().reshape([
-            images.len(),
-            inputs,
-            places,
-        ]));
-    });
-    Val::cat(parts, 0).reshape(input)
+    let swapped = SwapDims(1, 2).of([flipped.reshape([groups, outputs, inputs, taps])]);
+    conv.of([grad, swapped.reshape(shape.with(0, groups * inputs).with(1, outputs))].into())
 }
 
 /// The gradient of the weight of a convolution without groups: `grad` times the patches of `x`.

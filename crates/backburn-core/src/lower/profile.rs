@@ -28,6 +28,8 @@ pub enum Quirk {
     InexactIntPowers,
     /// `sigmoid` and `hard_sigmoid` compute an `f64` in `f32`.
     SingleSigmoids,
+    /// `relu` turns NaN into zero. That is not cured, and our own kernel follows it, so that inference agrees.
+    ReluDropsNans,
     /// `prelu` refuses a slope of the rank of its input.
     RefusesPreluSlopes,
     /// `gelu` is the tanh approximation.
@@ -60,6 +62,8 @@ pub enum Capability {
     Traces,
     /// Its tensors are in the memory of the process.
     OnHost,
+    /// It lends its buffers to the kernels of backburn-cpu, which stand in for its own.
+    CpuKernels,
     /// Products compute in the precision of their operands.
     ExactProducts,
     /// Convolutions, pools and resizes give views of buffers that have the channels last.
@@ -68,27 +72,13 @@ pub enum Capability {
     CtcGrad,
 }
 
-/// Work that a backend does slowly, or in more memory than it needs.
+/// Work that a backend does slowly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slow {
-    /// Views and most broadcasts are read element by element.
-    Views,
-    /// Zeros are allocated twice, and other constants once.
-    Zeros,
-    /// A scatter never works in place.
-    ScatterTargets,
     /// `select_add` has one thread for each place across the other axes, and no more.
     NarrowScatters,
-    /// A product of a batch with one matrix is made item by item, and every result is allocated twice.
-    Products,
     /// The gradients of a convolution are far slower than its forward kernel.
     ConvGrads,
-    /// `log_softmax` makes a temporary of the full size.
-    LogSoftmax,
-    /// `erf` costs as much as dozens of arithmetic kernels on data in the cache.
-    Erf,
-    /// A cast goes through a whole copy in `f64`.
-    Casts,
 }
 
 /// How a view is kept from being written over while its base is still in use.

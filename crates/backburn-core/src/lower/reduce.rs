@@ -1,17 +1,12 @@
 //! Cures for the ops that reduce or order along axes.
 
 use super::prelude::*;
-use super::views::plain_reshape;
 
 cures! {
-    Sum => |op, x| op.call([x.reducible()]);
-    Mean => |op, x| op.call([x.reducible()]);
     Prod => |op, x| op.call([x.reducible()]);
     Max => |op, x| op.call([x.reducible()]);
     Min => |op, x| op.call([x.reducible()]);
     MaxAbs => |op, x| op.call([x.dense_if(Quirk::ScramblesViews).reducible()]);
-    SumDim => |op, x| reduce_along(x, op.0, |x, dim| SumDim(dim).call([x]));
-    MeanDim => |op, x| reduce_along(x, op.0, |x, dim| MeanDim(dim).call([x]));
     ProdDim => |op, x| op.call([x.reducible()]);
     MaxAbsDim => |op, x| op.call([x.dense_if(Quirk::ScramblesViews)]);
 }
@@ -23,17 +18,19 @@ impl<K: Kernels> Concrete<K> {
     }
 }
 
-/// Flex adds along the last axis with vector code, but not along one that only axes of length one follow.
-fn reduce_along<K: Kernels>(x: Concrete<K>, dim: usize, reduce: fn(Concrete<K>, usize) -> Concrete<K>) -> Concrete<K> {
-    if K::is_slow_at(Slow::Views) && dim + 1 < x.rank() && x.is_float() {
-        let shape = x.shape();
-        if shape[dim + 1..].iter().all(|&len| len == 1) {
-            let (rows, len) = shape.split_counts(dim);
-            return plain_reshape(reduce(plain_reshape(x, [rows, len]), 1), shape.with(dim, 1));
+/// Our own kernels read any view rightly.
+macro_rules! sums {
+    ($($op:ident)+) => {$(
+        impl $op {
+            #[inline]
+            pub(super) fn lower<K: Kernels>(&self, args: [Concrete<K>; 1]) -> [Concrete<K>; 1] {
+                self.ours_or(args, |[x]| K::call(self, [x.reducible()]))
+            }
         }
-    }
-    reduce(x.reducible(), dim)
+    )+};
 }
+
+sums!(Sum Mean SumDim MeanDim);
 
 impl TopK {
     pub(super) fn lower<K: Kernels>(&self, [x]: [Concrete<K>; 1]) -> [Concrete<K>; 2] {

@@ -3,6 +3,9 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
+#[cfg(feature = "cpu")]
+use backburn_cpu::{Array, View};
+
 use super::{Capability, Concrete, Quirk, Sharing, Slow};
 use crate::meta::{DType, Meta};
 use crate::ops::machine::{Args, Contents, Outputs, Signature};
@@ -64,17 +67,29 @@ pub trait Runtime: Sized + 'static {
     /// The elements of `float` in row-major order. It waits for the device.
     fn read(float: Self::Float) -> Vec<f64>;
 
-    /// The maximum along `dim`, without its position.
-    fn max_dim(float: Self::Float, dim: usize) -> Self::Float;
-
     /// Whether `tensor` is known to lie in row-major order.
     fn is_dense(tensor: Primitive<Self>) -> bool;
 
     /// What kinds of number `float` holds, if that can be seen without a kernel.
     fn contents(float: &Self::Float) -> Option<Contents>;
 
-    /// Writes `values` over the block `spans` of a `target` that nothing else holds, and tells whether it could.
-    fn assign_in_place(target: &mut Self::Float, spans: &[Span], values: &Self::Float) -> bool;
+    /// The elements of `tensor`, if the backend has [our kernels](Capability::CpuKernels) and they know its type.
+    #[cfg(feature = "cpu")]
+    fn view(_tensor: Primitive<'_, Self>) -> Option<View<'_>> {
+        None
+    }
+
+    /// Like [`view`](Self::view), and [spare](View::spare) if nothing else holds the buffer.
+    #[cfg(feature = "cpu")]
+    fn spare_view(_float: &mut Self::Float) -> Option<View<'_>> {
+        None
+    }
+
+    /// The tensor that owns the result of one of our kernels.
+    #[cfg(feature = "cpu")]
+    fn adopt(_array: Array) -> Concrete<Self> {
+        unreachable!("a backend that has our kernels takes their results")
+    }
 
     /// Hears that a hook replaces the gradient of `float`. Only a trace has a use for that.
     fn note_replacing_hook(_float: &Self::Float) {}

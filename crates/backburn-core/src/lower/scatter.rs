@@ -1,7 +1,6 @@
 //! Cures for the ops that write through indices.
 
 use super::prelude::*;
-use super::spread::Compact;
 use super::views::plain_reshape;
 use super::{discrete, layout};
 
@@ -44,15 +43,10 @@ fn listed<K: Kernels>([x, indices, values]: ScatterArgs<K>) -> ScatterArgs<K> {
 
 fn select_add<K: Kernels>(op: &SelectAdd, [x, indices, values]: ScatterArgs<K>) -> Concrete<K> {
     let (shape, lookups) = (x.shape(), indices.shape().count());
-    let has_equal_rows =
-        matches!(&x.0, Value::Spread(compact) if shape.len() == 2 && compact.small() == shape.with(0, 1));
     match groups(&shape, lookups) {
         _ if op.dim != 0 || !x.is_float() => op.call([x, indices, values]),
         Some(groups) if K::is_slow_at(Slow::NarrowScatters) => {
             add_in_groups(groups, [x, indices, values.expand(shape.with(0, lookups))])
-        }
-        _ if has_equal_rows && K::is_slow_at(Slow::ScatterTargets) && shape[0] > 2 * lookups => {
-            add_to_equal_rows(shape[0], [Compact::sample(x), indices, values])
         }
         _ => op.call([x, indices, values]),
     }
@@ -76,16 +70,4 @@ fn add_in_groups<K: Kernels>(groups: usize, [x, indices, values]: ScatterArgs<K>
     let indices = indices.resize(0, groups * len).reshape([groups, len, 1]).expand([groups, len, width]);
     let values = values.resize(0, groups * len).reshape([groups, len, width]);
     x + values.zeros([groups, rows, width]).scatter_add(1, indices, values).sum_dim(0).reshape(shape)
-}
-
-/// Adds `values` to a few of `rows` copies of `row`, as for a large embedding, and writes the result only once.
-///
-/// Each row that is looked up gets the slot of one of its lookups in a small table, and the others share a last slot.
-fn add_to_equal_rows<K: Kernels>(rows: usize, [row, indices, values]: ScatterArgs<K>) -> Concrete<K> {
-    let lookups = indices.shape().count();
-    let own_slots = row.arange(lookups);
-    let slots = own_slots.full([rows], lookups as f64);
-    let slots = ScatterNd(Update::Assign).of([slots, indices.clone().reshape([lookups, 1]), own_slots]);
-    let table = RepeatDim { dim: 0, times: lookups + 1 }.of([row]);
-    SelectAdd { dim: 0 }.call([table, slots.clone().select(0, indices), values]).select(0, slots)
 }

@@ -5,8 +5,8 @@
 
 use alloc::boxed::Box;
 
+use super::Runtime;
 use super::prelude::*;
-use super::{Runtime, strided};
 
 /// Stands for `values` broadcast to `shape`.
 pub struct Compact<K: Runtime> {
@@ -34,14 +34,15 @@ impl<K: Kernels> Compact<K> {
     }
 
     /// The shape of the values.
-    pub(super) fn small(&self) -> Shape {
+    fn small(&self) -> Shape {
         K::with_shape(&self.values, |shape| shape.into())
     }
 
-    /// The tensor that this stands for, as the backend's kernels read it best.
+    /// The tensor that this stands for.
     #[inline(never)]
-    pub(super) fn expanded(self) -> K::Float {
-        strided::expand(Value::<K>::float(self.values), &self.shape).float()
+    #[expect(clippy::boxed_local, reason = "the callers are inlined, and should not unpack the box")]
+    pub(super) fn expanded(self: Box<Self>) -> K::Float {
+        Spread(self.shape).call([Value::<K>::float(self.values)]).float()
     }
 
     /// A block of the whole, which is cut only along the axes that the values really have.
@@ -52,6 +53,11 @@ impl<K: Kernels> Compact<K> {
         Self::spreading(cut.call([Value::float(self.values)]), Span::lens(spans))
     }
 
+    /// The whole with its axes in the order `axes`, into which `view` brings a tensor.
+    pub(super) fn permute(self, axes: &Shape, view: &dyn Fn(Concrete<K>) -> Concrete<K>) -> Concrete<K> {
+        Self::spreading(view(Value::float(self.values)), axes.iter().map(|&dim| self.shape[dim]).collect())
+    }
+
     /// Applies a function of each element alone.
     pub(super) fn map(self, function: &dyn Fn(Concrete<K>) -> Concrete<K>) -> Concrete<K> {
         Self::spreading(function(Value::float(self.values)), self.shape)
@@ -60,15 +66,33 @@ impl<K: Kernels> Compact<K> {
     /// The shape that the values take when the whole is reshaped to `target`. There is none if an axis of `target`
     /// would join a broadcast axis with a real one.
     pub(super) fn regrouped(&self, target: &Shape) -> Option<Shape> {
-        let mut runs = strided::runs(&self.small(), &self.shape).into_iter();
+        let mut runs = runs(&self.small(), &self.shape).into_iter();
         let (mut left, mut repeats) = (1, false);
         let regroup = |&len: &usize| {
             if left == 1 && len > 1 {
-                strided::Run { len: left, repeats } = runs.next()?;
+                Run { len: left, repeats } = runs.next()?;
             }
             left = left.checked_div(len).filter(|rest| rest * len == left)?;
             Some(if repeats { 1 } else { len })
         };
         target.iter().map(regroup).collect()
     }
+}
+
+/// Adjacent axes along which a broadcast operand repeats, or along which it does not.
+struct Run {
+    len: usize,
+    repeats: bool,
+}
+
+/// The runs of a broadcast from `small` to `full`. Axes of length one belong to none.
+fn runs(small: &Shape, full: &Shape) -> Vec<Run> {
+    let mut runs: Vec<Run> = Vec::new();
+    for (&from, &len) in small.padded_to(full.len()).iter().zip(full.iter()).filter(|(_, len)| **len != 1) {
+        match runs.last_mut() {
+            Some(run) if run.repeats == (from == 1) => run.len *= len,
+            _ => runs.push(Run { len, repeats: from == 1 }),
+        }
+    }
+    runs
 }

@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 
 use super::prelude::*;
 use super::spread::Compact;
-use super::{Primitive, Runtime, strided};
+use super::{Primitive, Runtime};
 use crate::meta::Meta;
 use crate::ops::machine::{Contents, Severity, Values};
 
@@ -83,7 +83,12 @@ impl<K: Runtime> Values for Eager<K> {
 
     #[inline]
     fn contents(value: &Value<K>) -> Option<Contents> {
-        if let Primitive::Float(float) = value.primitive()? { K::contents(float) } else { None }
+        let Primitive::Float(float) = value.primitive()? else { return None };
+        #[cfg(feature = "cpu")]
+        if let Some(contents) = super::cpu::survey::<K>(float) {
+            return Some(contents);
+        }
+        K::contents(float)
     }
 
     fn lacks(value: &Value<K>, dtype: DType) -> Option<String> {
@@ -114,12 +119,16 @@ impl<K: Runtime> Values for Eager<K> {
             && matches!(op, Conv(_) | DeformConv(_) | Interpolate(_) | MaxPool(_) | AvgPool(_) | AdaptiveAvgPool(_))
     }
 
-    fn copies(op: &Op, meta: &Meta) -> bool {
-        match op {
-            Op::SwapDims(op) => strided::moves_rows::<K>(&meta.shape, &op.axes(meta.shape.len())),
-            Op::Permute(op) => strided::moves_rows::<K>(&meta.shape, &op.0),
-            Op::Unfold(op) => op.step < op.size && (K::has(Quirk::IgnoresStrides) || K::has(Quirk::WritesThroughViews)),
-            _ => false,
+    fn copies(op: &Op) -> bool {
+        matches!(op, Op::Unfold(op) if op.step < op.size)
+            && (K::has(Quirk::IgnoresStrides) || K::has(Quirk::WritesThroughViews))
+    }
+
+    fn processor(dtype: DType) -> Processor {
+        match K::can(Capability::OnHost) {
+            true if K::can(Capability::CpuKernels) && dtype != DType::F64 => Processor::Vector,
+            true => Processor::Scalar,
+            false => Processor::Gpu,
         }
     }
 }
@@ -202,12 +211,12 @@ impl<K: Runtime> Value<K> {
 /// Takes the tensor out of a value whose kind the op's signature fixes.
 impl<K: Kernels> Concrete<K> {
     /// The floats.
-    #[inline]
+    #[inline(always)]
     pub fn float(self) -> K::Float {
         match self.0 {
             Value::Float(tensor) => tensor,
             Value::Spread(compact) => compact.expanded(),
-            _ => unreachable!("this operand is a float"),
+            other => not_a_float(other),
         }
     }
 
@@ -260,4 +269,10 @@ impl<K: Kernels> Concrete<K> {
     pub(super) fn materialised(self) -> Self {
         if let Value::Spread(compact) = self.0 { Value::float(compact.expanded()) } else { self }
     }
+}
+
+/// It takes the value, so that the caller holds no code to drop one.
+#[cold]
+fn not_a_float<K: Runtime>(_: Value<K>) -> ! {
+    unreachable!("this operand is a float")
 }

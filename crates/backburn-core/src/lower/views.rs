@@ -1,12 +1,20 @@
 //! Cures for backends that misread a view, or write through one. They serve floats, integers and masks alike.
 
-use super::Sharing;
 use super::prelude::*;
+use super::{Primitive, Sharing};
 
 /// The plain kernel of `reshape`. Unlike the method of a value, it runs even if the shape stays the same.
 #[inline]
 pub fn plain_reshape<K: Kernels>(x: Concrete<K>, shape: impl Into<Shape>) -> Concrete<K> {
-    Reshape(shape.into()).call([x])
+    rearrange(&Reshape(shape.into()), x)
+}
+
+/// Our own kernel always copies, so a tensor that needs no copy is left to the backend.
+#[inline]
+fn rearrange<K: Kernels>(op: &Reshape, x: Concrete<K>) -> Concrete<K> {
+    let is_dense = matches!(&x.0, Value::Float(float) if K::is_dense(Primitive::Float(float)));
+    let [result] = if is_dense { K::call(op, [x]) } else { op.kernel([x]) };
+    result
 }
 
 impl<K: Kernels> Concrete<K> {
@@ -24,8 +32,11 @@ fn dense<K: Kernels>(x: Concrete<K>) -> Concrete<K> {
         return x;
     }
     let shape = x.shape();
-    let x = if shape.len() == 1 { plain_reshape(x, [1, shape[0]]) } else { x };
-    plain_reshape(plain_reshape(x, [shape.count()]), shape)
+    let [dense] = Reshape(shape.clone()).ours_or([x], |[x]| {
+        let x = if shape.len() == 1 { plain_reshape(x, [1, shape[0]]) } else { x };
+        [plain_reshape(plain_reshape(x, [shape.count()]), &shape)]
+    });
+    dense
 }
 
 /// `x` for code that is not ours, and so applies no cure.
@@ -44,7 +55,7 @@ pub fn reshape<K: Kernels>(op: &Reshape, mut x: Concrete<K>) -> Concrete<K> {
             x = plain_reshape(x, Shape::from_iter(from.iter().copied().filter(|&len| len != 1)));
         }
     }
-    op.call([x])
+    rearrange(op, x)
 }
 
 #[inline]
@@ -93,18 +104,11 @@ cures! {
     };
 }
 
-impl SliceAssign {
-    /// If a slice has steps, LibTorch takes only values that it can view as a vector, and at least one.
-    pub(super) fn lower<K: Kernels>(&self, args: [Concrete<K>; 2]) -> [Concrete<K>; 1] {
-        let [mut x, values] = args.map(Concrete::materialised);
-        let is_done = match (&mut x.0, &values.0) {
-            (Value::Float(x), Value::Float(values)) => K::assign_in_place(x, &self.0, values),
-            _ => false,
-        };
-        [match is_counted(&values) {
-            _ if is_done || values.is_empty() => x,
-            true => self.call([x, values]),
-            false => self.call([x, dense(values)]),
-        }]
-    }
+cures! {
+    // If a slice has steps, LibTorch takes only values that it can view as a vector, and at least one.
+    SliceAssign => |op, x, values| match is_counted(&values) {
+        _ if values.is_empty() => x,
+        true => op.call([x, values]),
+        false => op.call([x, dense(values)]),
+    };
 }

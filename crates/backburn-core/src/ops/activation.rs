@@ -204,9 +204,20 @@ impl Broadcasting for Silu {
     }
 
     fn scale<M: Machine>(&self, _: usize, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
-        let x = at.input();
+        SiluGrad.of([at.input(), delta])
+    }
+}
+
+/// Of `(x, delta)`: `delta` times the derivative of SiLU.
+#[derive(Clone, Debug)]
+pub struct SiluGrad;
+
+op!(SiluGrad "silu_backward" unstored: [Float, Same] -> 1, AsComposite elementwise);
+
+impl Composite for SiluGrad {
+    fn expand<M: Machine>(&self, [x, delta]: [Val<M>; 2]) -> [Val<M>; 1] {
         let gate = x.clone().sigmoid();
-        delta * (SigmoidGrad.of([gate.clone(), x]) + gate)
+        [delta * (SigmoidGrad.of([gate.clone(), x]) + gate)]
     }
 }
 

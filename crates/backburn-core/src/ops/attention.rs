@@ -193,7 +193,12 @@ impl Attention {
     }
 
     fn scale(&self, args: &[Meta]) -> f64 {
-        self.scale.unwrap_or_else(|| 1.0 / libm::sqrt(args[QUERY].shape[3] as f64))
+        self.scale_for(args[QUERY].shape[3])
+    }
+
+    /// The factor of the scores, for heads of this size.
+    pub(crate) fn scale_for(&self, size: usize) -> f64 {
+        self.scale.unwrap_or_else(|| 1.0 / libm::sqrt(size as f64))
     }
 
     /// The scores of a scaled query, and if they are capped, their share of the cap.

@@ -1,5 +1,7 @@
 //! What ops cost.
 
+use super::Work;
+
 /// What it costs to run an op again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -12,8 +14,33 @@ pub enum Cost {
     Heavy,
 }
 
-/// The modelled time of an op, in floating-point operations. Clocks cannot tell it, since many backends run lazily.
-pub(crate) fn cost_of(flops: u64, bytes_moved: usize) -> u64 {
-    const FLOPS_PER_BYTE: u64 = 20;
-    flops.max(FLOPS_PER_BYTE * bytes_moved as u64)
+/// What runs a kernel. Times are modelled, in the floating-point operations that a product does meanwhile. Clocks cannot
+/// tell them, since many backends run lazily.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Processor {
+    /// It waits only for its memory.
+    Gpu,
+    /// A CPU that calls the C library for each element.
+    Scalar,
+    /// A CPU on the kernels of backburn-cpu.
+    Vector,
+}
+
+impl Processor {
+    /// The time of a kernel, which either its arithmetic or its memory traffic decides.
+    pub(crate) fn cost(self, flops: u64, bytes_moved: usize) -> u64 {
+        let flops_per_byte = if self == Self::Vector { 5 } else { 20 };
+        flops.max(flops_per_byte * bytes_moved as u64)
+    }
+
+    /// The arithmetic for each element of an op that evaluates a function.
+    pub(crate) fn cost_per_element(self, work: Work) -> u64 {
+        match (self, work) {
+            (Self::Scalar, Work::Exponential) => 400,
+            (Self::Scalar, Work::Special) => 1200,
+            (Self::Vector, Work::Exponential) => 50,
+            (Self::Vector, Work::Special) => 70,
+            (Self::Gpu, _) | (_, Work::Copy | Work::BulkCopy | Work::Arithmetic | Work::Heavy) => 0,
+        }
+    }
 }

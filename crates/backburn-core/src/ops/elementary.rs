@@ -4,9 +4,9 @@
 
 use core::f64::consts::FRAC_2_SQRT_PI;
 
-use crate::ops::machine::{Machine, Val};
+use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::Pointwise;
-use crate::ops::rule::{Needs, Saved, Slope};
+use crate::ops::rule::{Composite, Needs, Saved, Slope};
 
 /// `1 / x`
 #[derive(Clone, Debug)]
@@ -205,7 +205,19 @@ impl Pointwise for Tanh {
     const NEEDS: Needs = Needs::OUTPUT;
 
     fn scale<M: Machine>(&self, at: &mut Saved<M>, delta: Val<M>) -> Val<M> {
-        delta * (1.0 - at.output().square())
+        TanhGrad.of([at.output(), delta])
+    }
+}
+
+/// Of `(y, delta)`: `delta` times the derivative of `tanh` where its value is `y`.
+#[derive(Clone, Debug)]
+pub struct TanhGrad;
+
+op!(TanhGrad "tanh_backward" unstored: [Float, Same] -> 1, AsComposite elementwise);
+
+impl Composite for TanhGrad {
+    fn expand<M: Machine>(&self, [y, delta]: [Val<M>; 2]) -> [Val<M>; 1] {
+        [delta * (1.0 - y.square())]
     }
 }
 

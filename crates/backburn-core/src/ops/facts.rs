@@ -153,18 +153,6 @@ impl Kind {
     }
 }
 
-impl Work {
-    /// The time that a CPU takes for each element, in the floating-point operations of a product, where that and not
-    /// the memory traffic decides.
-    pub(crate) fn cost_per_element(self) -> u64 {
-        match self {
-            Self::Exponential => 400,
-            Self::Special => 1200,
-            Self::Copy | Self::BulkCopy | Self::Arithmetic | Self::Heavy => 0,
-        }
-    }
-}
-
 /// Declares an op, beside its struct.
 ///
 /// ```text

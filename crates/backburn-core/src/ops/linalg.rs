@@ -3,11 +3,11 @@
 use super::batch::{shares_weights, stacked};
 use super::structure::{WRONG_RANK, WRONG_SHAPE, alike};
 use super::{Batch, Lane, Stacks, Structure};
-use crate::meta::{DType, Inferred, Meta, Shape, require};
-use crate::ops::Dequantize;
+use crate::meta::{DType, Inferred, Meta, Metas, Shape, require};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::Bilinear;
-use crate::ops::rule::{Gradient, Piece};
+use crate::ops::rule::{Composite, Gradient, Piece, families};
+use crate::ops::{Dequantize, SwapDims};
 
 /// The matrix product over the last two axes. The axes before them broadcast.
 #[derive(Clone, Debug)]
@@ -99,11 +99,34 @@ impl Bilinear for QuantizedMatmul {
     }
 
     fn transpose_left<M: Machine>(&self, left: &Meta, right: Val<M>, grad: Val<M>) -> Val<M> {
-        Matmul.transpose_left(left, Dequantize(left.dtype).of([right]), grad)
+        QuantizedMatmulGrad.of([grad, right]).sum_to(&left.shape)
     }
 
     fn transpose_right<M: Machine>(&self, left: Val<M>, right: &Meta, grad: Val<M>) -> Gradient<M> {
         Matmul.transpose_right(Dequantize(right.dtype).of([left]), right, grad)
+    }
+}
+
+/// Of `(grad, weight)`: `grad` times the transpose of the quantized `weight`.
+#[derive(Clone, Debug)]
+pub struct QuantizedMatmulGrad;
+
+op! {
+    QuantizedMatmulGrad "q_matmul_backward" unstored: [Float, Quantized] -> 1,
+    AsComposite looped, work: Heavy, precision: Given;
+    |_, _| Ok(())
+}
+
+impl Composite for QuantizedMatmulGrad {
+    fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
+        let last = args[1].shape.last_dim();
+        let transposed = families::Linear::infer(&SwapDims(last.saturating_sub(1), last), &args[1..])?;
+        Ok([Matmul.infer(&[args[0].clone(), transposed])?].into_iter().collect())
+    }
+
+    fn expand<M: Machine>(&self, [grad, weight]: [Val<M>; 2]) -> [Val<M>; 1] {
+        let weight = Dequantize(grad.dtype()).of([weight]);
+        [grad.matmul(weight.transposed())]
     }
 }
 

@@ -231,7 +231,8 @@ table! {
         Interpolate InterpolateGrad GridSample Attention CtcLoss Rfft Irfft
     }
     composite {
-        SigmoidGrad LogSigmoidGrad SoftmaxGrad LogSoftmaxGrad LayerNormGrad AttentionGrad DeformConvGrad CtcLossGrad
+        TanhGrad SigmoidGrad SiluGrad LogSigmoidGrad SoftmaxGrad LogSoftmaxGrad LayerNormGrad
+        QuantizedMatmulGrad AttentionGrad DeformConvGrad CtcLossGrad
     }
     discrete {
         ToFloat ToIndex ToInts Dequantize Compare Relate NotEqual Not Bitwise StopGradient CustomRule

@@ -16,7 +16,8 @@ pub fn any_order<M: Values>(
     plain: impl Body<M::Repr> + 'static,
     tracked: impl Body<Tracked<M>> + 'static,
 ) -> Definition {
-    let (plain, tracked): (Box<dyn Body<M::Repr>>, Box<dyn Body<Tracked<M>>>) = (Box::new(plain), Box::new(tracked));
+    let plain: Box<dyn Body<M::Repr>> = Box::new(plain);
+    let tracked: Box<dyn Body<Tracked<M>>> = Box::new(tracked);
     Definition { name, schema: Box::new(schema), bodies: vec![Box::new(plain), Box::new(tracked)], order: Order::Any }
 }
 

@@ -1,6 +1,7 @@
 //! Burn's traits for floats, activations and layers. Those of their methods that are no op are here.
 
 use backburn_core::engine::graph::Mark;
+use backburn_core::meta::Meta;
 
 use super::ops::prelude::*;
 use super::refuses_empty;
@@ -59,8 +60,10 @@ decorate! { FloatTensorOps {
     }
 
     fn float_random(shape: Shape, law: Distribution, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
-        let mark = if matches!(law, Distribution::Bernoulli(_)) { Mark::Binary } else { Mark::Plain };
-        FloatTensor::<Self>::marked(B::float_random(shape, law, device, dtype), mark)
+        let Distribution::Bernoulli(probability) = law else { return Self::lift(B::float_random(shape, law, device, dtype)) };
+        let meta = Meta { shape: shape.as_slice().into(), dtype: convert::our_dtype(dtype.into()) };
+        let draws = Random { meta, law: Law::Bernoulli, parameters: [probability].into() };
+        FloatTensor::<Self>::marked(draws.of([Value::<B>::on(device.clone())]).float(), Mark::Binary)
     }
 
     fn float_device(x: &FloatTensor<Self>) -> B::Device {
@@ -92,7 +95,7 @@ decorate! { ActivationOps {} }
 
 decorate! { ModuleOps {
     forwarded_unless! {
-        |x: &FloatTensor<Self>| needs_positions(x, x.is_tracked());
+        |x: &FloatTensor<Self>| needs_positions(x, x.is_tracked()) || Burn::<B>::can(Capability::CpuKernels);
         fn max_pool1d(
             x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool
         ) -> Float => Self::max_pool1d_with_indices(x, kernel, stride, padding, dilation, ceil_mode).output;

@@ -69,6 +69,12 @@ macro_rules! backend {
                 B::memory_persistent_allocations(device, input, func)
             }
 
+            fn memory_cleanup(device: &B::Device) {
+                B::memory_cleanup(device);
+                #[cfg(feature = "cpu")]
+                backburn_core::lower::cpu::kernels::release_free_memory();
+            }
+
             fn staging<'a, Iter: Iterator<Item = &'a mut TensorData>>(data: Iter, device: &B::Device) {
                 B::staging(data, device);
             }
@@ -76,7 +82,6 @@ macro_rules! backend {
             forwarded! {
                 fn seed(device: Device, seed: u64) -> ();
                 fn sync(device: Device) -> {Result<(), ExecutionError>};
-                fn memory_cleanup(device: Device) -> ();
                 fn supports_dtype(device: Device, dtype: DType) -> bool;
                 fn dtype_usage(device: Device, dtype: DType) -> DTypeUsageSet;
                 fn device_count(type_id: u16) -> usize;

@@ -13,7 +13,10 @@ decorate! { QTensorOps {
     }
 
     fn q_matmul(a: TensorPrimitive<Self>, b: TensorPrimitive<Self>) -> TensorPrimitive<Self> {
-        if ![&a, &b].iter().any(|operand| matches!(operand, TensorPrimitive::Float(float) if float.is_tracked())) {
+        let is_tracked = |operand: &TensorPrimitive<Self>| matches!(operand, TensorPrimitive::Float(x) if x.is_tracked());
+        let has_our_kernel = Burn::<B>::can(Capability::CpuKernels)
+            && matches!((&a, &b), (TensorPrimitive::Float(_), TensorPrimitive::QFloat(_)));
+        if !(is_tracked(&a) || is_tracked(&b) || has_our_kernel) {
             let [a, b] = [a, b].map(|operand| with_float(operand, |float| float.primitive));
             return with_float(B::q_matmul(a, b), Self::lift);
         }

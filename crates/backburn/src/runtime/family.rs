@@ -86,7 +86,7 @@ impl BackendFamily {
             (Unknown, _) => true,
             (_, TanhGelu | LacksInterpolateGrad(Filter::Nearest)) => false,
             (Dispatch, _) | (_, MiscountsOverhang | LacksInterpolateGrad(Filter::Lanczos3)) => true,
-            (_, MisreducesViews) => self == Flex,
+            (_, MisreducesViews | ReluDropsNans) => self == Flex,
             (_, ScramblesViews | RefusesIndexedViews | EqualNans) => self == NdArray,
             (_, IgnoresStrides | MissplitsViews | RefusesEmptyMaps | RacesOnTuples) => self == CubeCl,
             (_, InexactIntPowers | DropsLongStrides) => self == CubeCl,
@@ -107,6 +107,8 @@ impl BackendFamily {
             Capability::Cures => matches!(self, Decorator | Trace),
             Capability::Traces => self == Trace,
             Capability::OnHost | Capability::ExactProducts => matches!(self, Flex | NdArray),
+            // A wrapper of burn-flex has methods of its own, which must be called.
+            Capability::CpuKernels => cfg!(feature = "cpu") && super::flex::is_backend::<B>(),
             Capability::ChannelsLast => self == CubeCl,
             Capability::CtcGrad => B::has_ctc_loss_backward(),
         }
@@ -116,7 +118,6 @@ impl BackendFamily {
     pub(super) fn is_slow_at(self, work: Slow) -> bool {
         use Slow::*;
         match work {
-            Views | Zeros | ScatterTargets | Products | LogSoftmax | Erf | Casts => self == Flex,
             ConvGrads => matches!(self, Flex | NdArray),
             NarrowScatters => self == CubeCl,
         }

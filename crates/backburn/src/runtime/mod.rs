@@ -3,6 +3,8 @@
 pub(crate) mod convert;
 mod family;
 mod flex;
+#[cfg(feature = "cpu")]
+mod lending;
 pub(crate) mod transfer;
 
 use alloc::format;
@@ -10,9 +12,10 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
+#[cfg(feature = "cpu")]
+use backburn_core::lower::cpu::kernels::{Array, Element, View};
 use backburn_core::lower::{self, Capability, Kernels, Primitive, Quirk, Runtime, Sharing, Slow};
 use backburn_core::meta::{DType, Meta};
-use backburn_core::ops::Span;
 use backburn_core::ops::machine::Contents;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{Backend, DeviceId, DeviceOps, TensorMetadata, read_sync};
@@ -124,10 +127,6 @@ impl<B: Backend> Runtime for Burn<B> {
         read_sync(B::float_into_data(float)).expect("a tensor can be read from its device").iter().collect()
     }
 
-    fn max_dim(float: FloatTensor<B>, dim: usize) -> FloatTensor<B> {
-        B::float_max_dim(float, dim)
-    }
-
     #[inline]
     fn is_dense(tensor: Primitive<Self>) -> bool {
         match tensor {
@@ -142,8 +141,31 @@ impl<B: Backend> Runtime for Burn<B> {
         flex::contents(float)
     }
 
-    fn assign_in_place(target: &mut FloatTensor<B>, spans: &[Span], values: &FloatTensor<B>) -> bool {
-        flex::assign_in_place(target, spans, values)
+    #[cfg(feature = "cpu")]
+    #[inline]
+    fn view(tensor: Primitive<'_, Self>) -> Option<View<'_>> {
+        match tensor {
+            _ if !Self::can(Capability::CpuKernels) => None,
+            Primitive::Float(tensor) => lending::view(tensor),
+            Primitive::Int(tensor) => lending::view(tensor),
+            Primitive::Mask(tensor) => lending::view(tensor),
+            Primitive::Quantized(tensor) => lending::quantized_view(tensor),
+        }
+    }
+
+    #[cfg(feature = "cpu")]
+    #[inline]
+    fn spare_view(float: &mut FloatTensor<B>) -> Option<View<'_>> {
+        lending::spare_view(float).filter(|_| Self::can(Capability::CpuKernels))
+    }
+
+    #[cfg(feature = "cpu")]
+    #[inline]
+    fn adopt(array: Array) -> Concrete<B> {
+        match array.element {
+            Element::I64 => Value::int(lending::adopt(array)),
+            _ => Value::float(lending::adopt(array)),
+        }
     }
 
     #[cfg(feature = "std")]

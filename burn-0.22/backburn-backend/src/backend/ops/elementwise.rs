@@ -6,18 +6,21 @@ use crate::backend::moved;
 macro_rules! elementwise_methods {
     (FloatTensorOps) => {
         methods! {
-            fn float_add(a: Float, b: Float) => a + b;
-            fn float_sub(a: Float, b: Float) => a - b;
-            fn float_mul(a: Float, b: Float) => Self::product(a, b);
+            quick:
+            fn float_add(a, b) => a + b;
+            fn float_sub(a, b) => a - b;
+            fn float_mul(a, b) => Self::product(a, b), a * b;
+            fn float_neg(x) => -x;
+            fn float_add_scalar(x; c: Scalar) => x + c.elem::<f64>();
+            fn float_sub_scalar(x; c: Scalar) => x - c.elem::<f64>();
+        }
+        methods! {
             fn float_div(a: Float, b: Float) => a / b;
             fn float_remainder(a: Float, b: Float) => Remainder.of([a, b]);
             fn float_powf(a: Float, b: Float) => a.pow(b);
             fn float_powi(a: Float, b: Int) => PowInt.of([a, b]);
             fn float_atan2(a: Float, b: Float) => Atan2.of([a, b]);
-            fn float_neg(x: Float) => -x;
 
-            fn float_add_scalar(x: Float, c: Scalar) => x + c.elem::<f64>();
-            fn float_sub_scalar(x: Float, c: Scalar) => x - c.elem::<f64>();
             fn float_mul_scalar(x: Float, c: Scalar) => x * c.elem::<f64>();
             fn float_div_scalar(x: Float, c: Scalar) => x / c.elem::<f64>();
             fn float_remainder_scalar(x: Float, c: Scalar) => RemainderScalar(c.elem()).of([x]);

@@ -126,6 +126,9 @@ kernels! {
     Irfft => |_, _| unreachable!("{NO_FFT}");
 
     // Burn has no method for these.
+    TanhGrad => |op, args| op.expand(args);
+    SiluGrad => |op, args| op.expand(args);
+    QuantizedMatmulGrad => |op, args| op.expand(args);
     SoftmaxGrad => |op, args| op.expand(args);
     LogSoftmaxGrad => |op, args| op.expand(args);
     LayerNormGrad => |op, args| op.expand(args);

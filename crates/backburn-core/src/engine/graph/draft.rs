@@ -44,7 +44,7 @@ impl<M: Machine> Draft<M> {
 
     /// Notes whether `op`, which rearranges `operand`, gives a view of a parameter.
     pub fn note_view(&mut self, op: &Op, operand: &Tracked<M>) {
-        if operand.node.is_parameter() && !M::copies(op, &operand.value.meta()) {
+        if operand.node.is_parameter() && !M::copies(op) {
             self.nature = Nature::ViewOfParameter;
         }
     }

@@ -45,6 +45,12 @@ impl NodeRef {
         !matches!(self.origin, Origin::Constant(_))
     }
 
+    /// Whether the tensor is untracked, and came from no op that can make an infinity.
+    #[inline]
+    pub fn is_bounded_constant(&self) -> bool {
+        matches!(self.origin, Origin::Constant(mark) if mark != Mark::Unbounded)
+    }
+
     /// Whether the tensor was marked by `require_grad`.
     #[inline]
     pub fn is_leaf(&self) -> bool {

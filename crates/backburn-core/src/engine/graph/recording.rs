@@ -77,7 +77,7 @@ each_op!(recording);
 
 impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
     /// Runs a differentiable op. This is the only code of the forward pass that is compiled once per op.
-    #[inline]
+    #[inline(always)]
     fn differentiable<O: Recorded>(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>
     where
         M: Runs<O>,

@@ -139,7 +139,7 @@ impl<M: Values> Ledger<M> {
         let (meta, bytes) = (value.meta(), M::bytes(&value.0));
         let packed = masks::packed_bytes(meta.shape.count());
         let (kind, cost) = if binary && packed < bytes {
-            (EntryKind::Mask { packed }, crate::ops::cost_of(0, 2 * bytes))
+            (EntryKind::Mask { packed }, crate::ops::Processor::Scalar.cost(0, 2 * bytes))
         } else {
             (EntryKind::Source, 0)
         };

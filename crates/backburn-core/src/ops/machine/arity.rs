@@ -19,6 +19,9 @@ pub trait Arity {
     /// Converts each item.
     fn map<T, U>(items: Self::Of<T>, convert: impl FnMut(T) -> U) -> Self::Of<U>;
 
+    /// The item at `place`. The others are dropped.
+    fn take<T>(items: Self::Of<T>, place: usize) -> T;
+
     /// Fills the container.
     fn collect<T>(items: impl Iterator<Item = T>) -> Self::Of<T>;
 }
@@ -41,6 +44,15 @@ macro_rules! fixed {
             #[inline(always)]
             fn map<T, U>([$($item),+]: [T; $count], mut convert: impl FnMut(T) -> U) -> [U; $count] {
                 [$(convert($item)),+]
+            }
+
+            #[inline(always)]
+            fn take<T>(mut items: [T; $count], place: usize) -> T {
+                if place > 0 {
+                    items.swap(0, place);
+                }
+                let [first, ..] = items;
+                first
             }
 
             fn collect<T>(mut items: impl Iterator<Item = T>) -> [T; $count] {
@@ -72,6 +84,10 @@ impl Arity for Many {
 
     fn map<T, U>(items: Vec<T>, convert: impl FnMut(T) -> U) -> Vec<U> {
         items.into_iter().map(convert).collect()
+    }
+
+    fn take<T>(mut items: Vec<T>, place: usize) -> T {
+        items.swap_remove(place)
     }
 
     fn collect<T>(items: impl Iterator<Item = T>) -> Vec<T> {

@@ -19,7 +19,7 @@ pub use val::Val;
 
 use crate::meta::{DType, Meta};
 pub use crate::ops::Machine;
-use crate::ops::{Facts, Op};
+use crate::ops::{Facts, Op, Processor};
 
 /// The values that a machine computes with: floats, integers, masks or quantized floats.
 pub trait Values: Sized + 'static {
@@ -94,9 +94,14 @@ pub trait Values: Sized + 'static {
         false
     }
 
-    /// Whether the machine copies an operand like `meta` for `op`, though the op only rearranges it.
-    fn copies(_op: &Op, _meta: &Meta) -> bool {
+    /// Whether the machine copies the operand of `op`, though the op only rearranges it.
+    fn copies(_op: &Op) -> bool {
         false
+    }
+
+    /// What computes in `dtype`.
+    fn processor(_dtype: DType) -> Processor {
+        Processor::Gpu
     }
 }
 
@@ -155,13 +160,13 @@ pub trait Signature: Clone + Debug + Send + Sync + 'static {
     }
 
     /// The results of this op on `args`.
-    #[inline]
+    #[inline(always)]
     fn all_of<M: Runs<Self>>(&self, args: Args<Self, Val<M>>) -> Outputs<Self, Val<M>> {
         M::run(self, args)
     }
 
     /// The only result of this op on `args`.
-    #[inline]
+    #[inline(always)]
     fn of<M: Runs<Self>>(&self, args: Args<Self, Val<M>>) -> Val<M>
     where
         Self: Signature<Outputs = Fixed<1>>,

@@ -126,6 +126,9 @@ kernels! {
     Rfft => |op, [x]| <[_; 2]>::from(B::rfft(x.float(), op.dim, Some(op.len))).map(Value::float);
 
     // Burn has no method for these.
+    TanhGrad => |op, args| op.expand(args);
+    SiluGrad => |op, args| op.expand(args);
+    QuantizedMatmulGrad => |op, args| op.expand(args);
     SoftmaxGrad => |op, args| op.expand(args);
     LogSoftmaxGrad => |op, args| op.expand(args);
     LayerNormGrad => |op, args| op.expand(args);

@@ -39,7 +39,7 @@ pub(crate) mod prelude {
     pub use alloc::vec::Vec;
 
     pub use backburn_core::decorator::{Decorator, operands, positions, values};
-    pub use backburn_core::lower::{Quirk, Runtime};
+    pub use backburn_core::lower::{Capability, Quirk, Runtime};
     pub use backburn_core::ops::machine::{Signature, Val};
     pub use backburn_core::ops::rule::Composite;
     pub use backburn_core::ops::rule::families::{Bilinear, bias_gradient};

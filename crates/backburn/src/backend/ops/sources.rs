@@ -1,6 +1,5 @@
 //! The kernels that make constants and draws.
 
-use backburn_core::lower::Slow;
 use burn_backend::DType;
 
 use super::prelude::*;
@@ -11,7 +10,7 @@ kernels! {
         let (shape, device) = (convert::shape(&meta.shape), &beside.device());
         // A fused kernel that takes its size from an empty tensor leaves its other results unwritten.
         let is_empty = Self::has(Quirk::RefusesEmptyMaps) && shape.contains(&0);
-        let (is_int, takes_zeros) = (meta.dtype.is_int(), value.to_bits() == 0 && !Self::is_slow_at(Slow::Zeros));
+        let is_int = meta.dtype.is_int();
         [match convert::dtype::<B>(meta.dtype, device) {
             DType::Bool(dtype) if is_empty => Value::mask(B::bool_empty(shape, device, dtype)),
             DType::Bool(dtype) if *value == 0.0 => Value::mask(B::bool_zeros(shape, device, dtype)),
@@ -19,7 +18,7 @@ kernels! {
             dtype if is_int && is_empty => Value::int(B::int_empty(shape, device, dtype.into())),
             dtype if is_int => Value::int(B::int_full(shape, Scalar::Int(*value as i64), device, dtype.into())),
             dtype if is_empty => Value::float(B::float_empty(shape, device, dtype.into())),
-            dtype if takes_zeros => Value::float(B::float_zeros(shape, device, dtype.into())),
+            dtype if value.to_bits() == 0 => Value::float(B::float_zeros(shape, device, dtype.into())),
             dtype => Value::float(B::float_full(shape, Scalar::Float(*value), device, dtype.into())),
         }]
     };

@@ -13,7 +13,7 @@ use crate::memory::{BudgetScope, Region, Site};
 use crate::meta::{DType, Meta};
 
 use crate::ops::machine::{Machine, Val, Values};
-use crate::ops::{Aliasing, Op, OpKind, cost_of};
+use crate::ops::{Aliasing, Op, OpKind};
 
 pub(super) struct Budgeted<M: Values> {
     budget: Arc<BudgetScope>,
@@ -105,7 +105,7 @@ impl Ownership {
     fn of<M: Values>(op: &Op, first: &Tracked<M>) -> Self {
         let dense = !matches!(&first.backing.0, BackingKind::Ledger(lock) if !lock.dense);
         match op.facts().aliasing {
-            _ if first.node.is_parameter() || M::copies(op, &first.value.meta()) => Self::Own,
+            _ if first.node.is_parameter() || M::copies(op) => Self::Own,
             Aliasing::Identity => Self::Shared { dense },
             Aliasing::IfDense if dense => Self::Shared { dense },
             Aliasing::Permuted => Self::Shared { dense: false },
@@ -122,10 +122,10 @@ impl<M: Machine> Keeper<M> for Budgeted<M> {
         let cost = match (outputs.first(), layout) {
             (Some(output), Ownership::Own) => {
                 self.scratch = call.op.scratch(call.metas);
-                // A CPU calls the C library for each element, where a GPU waits only for its memory.
-                let per_element = if M::lives_on_host() { call.op.facts().work.cost_per_element() } else { 0 };
-                let flops = call.op.flops(call.metas, output) + per_element * output.shape.count() as u64;
-                cost_of(flops, call.metas.iter().chain(&outputs).map(Meta::bytes).sum())
+                let (processor, bytes) =
+                    (M::processor(output.dtype), call.metas.iter().chain(&outputs).map(Meta::bytes).sum());
+                let functions = processor.cost_per_element(call.op.facts().work) * output.shape.count() as u64;
+                processor.cost(call.op.flops(call.metas, output) + functions, bytes)
             }
             _ => 0,
         };
