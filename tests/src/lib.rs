@@ -46,3 +46,7 @@ mod mixed_precision {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tutorial.md")]
 mod tutorial {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/cpu.md")]
+mod cpu {}

@@ -87,7 +87,8 @@ fn a_fused_step_works_in_place_and_leaves_a_kept_copy_alone() {
         measure(|| optimizer.step(0.5, weight, grads))
     };
     let kept = Param::from_tensor(filled([LEN], 2.0));
-    let (weight, usage) = step(step(kept.clone()).0);
+    let (first, _) = step(kept.clone());
+    let (weight, usage) = step(first);
     assert!(usage.peak < LEN as isize, "{usage:?}");
     assert!(values(weight.val()).iter().all(|weight| (weight - 1.0).abs() < 1e-4));
     assert_eq!(values(kept.val()), [2.0; LEN]);

@@ -5,8 +5,8 @@ use backburn_core::engine::graph::{Recording, Tracked};
 use backburn_core::ops::Silu;
 use backburn_core::ops::machine::{Signature, Val};
 use backburn_core::scope::autocast;
-use burn_backend::{Backend, TensorMetadata};
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor};
+use burn_backend::{Backend, TensorMetadata};
 
 use crate::runtime::{Concrete, Eager, Value};
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy};

@@ -124,8 +124,6 @@ impl<B: Backend> Runtime for Burn<B> {
         read_sync(B::float_into_data(float)).expect("a tensor can be read from its device").iter().collect()
     }
 
-
-
     #[inline]
     fn is_dense(tensor: Primitive<Self>) -> bool {
         match tensor {
@@ -138,6 +136,21 @@ impl<B: Backend> Runtime for Burn<B> {
     #[inline]
     fn contents(float: &FloatTensor<B>) -> Option<Contents> {
         flex::contents(float)
+    }
+
+    #[inline]
+    fn floats(float: &FloatTensor<B>) -> Option<&[f32]> {
+        flex::floats(float)
+    }
+
+    #[inline]
+    fn floats_mut(float: &mut FloatTensor<B>) -> Option<&mut [f32]> {
+        flex::floats_mut(float)
+    }
+
+    #[inline]
+    fn is_unique(float: &FloatTensor<B>) -> bool {
+        flex::is_unique(float)
     }
 
     #[cfg(feature = "cpu")]

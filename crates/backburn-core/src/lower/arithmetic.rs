@@ -3,48 +3,22 @@
 use core::ops::RangeInclusive;
 
 use super::prelude::*;
+use super::small;
 use super::spread::Compact;
 use crate::ops::machine::Fixed;
 
 cures! {
-    Add => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Any));
-    Sub => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Given));
-    Mul => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Any));
-    Div => |op, a, b| directly_or(op, [a, b], |args| binary(op, args, Order::Given));
+    Add => |op, a, b| small::zip_or(a, b, |a, b| a + b, |args| binary(op, args, Order::Any));
+    Sub => |op, a, b| small::zip_or(a, b, |a, b| a - b, |args| binary(op, args, Order::Given));
+    Mul => |op, a, b| small::zip_or(a, b, |a, b| a * b, |args| binary(op, args, Order::Any));
+    Div => |op, a, b| small::zip_or(a, b, |a, b| a / b, |args| binary(op, args, Order::Given));
 
-    AddScalar => |op, x| directly_or(op, [x], |[x]| with_scalar(op, op.0, x));
-    SubScalar => |op, x| directly_or(op, [x], |[x]| with_scalar(op, op.0, x));
-    MulScalar => |op, x| directly_or(op, [x], |[x]| scaling(x, |x| with_scalar(op, op.0, x)));
-    DivScalar => |op, x| scaling(x, |x| with_scalar(op, op.0, x));
-    Neg => |op, x| directly_or(op, [x], |[x]| scaling(x, |x| op.call([x])));
+    AddScalar => |op, x| small::map_or(x, |x| x + op.0 as f32, |x| with_scalar(op, op.0, x));
+    SubScalar => |op, x| small::map_or(x, |x| x - op.0 as f32, |x| with_scalar(op, op.0, x));
+    MulScalar => |op, x| small::map_or(x, |x| x * op.0 as f32, |x| scaling(x, |x| with_scalar(op, op.0, x)));
+    DivScalar => |op, x| small::map_or(x, |x| x / op.0 as f32, |x| scaling(x, |x| with_scalar(op, op.0, x)));
+    Neg => |op, x| small::map_or(x, |x| -x, |x| scaling(x, |x| op.call([x])));
     Cast => |op, x| scaling(x, |x| op.call([x]));
-}
-
-/// Gives a few single-precision floats straight to a backend on the host. Its kernel for one operation of IEEE's has
-/// the same bits as ours, and takes less time than the lending would.
-#[inline(always)]
-fn directly_or<K: Kernels + Kernel<O>, O: Signature<Outputs = Fixed<1>>>(
-    op: &O,
-    args: Args<O, Concrete<K>>,
-    otherwise: impl FnOnce(Args<O, Concrete<K>>) -> Concrete<K>,
-) -> Concrete<K> {
-    const FEW: usize = 32;
-    let mut is_direct = K::can(Capability::CpuKernels);
-    for arg in args.as_ref() {
-        let has_few = |float| K::with_shape(float, |shape| shape.iter().product::<usize>() <= FEW);
-        is_direct =
-            is_direct && matches!(&arg.0, Value::Float(float) if has_few(float) && K::dtype(float) == DType::F32);
-    }
-    if !is_direct {
-        return out_of_line(args, otherwise);
-    }
-    let [result] = K::call(op, args);
-    result
-}
-
-#[inline(never)]
-fn out_of_line<A, T>(args: A, run: impl FnOnce(A) -> T) -> T {
-    run(args)
 }
 
 /// In which order an op takes its operands.

@@ -34,6 +34,7 @@ mod profile;
 mod reduce;
 mod runtime;
 mod scatter;
+mod small;
 mod spread;
 mod value;
 mod views;

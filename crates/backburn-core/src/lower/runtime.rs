@@ -73,6 +73,15 @@ pub trait Runtime: Sized + 'static {
     /// What kinds of number `float` holds, if that can be seen without a kernel.
     fn contents(float: &Self::Float) -> Option<Contents>;
 
+    /// The elements of `float`, if they are of `f32`, can be seen without a kernel, and fill their buffer in order.
+    fn floats(float: &Self::Float) -> Option<&[f32]>;
+
+    /// Like [`floats`](Self::floats), to be changed. They are copied first if something else holds them.
+    fn floats_mut(float: &mut Self::Float) -> Option<&mut [f32]>;
+
+    /// Whether it is known that nothing else holds the buffer of `float`.
+    fn is_unique(float: &Self::Float) -> bool;
+
     /// The elements of `tensor`, if the backend has [our kernels](Capability::CpuKernels) and they know its type.
     #[cfg(feature = "cpu")]
     fn view(_tensor: Primitive<'_, Self>) -> Option<View<'_>> {

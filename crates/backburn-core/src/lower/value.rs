@@ -85,7 +85,10 @@ impl<K: Runtime> Values for Eager<K> {
     fn contents(value: &Value<K>) -> Option<Contents> {
         let Primitive::Float(float) = value.primitive()? else { return None };
         #[cfg(feature = "cpu")]
-        if let Some(contents) = super::cpu::survey::<K>(float) {
+        if K::can(Capability::CpuKernels)
+            && !super::small::is_small::<K>(float)
+            && let Some(contents) = super::cpu::survey::<K>(float)
+        {
             return Some(contents);
         }
         K::contents(float)

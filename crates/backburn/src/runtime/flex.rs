@@ -1,6 +1,6 @@
 //! What can be seen of a tensor without a call to its backend, if it is one of burn-flex's.
 
-pub use direct::{contents, is_backend, is_dense, is_primitive, shape};
+pub use direct::{contents, floats, floats_mut, is_backend, is_dense, is_primitive, is_unique, shape};
 
 #[cfg(feature = "flex")]
 mod direct {
@@ -45,6 +45,34 @@ mod direct {
         })
     }
 
+    #[inline]
+    pub fn floats(tensor: &dyn Any) -> Option<&[f32]> {
+        let tensor = tensor.downcast_ref::<FlexTensor>()?;
+        let count = dense_floats(tensor)?;
+        Some(tensor.storage()).filter(|all| all.len() == count)
+    }
+
+    #[inline]
+    pub fn floats_mut(tensor: &mut dyn Any) -> Option<&mut [f32]> {
+        let tensor = tensor.downcast_mut::<FlexTensor>()?;
+        let fills_buffer = 4 * dense_floats(tensor)? == tensor.bytes().len();
+        fills_buffer.then(|| tensor.storage_mut())
+    }
+
+    #[inline]
+    pub fn is_unique(tensor: &dyn Any) -> bool {
+        tensor.downcast_ref().is_some_and(FlexTensor::is_unique)
+    }
+
+    /// The number of elements, if they are of `f32` and in row-major order. Flex's own tests are not inlined.
+    #[inline]
+    fn dense_floats(tensor: &FlexTensor) -> Option<usize> {
+        let layout = ours(tensor.layout());
+        let mut axes = layout.shape.iter().zip(layout.strides).rev();
+        let count = axes.try_fold(1, |count, (&len, &stride)| (stride as usize == count).then_some(count * len))?;
+        matches!(tensor.dtype(), DType::F32).then_some(count)
+    }
+
     fn scan<T: Copy>(buffer: &[T], layout: &burn_flex::Layout, classify: impl Fn(T) -> (bool, bool)) -> Contents {
         match layout.contiguous_offsets() {
             Some((start, end)) => Contents::default().with(&buffer[start..end], classify),
@@ -52,6 +80,7 @@ mod direct {
         }
     }
 
+    #[inline]
     fn ours(layout: &burn_flex::Layout) -> Strided<'_> {
         Strided { shape: layout.shape(), strides: layout.strides(), start: layout.start_offset() }
     }
@@ -78,6 +107,18 @@ mod direct {
 
     pub fn shape(_: &dyn Any) -> Option<&[usize]> {
         None
+    }
+
+    pub fn floats(_: &dyn Any) -> Option<&[f32]> {
+        None
+    }
+
+    pub fn floats_mut(_: &mut dyn Any) -> Option<&mut [f32]> {
+        None
+    }
+
+    pub fn is_unique(_: &dyn Any) -> bool {
+        false
     }
 
     pub fn contents(_: &dyn Any) -> Option<Contents> {

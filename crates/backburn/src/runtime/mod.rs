@@ -141,6 +141,21 @@ impl<B: Backend> Runtime for Burn<B> {
         flex::contents(float)
     }
 
+    #[inline]
+    fn floats(float: &FloatTensor<B>) -> Option<&[f32]> {
+        flex::floats(float)
+    }
+
+    #[inline]
+    fn floats_mut(float: &mut FloatTensor<B>) -> Option<&mut [f32]> {
+        flex::floats_mut(float)
+    }
+
+    #[inline]
+    fn is_unique(float: &FloatTensor<B>) -> bool {
+        flex::is_unique(float)
+    }
+
     #[cfg(feature = "cpu")]
     #[inline]
     fn view(tensor: Primitive<'_, Self>) -> Option<View<'_>> {
