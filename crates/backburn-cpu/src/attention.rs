@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::buffer::Scratch;
-use crate::normalize::{exponentials, scale, softmax_grad_row};
+use crate::normalize::{exponentials, highest, scale, softmax_grad_row};
 use crate::product::pack::{Matrices, Matrix};
 use crate::product::tile::Start;
 use crate::product::{Product, Room};
@@ -237,6 +237,6 @@ unsafe fn weigh<S: Isa>(
         }
         strip.store(row, scores);
     });
-    let total = exponentials(isa, row, row, len);
+    let total = exponentials(isa, row, highest(isa, row, len), row, len);
     scale(isa, row, len, if total == 0.0 { 0.0 } else { total.recip() });
 }

@@ -1,14 +1,8 @@
 //! Converts runs of elements to and from `f32`.
 
-use std::slice;
-
 use half::f16;
-use half::slice::HalfFloatSliceExt;
 
 use crate::Element;
-
-/// `half` takes only initialised slices, so its conversions go through a block of this length.
-const BLOCK: usize = 128;
 
 /// A boolean becomes zero or not, and an integer its own value.
 ///
@@ -23,13 +17,9 @@ pub unsafe fn widen(element: Element, from: *const u8, to: *mut f32, len: usize)
         Element::I32 => convert(from.cast(), to, len, |x: i32| x as f32),
         Element::I8 | Element::Bool => dequantize(from.cast(), 1.0, to, len),
         Element::BF16 => dispatch!(|_isa| convert(from.cast(), to, len, |x: u16| f32::from_bits(u32::from(x) << 16))),
-        Element::F16 => {
-            let mut block = [0.0; BLOCK];
-            for (number, halves) in slice::from_raw_parts(from.cast::<f16>(), len).chunks(BLOCK).enumerate() {
-                halves.convert_to_f32_slice(&mut block[..halves.len()]);
-                to.add(number * BLOCK).copy_from_nonoverlapping(block.as_ptr(), halves.len());
-            }
-        }
+        #[cfg(target_arch = "x86_64")]
+        Element::F16 if f16c::is_usable() => f16c::widen(from.cast(), to, len),
+        Element::F16 => convert(from.cast(), to, len, f16::to_f32_const),
     }
 }
 
@@ -50,13 +40,9 @@ pub unsafe fn narrow(from: *const f32, element: Element, to: *mut u8, len: usize
         Element::F32 => from.copy_to_nonoverlapping(to.cast(), len),
         Element::F64 => convert(from, to.cast(), len, f64::from),
         Element::BF16 => dispatch!(|_isa| convert(from, to.cast(), len, round_to_bf16)),
-        Element::F16 => {
-            let mut block = [f16::ZERO; BLOCK];
-            for (number, floats) in slice::from_raw_parts(from, len).chunks(BLOCK).enumerate() {
-                block[..floats.len()].convert_from_f32_slice(floats);
-                to.cast::<f16>().add(number * BLOCK).copy_from_nonoverlapping(block.as_ptr(), floats.len());
-            }
-        }
+        #[cfg(target_arch = "x86_64")]
+        Element::F16 if f16c::is_usable() => f16c::narrow(from, to.cast(), len),
+        Element::F16 => convert(from, to.cast(), len, f16::from_f32_const),
         Element::I64 | Element::I32 | Element::I8 | Element::Bool => unreachable!("only floats are computed"),
     }
 }
@@ -74,5 +60,37 @@ fn round_to_bf16(x: f32) -> u16 {
 unsafe fn convert<A, B>(from: *const A, to: *mut B, len: usize, one: impl Fn(A) -> B) {
     for index in 0..len {
         to.add(index).write(one(from.add(index).read()));
+    }
+}
+
+/// `half` has these instructions too, behind a call for every eight elements.
+#[cfg(target_arch = "x86_64")]
+mod f16c {
+    use std::arch::x86_64::*;
+
+    use super::{convert, f16};
+    use crate::InstructionSet;
+
+    pub fn is_usable() -> bool {
+        InstructionSet::current() != InstructionSet::Portable && is_x86_feature_detected!("f16c")
+    }
+
+    #[target_feature(enable = "avx,f16c")]
+    pub unsafe fn widen(from: *const f16, to: *mut f32, len: usize) {
+        let whole = len / 8 * 8;
+        for start in (0..whole).step_by(8) {
+            _mm256_storeu_ps(to.add(start), _mm256_cvtph_ps(_mm_loadu_si128(from.add(start).cast())));
+        }
+        convert(from.add(whole), to.add(whole), len - whole, f16::to_f32_const);
+    }
+
+    #[target_feature(enable = "avx,f16c")]
+    pub unsafe fn narrow(from: *const f32, to: *mut f16, len: usize) {
+        let whole = len / 8 * 8;
+        for start in (0..whole).step_by(8) {
+            let halves = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(from.add(start)));
+            _mm_storeu_si128(to.add(start).cast(), halves);
+        }
+        convert(from.add(whole), to.add(whole), len - whole, f16::from_f32_const);
     }
 }

@@ -13,11 +13,7 @@ pub fn softmax(operands: &mut [View]) -> Option<Output> {
     // SAFETY: each row of the result is written, from the same row of the operand.
     unsafe {
         rows(operands, Cut::rows(len), &|block| {
-            dispatch!(|isa| for start in (0..block.len).step_by(len) {
-                let to = block.result.add(start);
-                let total = exponentials(isa, block.operands[0].add(start), to, len);
-                scale(isa, to, len, total.recip());
-            })
+            dispatch!(|isa| softmax_rows(isa, block.operands[0], block.result, block.len / len, len))
         })
     }
 }
@@ -138,16 +134,34 @@ macro_rules! sum {
 
 /// It is finite even if the row has only minus infinity, whose exponentials are then zero.
 #[inline(always)]
-unsafe fn highest<S: Isa>(isa: S, x: *const f32, len: usize) -> f32 {
+pub(crate) unsafe fn highest<S: Isa>(isa: S, x: *const f32, len: usize) -> f32 {
     let mut highest = Lanes::splat(isa, f32::MIN);
     strips!(isa, len, |strip| highest = highest.max(strip.padded(strip.load(x), f32::MIN)));
     highest.largest()
 }
 
-/// Writes the exponentials of `x` less its maximum, and gives their sum.
+/// Each pass over a row waits for a reduction in the pass before. So a few rows take each pass together.
 #[inline(always)]
-pub(crate) unsafe fn exponentials<S: Isa>(isa: S, x: *const f32, to: *mut f32, len: usize) -> f32 {
-    let highest = highest(isa, x, len);
+unsafe fn softmax_rows<S: Isa>(isa: S, x: *const f32, to: *mut f32, rows: usize, len: usize) {
+    const TOGETHER: usize = 16;
+    for first in (0..rows).step_by(TOGETHER) {
+        let (x, to, rows, mut reduced) =
+            (x.add(first * len), to.add(first * len), TOGETHER.min(rows - first), [0.0; TOGETHER]);
+        for row in 0..rows {
+            reduced[row] = highest(isa, x.add(row * len), len);
+        }
+        for row in 0..rows {
+            reduced[row] = exponentials(isa, x.add(row * len), reduced[row], to.add(row * len), len).recip();
+        }
+        for row in 0..rows {
+            scale(isa, to.add(row * len), len, reduced[row]);
+        }
+    }
+}
+
+/// Writes the exponentials of `x` less its `highest` entry, and gives their sum.
+#[inline(always)]
+pub(crate) unsafe fn exponentials<S: Isa>(isa: S, x: *const f32, highest: f32, to: *mut f32, len: usize) -> f32 {
     sum!(isa, len, |strip| {
         let share = (strip.load(x) - highest).exp();
         strip.store(to, share);

@@ -1,6 +1,6 @@
 //! Pooling over the last one or two axes of `[batch, channels, ..]`.
 
-use std::{iter, slice};
+use std::{hint, iter, slice};
 
 use crate::index::integers;
 use crate::stream::rounded;
@@ -55,21 +55,33 @@ impl Pool<'_> {
         let (element, windows, floats) = (common_element([x])?, self.windows(x.shape, pooled)?, x.floats());
         let indices = Array::uninit(pooled, Element::I64);
         let (positions, places) = (Shared(indices.buffer.ptr::<i64>()), windows.places());
+        // The column that each tap reads in each window. A window that is cut short reads its last one again.
+        let column = |tap: usize, window: &Window| window.start + tap.min(window.len - 1) * window.step;
+        let widest = windows.across.iter().map(|window| window.len).max()?;
+        let taps: Vec<Vec<usize>> =
+            (0..widest).map(|tap| windows.across.iter().map(|own| column(tap, own)).collect()).collect();
         let values = planes(pooled, element, x.count, &|plane, maxima| {
             let x = &floats[plane * windows.pixels..][..windows.pixels];
-            windows.visit(|place, down, across| {
-                let mut best = down.start * windows.width + across.start;
-                let mut most = x[best];
-                for row in down.entries() {
-                    for position in across.entries().map(|column| row * windows.width + column) {
-                        let wins = x[position] > most || x[position].is_nan();
-                        (best, most) = std::hint::select_unpredictable(wins, (position, x[position]), (best, most));
+            // SAFETY: this plane of the indices belongs to this thread, and is written before it is read.
+            let positions = unsafe {
+                positions.at(plane * places).write_bytes(0, places);
+                slice::from_raw_parts_mut(positions.at(plane * places), places)
+            };
+            let rows = iter::zip(maxima.chunks_mut(windows.across.len()), positions.chunks_mut(windows.across.len()));
+            for ((maxima, positions), down) in rows.zip(&windows.down) {
+                // Each tap goes along the whole row, so that no comparison waits for the one before it.
+                for (tap, (row, columns)) in
+                    down.entries().flat_map(|row| taps.iter().map(move |tap| (row, tap))).enumerate()
+                {
+                    for ((most, best), column) in iter::zip(&mut *maxima, &mut *positions).zip(columns) {
+                        let position = row * windows.width + column;
+                        let wins = (tap == 0) | (x[position] > *most) | x[position].is_nan();
+                        let (new, kept) = ((x[position].to_bits(), position as i64), (most.to_bits(), *best));
+                        let (bits, position) = hint::select_unpredictable(wins, new, kept);
+                        (*most, *best) = (f32::from_bits(bits), position);
                     }
                 }
-                maxima[place] = most;
-                // SAFETY: this plane of the indices belongs to this thread.
-                unsafe { positions.at(plane * places + place).write(best as i64) };
-            });
+            }
         });
         Some([values, indices])
     }
@@ -166,7 +178,7 @@ fn planes(shape: &[usize], element: Element, elements: usize, fill: &(dyn Fn(usi
     let floats = Shared(buffer.ptr::<f32>());
     // SAFETY: each plane belongs to one thread, which writes it before it is read.
     unsafe {
-        threads::split(planes, elements.saturating_mul(8 * PASS), &|range| {
+        threads::split(planes, elements.saturating_mul(6 * PASS), &|range| {
             for plane in range {
                 floats.at(plane * len).write_bytes(0, len);
                 fill(plane, slice::from_raw_parts_mut(floats.at(plane * len), len));

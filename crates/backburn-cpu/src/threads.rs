@@ -13,8 +13,8 @@ use std::sync::{Arc, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 use std::{hint, mem, thread};
 
-/// Work is counted in the floating-point operations of a product. This much takes some microseconds.
-const LEAST_WORK: usize = 1 << 20;
+/// Work is counted in the floating-point operations of a product. This much takes about two microseconds.
+const LEAST_WORK: usize = 3 << 17;
 
 /// The work of reading, changing and writing one element.
 pub const PASS: usize = 24;

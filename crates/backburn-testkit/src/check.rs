@@ -169,7 +169,8 @@ impl<'a> Check<'a> {
             Target::Cpu { ndarray, nested } => {
                 self.on(Inner::Flex, &self.flex, &|trial| {
                     self.check_f64(trial);
-                    self.check_narrow(trial, &[DType::F32, DType::F16, DType::BF16]);
+                    // Below `f64` the kernels are ours, which round otherwise than flex's.
+                    self.check_narrow(&Trial { own_formula: true, ..*trial }, &[DType::F32, DType::F16, DType::BF16]);
                     for point in self.broadcast_points().iter().chain([&self.point]) {
                         forward_mode::check(&self.flex, point, self.accuracy.tolerance);
                     }

@@ -78,7 +78,7 @@ impl Python {
             .filter_map(|python| Some((python, version(python, "jax")?)));
         if let Some((python, version)) = with_jax.next() {
             found.versions.push(format!("JAX {version}"));
-            found.jax = Some(script(python, "jax/jax_worker.py").listed()?);
+            found.jax = Some(script(python, "xla/jax_worker.py").listed()?);
         }
         Ok(found)
     }

@@ -8,7 +8,7 @@ use core::fmt;
 
 use super::{Program, Step, ValueId};
 use crate::meta::{Meta, Metas, byte_size};
-use crate::ops::{Aliasing, Facts, Op, Work};
+use crate::ops::{Aliasing, Facts, Work};
 
 pub(super) struct Costs {
     pub flops: u64,
@@ -52,7 +52,7 @@ impl Costs {
                 }
                 holds[locations[result].buffer] += reads[result] + 1;
             }
-            timeline.push(bytes(alive + step.workspace(metas)));
+            timeline.push(bytes(alive));
             for value in step.args.iter().copied().chain(step.results.clone()) {
                 let buffer = locations[value].buffer;
                 holds[buffer] -= 1;
@@ -84,19 +84,6 @@ impl Step {
                 (*is_elementwise && is_free && metas[first] == *result).then_some(location)
             }
         }
-    }
-
-    /// The bytes that the kernel holds only while it runs, where they grow with its result.
-    fn workspace(&self, metas: &[Meta]) -> u128 {
-        let is_stack = |arg: usize| metas[self.args[arg]].shape.iter().rev().skip(2).any(|&len| len > 1);
-        let results = match self.op {
-            // The products are copied into their place.
-            Op::Matmul(_) if is_stack(1) => 1,
-            // The slopes, in blocks and joined.
-            Op::GeluGrad(_) => 2,
-            _ => 0,
-        };
-        results * metas[self.results.start].bytes() as u128
     }
 
     fn flops(&self, metas: &[Meta]) -> u64 {

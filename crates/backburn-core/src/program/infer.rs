@@ -50,7 +50,7 @@ impl Inference<'_> {
     }
 
     /// The most bytes that are alive at once when all outputs are evaluated, while the caller holds the feeds.
-    /// Of kernels' own workspace, only that of batched products and of GELU's gradient is counted.
+    /// A kernel's own workspace is not counted.
     pub fn peak_bytes(&self) -> usize {
         self.costs.peak()
     }

@@ -1,6 +1,8 @@
 //! Matrix products.
 
 pub mod pack;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
 pub mod tile;
 
 use std::iter;
@@ -119,7 +121,7 @@ impl Product<'_> {
                     let block = Block { tiling, rows, columns, terms, left, right, start, result, stride };
                     match packing {
                         #[cfg(target_arch = "x86_64")]
-                        Packing::Pairs => block.multiply_pairs(),
+                        Packing::Pairs => pairs::multiply(&block),
                         _ => block.multiply(),
                     }
                 }
@@ -174,7 +176,11 @@ impl Packing {
     }
 
     unsafe fn pack(self, matrix: Matrix, size: [usize; 2], to: *mut f32, stride: usize) {
-        if self == Self::Pairs { matrix.pack_pairs(size, to, stride) } else { matrix.pack(size, to, stride) }
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Pairs => pairs::pack(matrix, size, to, stride),
+            _ => matrix.pack(size, to, stride),
+        }
     }
 
     /// A block is read where it lies if few rows meet it, or if its own rows are close enough to stay in the cache.

@@ -76,29 +76,6 @@ impl Matrix<'_> {
         }
     }
 
-    /// Like [`pack`](Self::pack) for `bf16`, with the elements of each two rows side by side in one word.
-    ///
-    /// # Safety
-    ///
-    /// The matrix is of `bf16` and that large, and there is room at `to` for half as many rows, rounded up.
-    pub unsafe fn pack_pairs(self, [rows, columns]: [usize; 2], to: *mut f32, stride: usize) {
-        let (from, [row_stride, column_stride], words) = (self.first::<u16>(), self.strides, to.cast::<u32>());
-        if column_stride == 1 {
-            dispatch!(|_isa| for pair in 0..rows / 2 {
-                let (even, odd) = (from.add(2 * pair * row_stride), from.add((2 * pair + 1) * row_stride));
-                for column in 0..columns {
-                    let word = u32::from(*even.add(column)) | u32::from(*odd.add(column)) << 16;
-                    words.add(pair * stride + column).write(word);
-                }
-            });
-        } else {
-            transpose(from.cast(), 2 * column_stride as isize, [columns, rows / 2], to, stride as isize);
-        }
-        for column in (0..columns).filter(|_| rows % 2 == 1) {
-            words.add(rows / 2 * stride + column).write(self.from(rows - 1, column).first::<u16>().read().into());
-        }
-    }
-
     /// Converts the `len` elements that lie in a row from the first.
     unsafe fn widen(self, to: *mut f32, len: usize) {
         let (mut done, (scales, run)) = (0, self.scales);

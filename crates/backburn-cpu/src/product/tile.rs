@@ -142,7 +142,7 @@ impl<L: Left> Block<L> {
     }
 
     #[inline(always)]
-    unsafe fn tiles<S: Isa>(self, isa: S, words: impl MulAdd<S>) {
+    pub(super) unsafe fn tiles<S: Isa>(self, isa: S, words: impl MulAdd<S>) {
         for row in (0..self.rows).step_by(self.tiling.rows) {
             for column in (0..self.columns).step_by(self.tiling.width) {
                 let size = [self.tiling.rows.min(self.rows - row), self.tiling.width.min(self.columns - column)];
@@ -232,7 +232,7 @@ impl<L: Left> Block<L> {
 }
 
 /// How the words of the operands are multiplied.
-trait MulAdd<S: Isa>: Copy {
+pub trait MulAdd<S: Isa>: Copy {
     /// `sum` with the product added.
     fn mul_add(self, left: Lanes<S>, right: Lanes<S>, sum: Lanes<S>) -> Lanes<S>;
 }
@@ -244,43 +244,6 @@ impl<S: Isa> MulAdd<S> for Floats {
     #[inline(always)]
     fn mul_add(self, left: Lanes<S>, right: Lanes<S>, sum: Lanes<S>) -> Lanes<S> {
         left.mul_add(right, sum)
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod pairs {
-    use std::arch::x86_64::{__m512bh, _mm512_dpbf16_ps};
-    use std::mem::transmute;
-
-    use pulp::f32x16;
-    use pulp::x86::V4;
-
-    use super::{Block, Lanes, MulAdd, Strided};
-
-    #[derive(Clone, Copy)]
-    struct Pairs;
-
-    impl MulAdd<V4> for Pairs {
-        #[inline(always)]
-        fn mul_add(self, left: Lanes<V4>, right: Lanes<V4>, sum: Lanes<V4>) -> Lanes<V4> {
-            // SAFETY: any bits are pairs of `bf16`, and only `multiply_pairs` makes a `Pairs`.
-            unsafe {
-                let (left, right) = (transmute::<f32x16, __m512bh>(left.1), transmute::<f32x16, __m512bh>(right.1));
-                Lanes(sum.0, bytemuck::cast(_mm512_dpbf16_ps(bytemuck::cast(sum.1), left, right)))
-            }
-        }
-    }
-
-    impl Block<Strided> {
-        /// Like [`multiply`](Self::multiply), where each float of the operands is a pair of `bf16`.
-        ///
-        /// # Safety
-        ///
-        /// As there, and the current instruction set has products of `bf16`.
-        #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512bf16,bmi1,bmi2,lzcnt,popcnt")]
-        pub unsafe fn multiply_pairs(&self) {
-            self.tiles(V4::new_unchecked(), Pairs);
-        }
     }
 }
 

@@ -175,10 +175,10 @@ impl<S: Isa> Lanes<S> {
         Self(self.0, self.0.sqrt_f32s(self.1))
     }
 
-    /// The larger of the two, and `self` if `other` is NaN.
+    /// The larger of the two. If `other` is NaN, it is either.
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
-        other.above(self).select(other, self)
+        Self(self.0, self.0.max_f32s(other.1, self.1))
     }
 
     #[inline(always)]
@@ -186,7 +186,7 @@ impl<S: Isa> Lanes<S> {
         self.0.reduce_sum_f32s(self.1)
     }
 
-    /// The largest lane. None may be NaN.
+    /// The largest lane. If one is NaN, it is any.
     #[inline(always)]
     pub fn largest(self) -> f32 {
         self.0.reduce_max_f32s(self.1)

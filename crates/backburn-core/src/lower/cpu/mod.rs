@@ -1,6 +1,6 @@
 //! Runs ops on the kernels of backburn-cpu, for a backend that lends its buffers.
 //!
-//! They stand in for the backend's own, after any cure. What they do not cover goes to the backend as before.
+//! They stand in for the backend's own, after any cure. What they do not cover goes to the backend.
 
 mod table;
 
@@ -18,8 +18,10 @@ use crate::ops::machine::{Arity, Contents, Outputs};
 /// How an op runs on those kernels.
 pub(super) struct CpuKernel<O: Signature> {
     access: Access,
-    run: fn(&O, &mut [View]) -> Option<Outputs<O, Output>>,
+    run: Run<O>,
 }
+
+type Run<O> = fn(&O, &mut [View]) -> Option<Outputs<O, Output>>;
 
 /// What a kernel may do to its operands.
 #[derive(Clone, Copy, PartialEq)]
