@@ -1,49 +1,54 @@
 //! The counting allocator and the process CPU clock.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::collections::HashMap;
 use std::ffi::{c_int, c_long};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static LIVE: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 
+/// While it has room, each block that is allocated or freed: its address, and its size, which is negative if it is freed.
+static TRACE: Mutex<Vec<(usize, isize)>> = Mutex::new(Vec::new());
+static TRACING: AtomicBool = AtomicBool::new(false);
+
 struct Counting;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-fn record(allocated: usize, freed: usize) {
-    if !COUNTING.load(Relaxed) {
-        return;
+fn record(block: *mut u8, change: isize) -> *mut u8 {
+    if COUNTING.load(Relaxed) {
+        PEAK.fetch_max(LIVE.fetch_add(change, Relaxed) + change, Relaxed);
+        if TRACING.load(Relaxed)
+            && let Ok(mut trace) = TRACE.lock()
+            && trace.len() < trace.capacity()
+        {
+            trace.push((block.addr(), change));
+        }
     }
-    let change = allocated as isize - freed as isize;
-    let live = LIVE.fetch_add(change, Relaxed) + change;
-    if allocated > 0 {
-        PEAK.fetch_max(live, Relaxed);
-    }
+    block
 }
 
-// SAFETY: every call is forwarded unchanged to the system allocator.
+// SAFETY: every call is forwarded unchanged to the system allocator, and `record` never allocates.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        record(layout.size(), 0);
-        unsafe { System.alloc(layout) }
+        record(unsafe { System.alloc(layout) }, layout.size().cast_signed())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        record(layout.size(), 0);
-        unsafe { System.alloc_zeroed(layout) }
+        record(unsafe { System.alloc_zeroed(layout) }, layout.size().cast_signed())
     }
 
     unsafe fn realloc(&self, ptr: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        record(size, layout.size());
-        unsafe { System.realloc(ptr, layout, size) }
+        record(ptr, -layout.size().cast_signed());
+        record(unsafe { System.realloc(ptr, layout, size) }, size.cast_signed())
     }
 
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
-        record(0, layout.size());
-        unsafe { System.dealloc(ptr, layout) }
+        unsafe { System.dealloc(record(ptr, -layout.size().cast_signed()), layout) }
     }
 }
 
@@ -65,6 +70,34 @@ pub fn live() -> isize {
 /// The highest that [`live`] has been.
 pub fn peak() -> isize {
     PEAK.load(Relaxed)
+}
+
+/// The most bytes that `work` held at once in blocks that it also freed. So a gradient that it returns is left out from
+/// the moment it is made, and no earlier.
+///
+/// # Panics
+///
+/// If it allocates millions of blocks.
+pub fn transient_peak<T>(work: impl FnOnce() -> T) -> usize {
+    let trace = || TRACE.lock().expect("no holder panics");
+    *trace() = Vec::with_capacity(1 << 23);
+    TRACING.store(true, Relaxed);
+    let _result = work();
+    TRACING.store(false, Relaxed);
+    let events = std::mem::take(&mut *trace());
+    assert!(events.len() < events.capacity(), "the trace is full");
+
+    // Seen from the end, a block comes with its freeing and goes with its allocation.
+    let (mut changes, mut freed_at) = (vec![0; events.len()], HashMap::new());
+    for (place, &(address, change)) in events.iter().enumerate().rev() {
+        if change < 0 {
+            freed_at.insert(address, place);
+        } else if let Some(end) = freed_at.remove(&address) {
+            (changes[place], changes[end]) = (change, -change);
+        }
+    }
+    let step = |(live, peak): (isize, isize), change: isize| (live + change, peak.max(live + change));
+    changes.into_iter().fold((0, 0), step).1.cast_unsigned()
 }
 
 /// The CPU seconds (user and system, all threads) that a live process has used. Linux only.

@@ -5,13 +5,14 @@ use core::any::Any;
 use core::fmt;
 
 use backburn_core::engine::backward::{Request, Root, backward};
-use backburn_core::engine::graph::{Mark, Tracked};
+use backburn_core::engine::graph::Tracked;
+use backburn_core::lower::{Capability, Runtime};
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, BackendTypes, DType, Shape, TensorMetadata};
 
 use crate::ops::NodeGuard;
-use crate::runtime::{Eager, Value};
+use crate::runtime::{Burn, Eager, Value};
 use crate::{Gradients, NodeId, NodeRef};
 
 /// A float tensor of the backend `B`, with its history. It is the same type under every strategy.
@@ -63,15 +64,12 @@ impl<B: Backend> AutodiffTensor<B> {
         Self::from_tracked(Tracked::constant(Value::float(primitive)))
     }
 
-    /// A constant of which `mark` is known.
-    pub(crate) fn marked(primitive: FloatTensor<B>, mark: Mark) -> Self {
-        Self::from_tracked(Tracked::marked(Value::float(primitive), mark))
-    }
-
     /// Under `no_grad`, which holds for every level of nested decorators, freezing reaches every level too.
     pub(crate) fn frozen(mut self) -> Self {
         if scope::is_paused() {
             self.primitive = B::float_set_require_grad(self.primitive, false);
+            // What stands in for the value still has its inner history.
+            self.backing.take_if(|_| Burn::<B>::can(Capability::Differentiates));
         }
         Self::from_tracked(self.into_tracked().frozen())
     }

@@ -16,7 +16,7 @@ mod pass;
 use burn_core::backend::autodiff::{IS_BACKBURN, engine};
 pub use engine::Error;
 pub use engine::Phase;
-pub use engine::memory::{MemoryReport, Sample, SavedBy, checkpoint, with_budget, with_strict_budget};
+pub use engine::memory::{MemoryReport, Sample, SavedBy, checkpoint, offloading, with_budget, with_strict_budget};
 pub use engine::ops::OpKind;
 #[cfg(feature = "std")]
 pub use engine::scope::no_grad;

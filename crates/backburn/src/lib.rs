@@ -65,7 +65,7 @@ mod training;
 
 pub use backburn_core::engine::graph::{HookHandle, NodeRef};
 pub use backburn_core::memory::{MemoryReport, Sample, SavedBy};
-pub use backburn_core::memory::{checkpoint, last_report, with_budget, with_strict_budget};
+pub use backburn_core::memory::{checkpoint, last_report, offloading, with_budget, with_strict_budget};
 pub use backburn_core::ops::OpKind;
 #[cfg(feature = "std")]
 pub use backburn_core::scope::no_grad;

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use backburn_core::engine::graph::{Backing, Mark, NodeRef, Tracked};
+use backburn_core::engine::graph::{Backing, NodeRef, Tracked};
 use backburn_core::lower::{Capability, Runtime};
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
@@ -27,15 +27,10 @@ impl<B: Backend> AutodiffTensor<B> {
         Self::from_tracked(Tracked::constant(Value::float(primitive)))
     }
 
-    /// A constant of which `mark` is known.
-    pub(crate) fn marked(primitive: FloatTensor<B>, mark: Mark) -> Self {
-        Self::from_tracked(Tracked::marked(Value::float(primitive), mark))
-    }
-
     /// A program that is being traced must hold the cut too, since it can be differentiated later.
     pub(crate) fn detached(mut self) -> Self {
         if Burn::<B>::can(Capability::Traces) {
-            self.primitive = B::float_detach(self.primitive);
+            (self.primitive, self.backing) = (B::float_detach(self.primitive), Backing::NONE);
         }
         Self::from_tracked(self.into_tracked().detached())
     }
@@ -44,6 +39,10 @@ impl<B: Backend> AutodiffTensor<B> {
     pub(crate) fn frozen(mut self) -> Self {
         if scope::is_paused() || Burn::<B>::can(Capability::Traces) {
             self.primitive = B::float_set_require_grad(self.primitive, false);
+            // What stands in for the value still has its inner history.
+            if Burn::<B>::can(Capability::Differentiates) && self.backing.label().is_none() {
+                self.backing = Backing::NONE;
+            }
         }
         Self::from_tracked(self.into_tracked().frozen())
     }

@@ -101,7 +101,10 @@ fn run<B: Backend>(
         let args = node.args.iter().map(|&at| results[at].clone().expect("an earlier result")).collect();
         node.args.iter().filter(|&&at| !is_needed(at)).for_each(|&at| results[at] = None);
 
-        let result = extras.masks.get(&index).cloned().into_iter().fold(apply(node.op, args, leaves), Tensor::mul);
+        // A budget packs only the masks that its step draws, so each comes with a draw that is certain.
+        let certain = || Tensor::random(node.dims, Distribution::Bernoulli(1.0), (&Default::default(), DType::F64));
+        let masks = extras.masks.get(&index).into_iter().flat_map(|mask| [mask.clone(), certain()]);
+        let result = masks.fold(apply(node.op, args, leaves), Tensor::mul);
         let result = if extras.is_dense { dense(result) } else { result };
         assert_eq!(result.dims(), node.dims);
         if node.in_loss {

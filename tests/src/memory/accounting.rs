@@ -25,19 +25,24 @@ fn views_are_charged_to_their_base() {
 #[test]
 fn parameters_are_not_counted_whether_frozen_transposed_or_trained() {
     let layer = || LinearConfig::new(256, 256).init::<OnFlex>(&Default::default());
-    let (frozen, trained) = (layer().no_grad(), layer());
+    let (frozen, trained, head) = (layer().no_grad(), layer(), layer());
     let report = measured(|| {
         let hidden = frozen.forward(trained.forward(varied([1, 256])));
-        hidden.matmul(frozen.weight.val().transpose()).matmul(trained.weight.val().transpose()).sum().backward()
+        hidden.matmul(frozen.weight.val().transpose()).matmul(head.weight.val().transpose()).sum().backward()
     });
     assert!(report.peak_bytes() <= 8 * 1024, "{report}");
+    let (weight, bias) = (4 * 256 * 256, 4 * 256);
+    assert_eq!((report.parameter_bytes(), report.gradient_bytes()), (3 * weight + 2 * bias, 2 * weight + bias));
 }
 
 #[test]
 fn a_constant_that_many_ops_save_counts_once() {
-    let (x, scale) = (start::<OnFlex>(), filled([LEN], 1.0));
-    let report = measured(|| (0..10).fold(x.clone(), |x, _| x * scale.clone()));
-    assert_eq!(report.peak_bytes(), 3 * LINK, "the constant, an operand and a result");
+    let x = start::<OnFlex>();
+    let report = measured(|| {
+        let scale = varied([LEN]);
+        (0..10).fold(x.clone(), |x, _| x * scale.clone())
+    });
+    assert_eq!(report.peak_bytes(), 2 * LINK, "the constant, and each result in its operand's place");
 }
 
 #[test]
@@ -74,8 +79,10 @@ fn packing_loses_nothing_at_any_length_or_precision() {
         for len in [7, 8, 23, 24, 25, 47, 1000] {
             let place = (&Default::default(), dtype);
             let x = Tensor::<OnFlex, 1>::ones([len], place).require_grad();
-            let mask = Tensor::random([len], Distribution::Bernoulli(0.7), place);
-            let (grads, report) = with_budget(0, || (x.clone() * mask.clone()).repeat_dim(0, 9).sum().backward());
+            let ((grads, mask), report) = with_budget(0, || {
+                let masked = x.clone() * Tensor::random([len], Distribution::Bernoulli(0.7), place);
+                (masked.clone().repeat_dim(0, 9).sum().backward(), masked.inner())
+            });
             assert_eq!(report.packed_masks(), 1, "{dtype:?} {len}");
             assert_eq!(values(x.grad(&grads).unwrap()), values(mask * 9.0), "{dtype:?} {len}");
         }

@@ -40,8 +40,8 @@ fn half_the_memory_recomputes_half_of_a_chain_once() {
 
 #[test]
 fn tuning_never_makes_a_repeated_step_recompute_more() {
-    let x = filled::<OnFlex, 1>([64], 0.5).require_grad();
-    let counts = [0; 4].map(|_| with_budget(16 * 256, || chain_step(&x, 300)).1.recomputed_ops());
+    let x = start::<OnFlex>();
+    let counts = [0; 4].map(|_| with_budget(19 * LINK, || chain_step(&x, 300)).1.recomputed_ops());
     assert!(counts[2] < counts[0] && counts[3] == counts[2], "{counts:?}");
 }
 
@@ -55,10 +55,10 @@ fn a_step_that_changes_every_time_stays_within_the_budget() {
 
 #[test]
 fn a_budget_of_zero_finishes_in_bounded_work_and_names_the_op() {
-    let x = filled::<OnFlex, 1>([64], 0.5).require_grad();
+    let x = start::<OnFlex>();
     let ((), report) = with_budget(0, || chain_step(&x, 1000));
     assert_eq!((report.overshoot_bytes(), report.peak_op()), (report.peak_bytes(), Some(OpKind::Sin)));
-    assert!(report.peak_bytes() < 100 * 256 && report.recomputed_ops() < 12_000, "{report}");
+    assert!(report.peak_bytes() < 100 * LINK && report.recomputed_ops() < 12_000, "{report}");
 }
 
 #[test]
@@ -131,4 +131,26 @@ fn a_strict_refusal_leaves_a_retained_graph_whole() {
         }));
         kept.into_iter().for_each(|loss| assert_chain_gradient(&x, &loss.backward(), 40));
     }
+}
+
+#[test]
+fn a_budget_holds_for_a_pass_over_a_graph_from_before_it() {
+    let loss = chain(start::<OnFlex>(), 8).sum();
+    assert!(matches!(with_strict_budget(LINK / 2, || loss.backward()), Err(Error::OverBudget { .. })));
+}
+
+#[test]
+fn a_long_graph_of_small_values_takes_little_more_under_a_budget() {
+    let x = filled::<OnFlex, 1>([32], 0.5).require_grad();
+    let plain = measure(|| chain_step(&x, 6000)).1.peak as usize;
+    let (((), report), usage) = measure(|| with_budget(LINK, || chain_step(&x, 6000)));
+    let peak = usage.peak as usize;
+    assert!(peak < plain * 115 / 100 && peak.abs_diff(report.peak_bytes()) < plain / 4, "{peak} of {plain}: {report}");
+}
+
+#[test]
+fn a_cpu_has_nowhere_to_offload_to() {
+    let x = start::<OnFlex>();
+    let step = || (0..8).fold(x.clone(), |x, _| x * varied([LEN])).sum().backward();
+    assert_eq!(backburn::offloading(|| with_budget(0, step).1).offloaded_bytes(), 0);
 }

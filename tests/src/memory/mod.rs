@@ -2,6 +2,8 @@
 
 mod accounting;
 mod budgets;
+mod constants;
+mod invariants;
 mod regions;
 mod reports;
 mod standing;

@@ -1,34 +1,41 @@
 //! A residual tower with dropout, for any backend.
 
-use crate::support::{OnFlex, OnNdArray, values, varied};
+use crate::support::{OnFlex, OnNdArray, constant, values, varied};
 use backburn::{Differentiable, checkpoint, hvp, with_budget};
 use burn::tensor::backend::AutodiffBackend;
-use burn::tensor::{Distribution, Tensor};
+use burn::tensor::{Distribution, Tensor, TensorData};
 
 const SIDE: usize = 32;
 
 /// A block, given its input and its mask.
-type Block<'a, A> = &'a dyn Fn(Tensor<A, 2>, &Tensor<A, 2>) -> Tensor<A, 2>;
+type Block<'a, A> = &'a dyn Fn(Tensor<A, 2>, Tensor<A, 2>) -> Tensor<A, 2>;
 
 /// Checks that regions and a quarter of the memory give the gradient of keeping everything, within `tolerance`.
 pub fn assert_recomputation_keeps_gradients<A: AutodiffBackend>(tolerance: f64) {
     let weight = (varied::<A, 2>([SIDE, SIDE]) * 0.1).require_grad();
-    let draw = |_| Tensor::random([SIDE, SIDE], Distribution::Bernoulli(0.9), &Default::default());
-    let masks: Vec<Tensor<A, 2>> = (0..24).map(draw).collect();
-    let block = |x: Tensor<A, 2>, mask: &Tensor<A, 2>| x.clone() + x.matmul(weight.clone()).tanh() * mask.clone();
-    let gradient = |block: Block<A>| {
-        values(weight.grad(&masks.iter().fold(varied([SIDE, SIDE]), block).mean().backward()).unwrap())
+    let block = |x: Tensor<A, 2>, mask: Tensor<A, 2>| x.clone() + x.matmul(weight.clone()).tanh() * mask;
+    let gradient = |block: Block<A>, mask: &mut dyn FnMut(usize) -> Tensor<A, 2>| {
+        values(weight.grad(&(0..24).map(mask).fold(varied([SIDE, SIDE]), block).mean().backward()).unwrap())
     };
-    let want = gradient(&block);
-    let assert_same = |got: Vec<f64>| assert!(got.iter().zip(&want).all(|(a, b)| (a - b).abs() <= tolerance));
-    assert!(want.iter().any(|entry| entry.abs() > 1e-3));
 
-    let everything = with_budget(usize::MAX, || gradient(&block)).1.peak_bytes();
-    let (got, report) = with_budget(everything / 4, || gradient(&block));
-    assert_same(got);
+    // Only masks that are drawn in the step can be packed. Copies of them serve the steps that it is compared with.
+    let mut drawn = Vec::new();
+    let mut draw = |_| {
+        let mask = Tensor::<A, 2>::random([SIDE, SIDE], Distribution::Bernoulli(0.9), &Default::default());
+        drawn.push(TensorData::new(values(mask.clone()), [SIDE, SIDE]));
+        mask
+    };
+    let everything = with_budget(usize::MAX, || gradient(&block, &mut draw)).1.peak_bytes();
+    let (got, report) = with_budget(everything / 4, || gradient(&block, &mut draw));
     assert!(report.overshoot_bytes() == 0 && report.packed_masks() > 0 && report.recomputed_ops() > 24, "{report}");
 
-    let in_regions = || gradient(&|x, mask| checkpoint(|| block(x, mask)));
+    let same_masks = |layer: usize| constant(drawn[24 + layer].clone());
+    let want = gradient(&block, &mut { same_masks });
+    let assert_same = |got: Vec<f64>| assert!(got.iter().zip(&want).all(|(a, b)| (a - b).abs() <= tolerance));
+    assert!(want.iter().any(|entry| entry.abs() > 1e-3));
+    assert_same(got);
+
+    let in_regions = || gradient(&|x, mask| checkpoint(|| block(x, mask)), &mut { same_masks });
     assert_same(in_regions());
     let (got, report) = with_budget(usize::MAX, in_regions);
     assert_same(got);

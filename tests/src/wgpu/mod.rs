@@ -5,6 +5,7 @@ mod cures;
 mod devices;
 mod fused;
 mod inner;
+mod offloading;
 mod programs;
 mod unfused;
 

@@ -8,12 +8,13 @@ use burn_flex::Flex;
 
 use crate::measure::median;
 
-const LEN: usize = 64;
+/// Large enough that the graph takes a negligible part of each budget.
+const LEN: usize = 1 << 16;
 const LINK: usize = LEN * size_of::<f32>();
 
-/// Each link saves its input. The tensors are tiny, so the time is the planner's.
-fn step(links: usize, budget: usize) -> MemoryReport {
-    let x = Tensor::<Autodiff<Flex>, 1>::full([LEN], 0.5, &Default::default()).require_grad();
+/// Each link saves its input, of `len` floats.
+fn step(links: usize, len: usize, budget: usize) -> MemoryReport {
+    let x = Tensor::<Autodiff<Flex>, 1>::full([len], 0.5, &Default::default()).require_grad();
     with_budget(budget, || (0..links).fold(x, |x, _| x.sin()).sum().backward()).1
 }
 
@@ -28,10 +29,10 @@ fn revolve(steps: usize, slots: usize) -> usize {
 fn is_near_optimum() -> bool {
     const LINKS: usize = 1024;
     println!("| budget | recomputed, first step | tuned | Revolve | ratio |\n|---|---|---|---|---|");
-    let everything = step(LINKS, usize::MAX).peak_bytes();
+    let everything = step(LINKS, LEN, usize::MAX).peak_bytes();
     let verdicts = [50, 25, 10].map(|percent| {
         let budget = everything * percent / 100;
-        let [first, _, tuned] = [0; 3].map(|_| step(LINKS, budget));
+        let [first, _, tuned] = [0; 3].map(|_| step(LINKS, LEN, budget));
         // Two gradients and one working value take room beside the checkpoints. The leaf is a free checkpoint.
         let optimum = revolve(LINKS, budget / LINK - 3 + 1);
         let ratio = first.recomputed_ops().max(tuned.recomputed_ops()) as f64 / optimum as f64;
@@ -43,11 +44,13 @@ fn is_near_optimum() -> bool {
 
 fn plans_in_linear_time() -> bool {
     const SHORT: usize = 2000;
+    // Small enough that the time is mostly the planner's.
+    const SMALL: usize = 1024;
     // Each run has a length of its own, so that none is spent on tuning.
-    let time = |links: usize| meter::cpu_seconds(|| drop(step(links, links * LINK / 4)));
+    let time = |links: usize| meter::cpu_seconds(|| drop(step(links, SMALL, links * SMALL * size_of::<f32>() / 2)));
     let [short, long] = [SHORT, 10 * SHORT].map(|links| median((0..9).map(|extra| time(links + extra)).collect()));
     println!(
-        "\nAt 25 %, {SHORT} ops take {}, and ten times as many {:.1} times as long.",
+        "\nAt 50 %, {SHORT} ops take {}, and ten times as many {:.1} times as long.",
         seconds(short),
         long / short
     );

@@ -1,22 +1,24 @@
 //! The peak and the time of training steps.
 
+use std::any::Any;
+
 use backburn_harness::meter;
 use backburn_workloads::parts::Model;
-use burn::tensor::TensorMetadata;
 use burn::tensor::backend::AutodiffBackend;
 
-/// Runs one step, and gives the most bytes that the allocator saw in it, less parameters and their gradients.
-pub fn step<A: AutodiffBackend>(model: &mut dyn Model<A>) -> usize {
-    let leaves = model.renew();
-    let before = meter::live();
-    meter::reset_peak();
-    drop(model.loss().backward());
-    let gradients: usize = leaves.iter().map(|leaf| leaf.shape().num_elements() * leaf.dtype().size()).sum();
-    ((meter::peak() - before) as usize).saturating_sub(gradients)
+/// Runs one step, and gives its gradients.
+pub fn step<A: AutodiffBackend>(model: &mut dyn Model<A>) -> Box<dyn Any> {
+    model.renew();
+    Box::new(model.loss().backward())
 }
 
-/// A way to run a step, which gives its peak.
-pub type Variant<'a> = Box<dyn FnMut() -> usize + 'a>;
+/// A way to run a step.
+pub type Variant<'a> = Box<dyn FnMut() -> Box<dyn Any> + 'a>;
+
+/// The most bytes that the allocator sees in a step, less parameters and those of their gradients that exist by then.
+pub fn peak(step: impl FnOnce() -> Box<dyn Any>) -> usize {
+    meter::transient_peak(step)
+}
 
 pub struct Measured {
     /// The highest of all steps, the untuned first included.
@@ -34,9 +36,10 @@ pub fn compare(variants: &mut [Variant]) -> Vec<Measured> {
     let mut times = vec![Vec::new(); variants.len()];
     for round in 0..ROUNDS {
         for (index, variant) in variants.iter_mut().enumerate() {
-            let mut step = || peaks[index] = peaks[index].max(variant());
-            (0..if round == 0 { 2 } else { 1 }).for_each(|_| step());
-            times[index].push(meter::cpu_seconds(step));
+            for _ in 0..if round == 0 { 3 } else { 1 } {
+                peaks[index] = peaks[index].max(peak(&mut *variant));
+            }
+            times[index].push(meter::cpu_seconds(|| drop(variant())));
         }
     }
     let measured = |(peak, own): (usize, &Vec<f64>)| Measured {

@@ -7,7 +7,7 @@ use burn::tensor::backend::AutodiffBackend;
 use burn_autodiff::checkpoint::strategy as peer;
 use burn_flex::Flex;
 
-use crate::measure::{Variant, compare, step};
+use crate::measure::{Variant, compare, peak, step};
 use crate::models::transformer;
 use crate::plot::{Point, draw};
 
@@ -27,7 +27,7 @@ fn variant<A: AutodiffBackend>(regions: bool) -> Variant<'static> {
 
 pub fn report(file: Option<&String>) -> Result<(), String> {
     let mut plain = variant::<Autodiff<Flex>>(false);
-    let (_, everything) = (plain(), plain());
+    let (_, everything) = (plain(), peak(&mut plain));
     let mut rows = vec![
         ("burn-autodiff".to_string(), variant::<burn_autodiff::Autodiff<Flex>>(false)),
         (

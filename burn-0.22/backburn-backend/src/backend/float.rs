@@ -10,8 +10,6 @@ decorate! { FloatTensorOps {
     forwarded! {
         fn float_from_data(data: TensorData, device: Device) -> Float;
         fn float_empty(shape: Shape, device: Device, dtype: FloatDType) -> Float;
-        fn float_zeros(shape: Shape, device: Device, dtype: FloatDType) -> Float;
-        fn float_ones(shape: Shape, device: Device, dtype: FloatDType) -> Float;
         fn float_into_data(x: Float) -> Data;
         fn float_into_int(x: Float, dtype: IntDType) -> Int;
         fn float_argmax(x: Float, dim: usize, dtype: IntDType) -> Int;
@@ -79,21 +77,31 @@ decorate! { FloatTensorOps {
         positions(picked).to_ints(convert::our_dtype(dtype.into())).int()
     }
 
+    fn float_zeros(shape: Shape, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
+        Self::float_full(shape, 0.into(), device, dtype)
+    }
+
+    fn float_ones(shape: Shape, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
+        Self::float_full(shape, 1.into(), device, dtype)
+    }
+
     fn float_full(shape: Shape, value: Scalar, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
-        let value = convert::our_dtype(dtype.into()).saturate(value.elem());
-        let mark = if value.is_finite() { Mark::Plain } else { Mark::Unbounded };
-        FloatTensor::<Self>::marked(B::float_full(shape, value.into(), device, dtype), mark)
+        let meta = Meta { shape: shape.as_slice().into(), dtype: convert::our_dtype(dtype.into()) };
+        let value = meta.dtype.saturate(value.elem());
+        Self::source(Full { meta, value }, device, if value.is_finite() { Mark::Plain } else { Mark::Unbounded })
     }
 
     fn float_random(shape: Shape, law: Distribution, device: &B::Device, dtype: FloatDType) -> FloatTensor<Self> {
         let Distribution::Bernoulli(probability) = law else { return Self::lift(B::float_random(shape, law, device, dtype)) };
         let meta = Meta { shape: shape.as_slice().into(), dtype: convert::our_dtype(dtype.into()) };
-        let draws = Random { meta, law: Law::Bernoulli, parameters: [probability].into() };
-        FloatTensor::<Self>::marked(draws.of([Value::<B>::on(device.clone())]).float(), Mark::Binary)
+        Self::source(Random { meta, law: Law::Bernoulli, parameters: [probability].into() }, device, Mark::Plain)
     }
 
     fn float_to_device(x: FloatTensor<Self>, device: &B::Device) -> FloatTensor<Self> {
         if !x.is_tracked() {
+            if x.device() == *device {
+                return x;
+            }
             return Self::lift(super::moved(x.primitive, device, B::float_to_device));
         }
         let transfer = ToDevice { from: Arc::new(x.device()), to: Arc::new(device.clone()) };

@@ -131,7 +131,7 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     }
 
     fn from_inner(tensor: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::new(tensor)
+        Self::lift(tensor)
     }
 
     unchanged! {

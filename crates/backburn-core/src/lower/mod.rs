@@ -59,6 +59,12 @@ macro_rules! lowered {
                 discrete::align(op, &mut args);
                 op.lower(args)
             }
+
+            #[cfg(feature = "cpu")]
+            #[inline]
+            fn overwrites() -> bool {
+                K::can(Capability::CpuKernels) && const { matches!(<$op>::CPU, Some(kernel) if kernel.overwrites()) }
+            }
         }
 
         impl Lower for $op {

@@ -6,9 +6,9 @@ use alloc::vec::Vec;
 #[cfg(feature = "cpu")]
 use backburn_cpu::{Array, View};
 
-use super::{Capability, Concrete, Quirk, Sharing, Slow};
+use super::{Capability, Concrete, Quirk, Sharing, Slow, Value};
 use crate::meta::{DType, Meta};
-use crate::ops::machine::{Args, Contents, Outputs, Signature};
+use crate::ops::machine::{Args, Contents, Outputs, Signature, Storage, Stowed};
 use crate::ops::*;
 
 /// A backend's tensors and devices.
@@ -66,6 +66,12 @@ pub trait Runtime: Sized + 'static {
 
     /// The elements of `float` in row-major order. It waits for the device.
     fn read(float: Self::Float) -> Vec<f64>;
+
+    /// Moves `float` to the host. It waits for the device.
+    fn offload(float: Self::Float) -> Stowed<Value<Self>>;
+
+    /// The buffer that `tensor` lies in, if that can be seen.
+    fn storage(tensor: Primitive<'_, Self>) -> Option<Storage<'_>>;
 
     /// Whether `tensor` is known to lie in row-major order.
     fn is_dense(tensor: Primitive<Self>) -> bool;

@@ -8,7 +8,7 @@ use super::prelude::*;
 use super::spread::Compact;
 use super::{Primitive, Runtime};
 use crate::meta::Meta;
-use crate::ops::machine::{Contents, Severity, Values};
+use crate::ops::machine::{Contents, Severity, Storage, Stowed, Values};
 
 /// Runs each op at once, on the backend `K`.
 pub struct Eager<K>(PhantomData<K>);
@@ -65,6 +65,21 @@ impl<K: Runtime> Values for Eager<K> {
 
     fn device(value: &Value<K>) -> u64 {
         K::device_id(&value.device())
+    }
+
+    #[inline]
+    fn storage(value: &Value<K>) -> Option<Storage<'_>> {
+        K::storage(value.primitive()?)
+    }
+
+    /// A history, a tangent or a place in a trace would not come back.
+    fn can_offload(value: &Value<K>) -> bool {
+        !K::can(Capability::OnHost) && !K::can(Capability::Traces) && !K::takes_derivatives(&value.device())
+    }
+
+    fn offload(value: Value<K>) -> Stowed<Value<K>> {
+        let Value::Float(float) = value else { unreachable!("only floats of a forward pass are offloaded") };
+        K::offload(float)
     }
 
     fn severity(value: &Value<K>) -> Severity {

@@ -9,7 +9,7 @@ use super::ledger::{AnyLedger, BudgetKind, BudgetOptions, Ledger};
 use super::{MemoryReport, Open, open};
 use crate::Error;
 use crate::lock::Lock;
-use crate::ops::machine::Machine;
+use crate::ops::machine::{Machine, Val};
 use crate::scope::{Finally, Mode, Modes};
 
 /// Runs `step` with at most `bytes` of activations on each device, and reports what it took.
@@ -38,6 +38,14 @@ pub fn with_strict_budget<T>(bytes: usize, step: impl FnOnce() -> T) -> Result<(
         Some(error) => Err(error),
         None => Ok((result.expect("a step is abandoned only over its budget"), report)),
     }
+}
+
+/// Runs `step`, and lets the budgets that begin in it move values from a GPU to the host.
+///
+/// They do so with values that cannot be computed again, and with those that would take longer to compute than to move.
+/// On a CPU it changes nothing.
+pub fn offloading<T>(step: impl FnOnce() -> T) -> T {
+    Mode::Offloading.on(step)
 }
 
 /// The report of the latest finished step that this thread recorded under the `Budget` strategy.
@@ -76,16 +84,44 @@ impl BudgetScope {
         budget
     }
 
-    pub fn ledger<M: Machine>(&self, device: u64) -> Arc<Ledger<M>> {
-        let place = (TypeId::of::<M>(), device);
+    /// This thread's scope for that budget, if it has one.
+    pub fn of_running_strategy(bytes: usize) -> Option<Arc<Self>> {
+        open::with(|state| state.of_strategy.iter().find(|budget| budget.options.bytes == bytes).cloned())
+    }
+
+    /// The ledger of the running step on the device of `value`. A step begins if none is running.
+    ///
+    /// A strategy's step gets a new ledger, so that it is not charged for what outlived the last. A graph that a pass
+    /// has retained stays in the old one, and then that goes on.
+    pub fn ledger<M: Machine>(&self, value: &Val<M>) -> Arc<Ledger<M>> {
+        let place = (TypeId::of::<M>(), M::device(&value.0));
+        let ledger = match self.find::<M>(place) {
+            Some(ledger) if !self.has_ended(&ledger) || ledger.resume() => return ledger,
+            Some(ended) => Arc::new(ended.successor(value)),
+            None => Arc::new(Ledger::new(self.options, open::with(|state| state.tuners.of(place)), value)),
+        };
         let mut ledgers = self.ledgers.lock();
-        let index = ledgers.iter().position(|(known, _)| *known == place).unwrap_or_else(|| {
-            let tuner = open::with(|state| state.tuners.of(place));
-            ledgers.push((place, Arc::new(Ledger::<M>::new(self.options, tuner))));
-            ledgers.len() - 1
-        });
-        let ledger: Arc<dyn Any + Send + Sync> = ledgers[index].1.clone();
-        ledger.downcast().unwrap_or_else(|_| unreachable!("a ledger is filed under its machine"))
+        ledgers.retain(|(known, _)| *known != place);
+        ledgers.push((place, ledger.clone()));
+        ledger
+    }
+
+    /// Like [`ledger`](Self::ledger), and `None` between a strategy's steps.
+    pub fn running_ledger<M: Machine>(&self, value: &Val<M>) -> Option<Arc<Ledger<M>>> {
+        if self.options.kind != BudgetKind::Strategy {
+            return Some(self.ledger(value));
+        }
+        self.find((TypeId::of::<M>(), M::device(&value.0))).filter(|ledger| !self.has_ended(ledger))
+    }
+
+    fn has_ended<M: Machine>(&self, ledger: &Ledger<M>) -> bool {
+        self.options.kind == BudgetKind::Strategy && ledger.has_ended()
+    }
+
+    fn find<M: Machine>(&self, place: DeviceKey) -> Option<Arc<Ledger<M>>> {
+        let ledger: Arc<dyn Any + Send + Sync> =
+            self.ledgers.lock().iter().find(|(known, _)| *known == place)?.1.clone();
+        Some(ledger.downcast().unwrap_or_else(|_| unreachable!("a ledger is filed under its machine")))
     }
 
     /// Abandons the step if `ledger` belongs to the strict budget that this thread is running.

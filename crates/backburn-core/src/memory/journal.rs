@@ -64,15 +64,18 @@ impl Journal {
                 [6, id] => Event::Read(id, region(next()?)),
                 [7, id] => Event::Step(id, region(next()?)),
                 [_, id] => {
-                    let (region, bytes, cost) = (region(next()?), next()? as usize, next()?);
+                    let (region, bytes, workspace, cost) =
+                        (region(next()?), next()? as usize, next()? as usize, next()?);
                     let kind = match [next()?, next()?] {
                         [0, _] => EntryKind::Source,
                         [1, _] => EntryKind::Computed,
-                        [2, _] => EntryKind::View,
-                        [_, packed] => EntryKind::Mask { packed: packed as usize },
+                        [2, _] => EntryKind::Converted,
+                        [3, _] => EntryKind::View,
+                        [_, rest] => EntryKind::Stowable { rest: rest as usize },
                     };
+                    let overwrites = Some(id - next()?).filter(|&input| input != id);
                     let inputs = (0..next()?).map(|_| Some(id - next()?)).collect::<Option<_>>()?;
-                    Event::Admit(id, Spec { bytes, cost, kind, inputs, region })
+                    Event::Admit(id, Spec { bytes, workspace, cost, kind, inputs, overwrites, region })
                 }
             })
         })
@@ -89,13 +92,16 @@ impl Journal {
         let origin = self.origin;
         let inputs = || spec.inputs.iter().filter(|&&input| input >= origin).map(|input| id - input);
         let count = inputs().count() as u64;
-        let [kind, packed] = match spec.kind {
+        let [kind, rest] = match spec.kind {
             EntryKind::Source => [0, 0],
-            EntryKind::View if count > 0 => [2, 0],
+            EntryKind::Converted => [2, 0],
+            EntryKind::View if count > 0 => [3, 0],
             EntryKind::Computed | EntryKind::View => [1, 0],
-            EntryKind::Mask { packed } | EntryKind::Packed { packed } => [3, packed as u64],
+            EntryKind::Stowable { rest } | EntryKind::Stowed { rest } => [4, rest as u64],
         };
-        self.put([spec.bytes as u64, spec.cost, kind, packed, count].into_iter().chain(inputs()));
+        let overwrites = spec.overwrites.filter(|&input| input >= origin).map_or(0, |input| id - input);
+        self.put([spec.bytes as u64, spec.workspace as u64, spec.cost, kind, rest, overwrites, count]);
+        self.put(inputs());
     }
 
     fn number_of(&mut self, region: Option<&Region>) -> u64 {
@@ -141,13 +147,17 @@ mod tests {
 
     #[test]
     fn events_come_back_with_their_ids_counted_from_the_origin() {
-        let spec =
-            |inputs: &[Id], kind| Spec { bytes: usize::MAX, cost: 300, kind, inputs: inputs.into(), region: None };
+        let spec = |inputs: &[Id], kind| Spec {
+            inputs: inputs.into(),
+            overwrites: inputs.get(1).copied(),
+            workspace: 7,
+            ..Spec::new(usize::MAX, (kind, 300))
+        };
         let events = |origin: Id, older: &[Id], view| {
             let (first, second) = (origin, origin + (1 << 40));
             [
                 Event::Admit(first, spec(older, view)),
-                Event::Admit(second, spec(&[first, first], EntryKind::Mask { packed: 128 })),
+                Event::Admit(second, spec(&[first, first], EntryKind::Stowable { rest: 128 })),
                 Event::Read(second, None),
                 Event::Hold(0),
                 Event::Step(first, None),

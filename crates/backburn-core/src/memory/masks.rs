@@ -3,9 +3,11 @@
 //! A random draw cannot be repeated, so this is the only way to shrink it. The bits go into `f32` words, 24 to each:
 //! that needs no integer or bit kernel, and takes the same room on every backend.
 
+use alloc::sync::Arc;
+
 use crate::meta::{DType, Meta};
 use crate::ops::Select;
-use crate::ops::machine::{Machine, Signature, Val};
+use crate::ops::machine::{Machine, Signature, Stowed, Val};
 
 const BYTE: usize = 8;
 /// Three bytes fill the significand of an `f32`.
@@ -16,8 +18,13 @@ pub fn packed_bytes(count: usize) -> usize {
     count.div_ceil(BYTE * WORD) * size_of::<f32>()
 }
 
+pub fn stow<M: Machine>(mask: Val<M>) -> Stowed<M::Repr> {
+    let (meta, words) = (mask.meta(), pack(mask));
+    Arc::new(move || unpack(words.clone(), &meta).0)
+}
+
 /// A byte is exact in every float type, so the product is too, in whatever precision a backend multiplies.
-pub fn pack<M: Machine>(mask: Val<M>) -> Val<M> {
+fn pack<M: Machine>(mask: Val<M>) -> Val<M> {
     let bits = in_rows(mask, BYTE);
     let bit_values = bits.constant([BYTE, 1], (0..BYTE).map(|bit| f64::from(1 << bit)));
     let bytes = in_rows(bits.matmul(bit_values).cast(DType::F32), WORD);
@@ -26,7 +33,7 @@ pub fn pack<M: Machine>(mask: Val<M>) -> Val<M> {
 }
 
 /// Each byte looks up its eight elements in a table, so the full size is written only once.
-pub fn unpack<M: Machine>(words: Val<M>, meta: &Meta) -> Val<M> {
+fn unpack<M: Machine>(words: Val<M>, meta: &Meta) -> Val<M> {
     let count = meta.shape.count();
     let above = |value: Val<M>| (value * (1.0 / 256.0)).floor();
     let upper = above(words.clone());

@@ -15,7 +15,7 @@ mod report;
 mod tuner;
 
 pub(crate) use budget::BudgetScope;
-pub use budget::{last_report, with_budget, with_strict_budget};
+pub use budget::{last_report, offloading, with_budget, with_strict_budget};
 pub(crate) use open::Open;
 pub(crate) use recipe::{Recipe, Replay};
 pub(crate) use region::{Expire, Region};

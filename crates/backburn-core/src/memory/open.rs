@@ -18,7 +18,7 @@ pub(crate) struct Open {
 
 impl Open {
     pub fn under(modes: Modes) -> Self {
-        if !modes.has(Mode::Region) && !modes.has(Mode::Budget) {
+        if !modes.has_keeper() {
             return Self::default();
         }
         let Self { region, budget } = with(|state| state.open.clone());

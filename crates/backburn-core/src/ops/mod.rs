@@ -76,7 +76,7 @@ pub use shape::*;
 pub use slice::*;
 pub use sources::*;
 pub use structure::Structure;
+pub(crate) use table::{Listed, Recorded, each_op, each_rule};
 pub use table::{Machine, Op, OpKind};
-pub(crate) use table::{Recorded, each_op, each_rule};
 pub use transfer::*;
 pub use windows::*;

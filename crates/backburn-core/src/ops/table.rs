@@ -12,11 +12,14 @@ use crate::meta::{Inferred, Meta, Metas};
 use crate::ops::machine::{Arity, Runs, Signature, Val};
 use crate::ops::rule::{Composite, Discrete, Needs, Rule, Saved};
 
-/// An op that has a rule, and so can be a node.
-pub(crate) trait Recorded: Signature + Rule<Self::Family> + Into<Op> {
+/// An op of the table.
+pub(crate) trait Listed: Signature + Into<Op> {
     /// The op inside `op`, which is known to be of this type.
     fn unwrap(op: &Op) -> &Self;
 }
+
+/// An op that has a rule, and so can be a node.
+pub(crate) trait Recorded: Listed + Rule<Self::Family> {}
 
 /// What all ops have, whatever their section. `$held` is the type in which [`Op`] holds one.
 macro_rules! common {
@@ -35,6 +38,14 @@ macro_rules! common {
             #[inline]
             fn from(op: $op) -> Self {
                 Self::$op(op.into())
+            }
+        })+
+
+        $(impl Listed for $op {
+            #[inline]
+            fn unwrap(op: &Op) -> &Self {
+                let Op::$op(op) = op else { unreachable!("a recipe holds the code of its own op") };
+                op
             }
         })+
 
@@ -126,13 +137,7 @@ macro_rules! rules {
             }
         }
 
-        $(impl Recorded for $op {
-            #[inline]
-            fn unwrap(op: &Op) -> &Self {
-                let Op::$op(op) = op else { unreachable!("a node holds the code of its own op") };
-                op
-            }
-        })+
+        $(impl Recorded for $op {})+
 
         /// Calls a macro with the type of each op that has a rule.
         macro_rules! each_rule {
@@ -180,25 +185,27 @@ macro_rules! table {
                 false
             }
 
-            /// # Panics
-            ///
-            /// If it has no rule, and so is in no graph.
             pub fn kind(&self) -> OpKind {
                 match self {
                     $(Self::$op(_) => OpKind::$op,)+
                     Self::Custom(op) => OpKind::Custom(op.0.name),
-                    other => unreachable!("`{}` has no rule", other.facts().name),
+                    $(Self::$composite(_) => OpKind::$composite,)+
+                    $(Self::$discrete(_) => OpKind::$discrete,)+
+                    $(Self::$source(_) => OpKind::$source,)+
                 }
             }
         }
 
-        /// Which op a graph holds, without its attributes. Displays as the name that Burn gives it.
+        /// An op, without its attributes. Displays as the name that Burn gives it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum OpKind {
             $(#[doc = concat!("`", stringify!($op), "`")] $op,)+
             /// A custom op, by its name.
             Custom(&'static str),
+            $(#[doc = concat!("`", stringify!($composite), "`")] $composite,)+
+            $(#[doc = concat!("`", stringify!($discrete), "`")] $discrete,)+
+            $(#[doc = concat!("`", stringify!($source), "`")] $source,)+
         }
 
         impl OpKind {
@@ -206,6 +213,9 @@ macro_rules! table {
                 match self {
                     $(Self::$op => &$op::FACTS,)+
                     Self::Custom(_) => &Custom::FACTS,
+                    $(Self::$composite => &$composite::FACTS,)+
+                    $(Self::$discrete => &$discrete::FACTS,)+
+                    $(Self::$source => &$source::FACTS,)+
                 }
             }
         }

@@ -16,6 +16,8 @@ pub(crate) enum Mode {
     Budget = 8,
     /// The budgets of strategies are set aside.
     Unbudgeted = 16,
+    /// Budgets may move values to the host.
+    Offloading = 32,
 }
 
 /// A set of modes. Reading it is all that a program pays for the scopes that it does not open.
@@ -36,6 +38,12 @@ impl Modes {
     #[inline]
     pub fn has(self, mode: Mode) -> bool {
         self.0 & mode as u8 != 0
+    }
+
+    /// Whether a region or a call of `with_budget` is open.
+    #[inline]
+    pub fn has_keeper(self) -> bool {
+        self.has(Mode::Region) || self.has(Mode::Budget)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod attention;
 mod conv;
+mod fourier;
 mod layout;
 mod maps;
 mod products;

@@ -5,7 +5,7 @@ use backburn_core::decorator::Decorator;
 use backburn_core::dual::{Dual, Tangents};
 use backburn_core::engine::graph::{Mark, Recording, Tracked};
 use backburn_core::ops::Silu;
-use backburn_core::ops::machine::{Signature, Val};
+use backburn_core::ops::machine::{Fixed, Signature, Val};
 use backburn_core::scope::autocast;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor};
 use burn_backend::{Backend, TensorMetadata};
@@ -45,13 +45,25 @@ impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
 
     #[inline]
     pub(super) fn lift(primitive: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::new(primitive)
+        AutodiffTensor::from_tracked(Recording::<_, S>::receive(Value::float(primitive)))
+    }
+
+    /// The constant or the draw that `op` makes on `device`, of which `mark` is known.
+    pub(super) fn source<O>(op: O, device: &B::Device, mark: Mark) -> AutodiffTensor<B>
+    where
+        O: Signature<Args = Fixed<1>, Outputs = Fixed<1>>,
+    {
+        let [mut made] = op.apply([Self::fixed(Value::on(device.clone()))].into_iter());
+        made.0.node.set_mark(mark);
+        Self::into_float(made)
     }
 
     #[inline(always)]
     pub(super) fn are_bare<const N: usize>(tensors: [&AutodiffTensor<B>; N]) -> bool {
         let dtype = tensors[0].dtype();
-        tensors.iter().all(|x| x.node.is_bounded_constant() && x.dtype() == dtype) && autocast::current().is_none()
+        tensors.iter().all(|x| x.node.is_bounded_constant() && x.dtype() == dtype)
+            && autocast::current().is_none()
+            && Recording::<Eager<B>, S>::ignores_constants()
     }
 
     #[inline(always)]
@@ -61,7 +73,7 @@ impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
 
     #[inline(always)]
     pub(super) fn from_bare(value: Concrete<B>) -> AutodiffTensor<B> {
-        Self::lift(value.float())
+        AutodiffTensor::new(value.float())
     }
 }
 
@@ -95,6 +107,14 @@ impl<B: Backend> Forward<B> {
 
     pub(super) fn lift(primitive: FloatTensor<B>) -> DualTensor<B> {
         DualTensor::marked(primitive, Mark::Plain)
+    }
+
+    pub(super) fn source<O>(op: O, device: &B::Device, mark: Mark) -> DualTensor<B>
+    where
+        O: Signature<Args = Fixed<1>, Outputs = Fixed<1>>,
+    {
+        let [made] = op.apply([Value::<B>::on(device.clone())].into_iter());
+        DualTensor::marked(made.float(), mark)
     }
 }
 

@@ -136,7 +136,7 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     }
 
     fn from_inner(tensor: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::new(tensor)
+        Self::lift(tensor)
     }
 
     fn int_inner(tensor: IntTensor<B>) -> IntTensor<B> {

@@ -27,6 +27,10 @@ decorate! { QTensorOps {
         TensorPrimitive::Float(Self::into_float(QuantizedMatmul.of(operands)))
     }
 
+    fn dequantize(x: QuantizedTensor<B>, dtype: FloatDType) -> FloatTensor<Self> {
+        Self::into_float(Dequantize(convert::our_dtype(dtype.into())).of([Self::fixed(Value::quantized(x))]))
+    }
+
     fn quantize(
         x: FloatTensor<Self>,
         scheme: &QuantScheme,
@@ -38,7 +42,6 @@ decorate! { QTensorOps {
     forwarded! {
         fn q_from_data(data: TensorData, device: Device) -> Quantized;
         fn quantize_dynamic(x: Float, scheme: {&QuantScheme}) -> Quantized;
-        fn dequantize(x: Quantized, dtype: FloatDType) -> Float;
         fn q_reshape(x: Quantized, shape: Shape) -> Quantized;
         fn q_device(x: {&QuantizedTensor<B>}) -> {B::Device};
         fn q_into_data(x: Quantized) -> Data;

@@ -1,16 +1,17 @@
 //! What can be seen of a tensor without a call to its backend, if it is one of burn-flex's.
 
-pub use direct::{contents, floats, floats_mut, is_backend, is_dense, is_primitive, is_unique, shape};
+pub use direct::{contents, floats, floats_mut, is_backend, is_dense, is_primitive, is_unique, shape, storage};
 
 #[cfg(feature = "flex")]
 mod direct {
+    use alloc::sync::Arc;
     use core::any::{Any, TypeId};
 
     use backburn_core::lower::host::Strided;
 
-    use backburn_core::ops::machine::Contents;
+    use backburn_core::ops::machine::{Contents, Storage};
     use burn_backend::{DType, bf16, f16};
-    use burn_flex::FlexTensor;
+    use burn_flex::{FlexQTensor, FlexTensor};
 
     #[inline]
     pub fn is_primitive<T: Any>() -> bool {
@@ -64,6 +65,14 @@ mod direct {
         tensor.downcast_ref().is_some_and(FlexTensor::is_unique)
     }
 
+    pub fn storage(tensor: &dyn Any) -> Option<Storage<'_>> {
+        let tensor =
+            tensor.downcast_ref::<FlexTensor>().or_else(|| Some(tensor.downcast_ref::<FlexQTensor>()?.tensor()))?;
+        let (buffer, Strided { strides, start, .. }) = (tensor.data_arc(), ours(tensor.layout()));
+        let (address, handles) = (Arc::as_ptr(&buffer).addr(), Arc::strong_count(&buffer) - 1);
+        Some(Storage { address, bytes: buffer.len(), handles, start, strides, is_dense: tensor.is_contiguous() })
+    }
+
     /// The number of elements, if they are of `f32` and in row-major order. Flex's own tests are not inlined.
     #[inline]
     fn dense_floats(tensor: &FlexTensor) -> Option<usize> {
@@ -90,7 +99,7 @@ mod direct {
 mod direct {
     use core::any::Any;
 
-    use backburn_core::ops::machine::Contents;
+    use backburn_core::ops::machine::{Contents, Storage};
 
     #[inline]
     pub fn is_primitive<T: Any>() -> bool {
@@ -119,6 +128,10 @@ mod direct {
 
     pub fn is_unique(_: &dyn Any) -> bool {
         false
+    }
+
+    pub fn storage(_: &dyn Any) -> Option<Storage<'_>> {
+        None
     }
 
     pub fn contents(_: &dyn Any) -> Option<Contents> {

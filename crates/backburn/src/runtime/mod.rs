@@ -9,6 +9,7 @@ pub(crate) mod transfer;
 
 use alloc::format;
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
@@ -16,7 +17,7 @@ use core::marker::PhantomData;
 use backburn_core::lower::cpu::kernels::{Array, Element, View};
 use backburn_core::lower::{self, Capability, Kernels, Primitive, Quirk, Runtime, Sharing, Slow};
 use backburn_core::meta::{DType, Meta};
-use backburn_core::ops::machine::Contents;
+use backburn_core::ops::machine::{Contents, Storage, Stowed};
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{Backend, DeviceId, DeviceOps, TensorMetadata, read_sync};
 pub use family::BackendFamily;
@@ -125,6 +126,22 @@ impl<B: Backend> Runtime for Burn<B> {
 
     fn read(float: FloatTensor<B>) -> Vec<f64> {
         read_sync(B::float_into_data(float)).expect("a tensor can be read from its device").iter().collect()
+    }
+
+    fn offload(float: FloatTensor<B>) -> Stowed<Value<B>> {
+        let device = B::float_device(&float);
+        let data = read_sync(B::float_into_data(float)).expect("a tensor can be read from its device");
+        Arc::new(move || Value::Float(B::float_from_data(data.clone(), &device)))
+    }
+
+    #[inline]
+    fn storage(tensor: Primitive<'_, Self>) -> Option<Storage<'_>> {
+        match tensor {
+            Primitive::Float(tensor) => flex::storage(tensor),
+            Primitive::Int(tensor) => flex::storage(tensor),
+            Primitive::Mask(tensor) => flex::storage(tensor),
+            Primitive::Quantized(tensor) => flex::storage(tensor),
+        }
     }
 
     #[inline]

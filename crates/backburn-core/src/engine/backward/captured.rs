@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 
 use super::Request;
+use super::charges::Charges;
 use super::plan::{self, Plan};
 use super::recorded::{read, refuse_replacing_hooks};
 use super::{Graph, History};
@@ -46,6 +47,7 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
     let is_whole =
         ends.is_empty() && !steps.iter().any(|step| step.node.has_hooks() || step.node.kind() == OpKind::ToDevice);
     let ops = steps.iter().map(|step| written(step.node.record.op().clone())).collect::<Result<Vec<_>, _>>()?;
+    let mut charges = Charges::new();
     let mut stores = plan::claim(&steps, Graph::Retain)?;
 
     let (mut builder, mut sweep, mut saved) = (Builder::default(), Sweep::new(), Vec::new());
@@ -82,8 +84,13 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
                 feed
             }))
         };
-        let values =
-            step.needs.each().map(Needs::role).zip(read::<M, S>(&step, &mut stores, history)).map(&mut feed).collect();
+        let values = step
+            .needs
+            .each()
+            .map(Needs::role)
+            .zip(read::<M, S>(&step, &mut stores, &mut charges, history))
+            .map(&mut feed)
+            .collect();
         let ids: Vec<_> = node.edges().map(|edge| mask.wants(edge).then_some(edge.id())).collect();
         let unbounded = node.edges().any(Edge::is_unbounded);
         let (results, metas) = ((node.id, node.outputs.into()), node.metas());

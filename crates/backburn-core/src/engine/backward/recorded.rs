@@ -8,6 +8,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 
 use super::Graph;
+use super::charges::Charges;
 use super::plan::{self, Plan, Visit};
 use super::step::{Parents, Task};
 use super::stores::Stores;
@@ -52,7 +53,8 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     if let Some(audit) = request.audit {
         audit(&steps, &request.roots)?;
     }
-    let (mut stores, anomalies) = (plan::claim(&steps, Graph::Retain)?, request.anomalies());
+    let (mut charges, anomalies) = (Charges::new(), request.anomalies());
+    let mut stores = plan::claim(&steps, Graph::Retain)?;
 
     let (mut sums, mut retained) = (Sums::<Recording<M, S>>::new(), Vec::new());
     for Root { tensor, seed } in request.roots.into_iter().filter(|root| mask.wants(root.tensor.node.edge())) {
@@ -61,7 +63,7 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
         sums.add(id, &meta, Val(seed).into());
     }
     for step in steps {
-        let (node, mut values) = (&step.node, read::<M, S>(&step, &mut stores, History::Joined));
+        let (node, mut values) = (&step.node, read::<M, S>(&step, &mut stores, &mut charges, History::Joined));
         let task = Task { node, operands: node.record.operands(), needs: step.needs, elementwise: false };
         let vjp: Vjp<_> = &|at, grads| node.record.op().vjp(at, grads);
         // No hook replaces a gradient here, so each sees just the value.
@@ -95,6 +97,7 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
     refuse_replacing_hooks(&plan)?;
     let Plan { mut steps, mask, .. } = plan;
     steps.reverse();
+    let mut charges = Charges::new();
     let mut stores = plan::claim(&steps, Graph::Retain)?;
 
     // A tangent goes at its last use, so that kernels work in place and memory follows the width of the graph.
@@ -109,7 +112,7 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
         if *left == 0 { tangents.remove(&edge.id()) } else { tangents.get(&edge.id()).cloned() }
     };
     for step in steps {
-        let (node, values) = (&step.node, read::<M, S>(&step, &mut stores, history));
+        let (node, values) = (&step.node, read::<M, S>(&step, &mut stores, &mut charges, history));
         let directions = node.edges().map(|edge| take(&mut tangents, edge)).collect();
         let unbounded = node.edges().any(Edge::is_unbounded);
         let results = push_forward(&node.metas(), step.needs, values, directions, unbounded, |at, directions| {
@@ -135,10 +138,11 @@ pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {
 pub(super) fn read<M: Machine, S: CheckpointStrategy>(
     &Visit { ref node, needs }: &Visit,
     stores: &mut Stores,
+    charges: &mut Charges,
     history: History,
 ) -> Slots<Recording<M, S>> {
-    if let Some(account) = node.account() {
-        account.begin_step(node.kind(), &node.metas());
+    if node.account().is_some() {
+        charges.begin_step(node, &node.metas());
     }
     let joined = history == History::Joined;
     let rejoin = |(role, mut tracked): (Role, Tracked<M>)| {

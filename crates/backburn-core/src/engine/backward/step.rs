@@ -14,6 +14,7 @@ use crate::Error;
 use crate::NodeId;
 use crate::Phase;
 use crate::engine::graph::{HookChain, Node, Operand};
+use crate::memory::ledger::PassEnd;
 use crate::meta::Meta;
 use crate::ops::Op;
 use crate::ops::machine::{Machine, Severity, Val};
@@ -50,15 +51,17 @@ pub(crate) struct RunningPass {
 
 impl RunningPass {
     pub(super) fn new(stores: Stores, mask: GradientMask, anomalies: Anomalies) -> Self {
-        Self { stores, failure: None, mask, charges: Charges::default(), anomalies, unpacked: Unpacked::default() }
+        Self { stores, failure: None, mask, charges: Charges::new(), anomalies, unpacked: Unpacked::default() }
     }
 
     pub(crate) fn seed<M: Machine>(&mut self, Root { tensor, seed }: Root<M>) {
         if self.mask.wants(tensor.node.edge()) {
             let meta = tensor.value.meta();
-            self.charges.expect_gradient(&tensor.node, meta.bytes());
+            self.charges.seed(&tensor.value);
             let seed = seed.map_or_else(|| tensor.value.full(&meta.shape, 1.0), |seed| seed.value);
-            self.stores.of::<M>().sums.add(tensor.node.id, &meta, seed.into());
+            let sums = &mut self.stores.of::<M>().sums;
+            sums.add(tensor.node.id, &meta, seed.into());
+            self.charges.book_seed(&tensor.node, sums);
         }
     }
 
@@ -74,7 +77,7 @@ impl RunningPass {
                 store.retained.push((id, hooks.run(grad)?));
             }
         }
-        self.charges.end_pass();
+        self.charges.end = PassEnd::Gradients;
         Ok(self.stores.finish())
     }
 }
@@ -85,21 +88,23 @@ pub(crate) fn step<M: Machine>(task: Task, pass: &mut RunningPass, vjp: Vjp<M>) 
     let store = stores.of::<M>();
     let metas = unpacked.metas(node, operands);
 
-    let budgeted = charges.are_needed(node);
-    if budgeted {
-        charges.begin_step(node, metas);
-    }
+    let is_budgeted = charges.are_needed(node);
+    let is_booked = is_budgeted && charges.begin_step(node, metas);
     let values = &mut Slots::new();
     store.states.next(needs, values);
-    let mut _room = Vec::new();
-    if budgeted {
-        _room = charges.make_room(node, metas, mask);
+    if is_booked {
+        charges.make_room(node, metas, mask, &store.sums);
+    }
+    if is_budgeted {
         store.states.end_reads();
     }
 
     let parents = Parents::new(task, metas, mask, &mut store.sums, *anomalies);
     if let Err(error) = parents.pull_back(values, vjp, &mut store.retained, HookChain::run) {
         *failure = Some(error);
+    }
+    if is_budgeted {
+        charges.end_step(node, is_booked, &store.sums);
     }
 }
 

@@ -11,13 +11,12 @@ use portable_atomic::AtomicU8;
 
 use super::applied::{Applied, Links, Summaries};
 use super::edge::Origin;
-use super::keep::{self, Call, Keeper};
+use super::keep::{self, Call, Keeper, Runner};
 use super::node::{Extras, Flags, Nature};
 use super::watch::Watch;
 use super::{Kept, Link, Node, NodeRef, Operand, Tracked, savers};
 use crate::NodeId;
 use crate::engine::backward::SavedState;
-use crate::memory::Replay;
 use crate::meta::{Meta, Metas, PackedMeta};
 use crate::ops::machine::{Machine, Val};
 use crate::ops::rule::Needs;
@@ -50,18 +49,16 @@ impl<M: Machine> Draft<M> {
     }
 
     /// Lets the open scopes and the strategy have their say. Without this, everything is kept as it is.
-    pub fn consult(&mut self, op: &Op, args: &[Tracked<M>], replay: Replay<M>, policy: &Policy, modes: Modes) {
+    pub fn consult(&mut self, op: &Op, args: &[Tracked<M>], runner: Runner<M>, policy: &Policy, modes: Modes) {
         if modes.has(Mode::WatchAnomalies) {
             self.extras().watch = Some(Box::new(Watch::before(op, args)));
         }
         if policy.verifies {
             self.extras().verifies = true;
         }
-        if !self.nature.is_parameter() {
-            self.keeper = keep::keeper(policy, modes, &args[0].value);
-        }
+        self.keeper = keep::keeper(op, &args[0].value, (policy, modes), self.nature.is_parameter());
         if let Some(keeper) = &mut self.keeper {
-            keeper.prepare(&Call { op, metas: &metas_of(args), needs: self.needs, replay }, args);
+            keeper.prepare(&Call::tracked(op, &metas_of(args), runner, self.needs), args);
         }
     }
 
@@ -79,7 +76,7 @@ impl<M: Machine> Draft<M> {
         if self.needs.has_input(index) {
             self.saved.push(Some(match &mut self.keeper {
                 Some(keeper) => keeper.keep_arg(index, arg),
-                None => Kept::Value(arg.value.clone()),
+                None => arg.keep(),
             }));
         }
         let pack = |shape: &[usize], dtype| {
@@ -173,7 +170,7 @@ fn count_floats<M: Machine>(outputs: &[Tracked<M>]) -> usize {
     1 + outputs[1..].iter().filter(|output| output.value.dtype().is_float()).count()
 }
 
-fn metas_of<M: Machine>(values: &[Tracked<M>]) -> Metas {
+pub(super) fn metas_of<M: Machine>(values: &[Tracked<M>]) -> Metas {
     values.iter().map(|tracked| tracked.value.meta()).collect()
 }
 

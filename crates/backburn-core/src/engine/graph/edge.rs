@@ -24,8 +24,6 @@ pub enum Mark {
     Plain,
     /// A frozen parameter: its module holds it, so keeping it costs nothing.
     Frozen,
-    /// Every element is zero or one.
-    Binary,
     /// An op that can turn numbers into infinities took part in it.
     Unbounded,
 }
@@ -111,10 +109,6 @@ impl NodeRef {
         Self { id: node.id.plus(index), origin: Origin::Node(node.clone()) }
     }
 
-    pub(crate) fn is_binary(&self) -> bool {
-        matches!(self.origin, Origin::Constant(Mark::Binary))
-    }
-
     /// The node of the leaf, or of the op that made the tensor.
     #[inline]
     pub(crate) fn source(&self) -> Option<&Arc<Node>> {
@@ -138,7 +132,7 @@ pub(crate) struct Edge(u64);
 
 impl Edge {
     const KIND_BITS: u32 = 3;
-    const MARKS: [Mark; 4] = [Mark::Plain, Mark::Frozen, Mark::Binary, Mark::Unbounded];
+    const MARKS: [Mark; 3] = [Mark::Plain, Mark::Frozen, Mark::Unbounded];
     const LEAF: u64 = Self::MARKS.len() as u64;
     const VIEW_OF_PARAMETER: u64 = Self::LEAF + Nature::ViewOfParameter as u64;
     const UNBOUNDED_RESULT: u64 = Self::LEAF + Nature::Unbounded as u64;

@@ -41,11 +41,7 @@ impl<M: Values> Tracked<M> {
     /// The same value as a constant with a new identity. Burn's modules freeze a parameter this way, so one that no
     /// recorded op made is taken for a parameter.
     pub fn frozen(self) -> Self {
-        let mark = match self.node.mark() {
-            Mark::Binary => Mark::Binary,
-            mark if self.node.node().is_some() => mark,
-            _ => Mark::Frozen,
-        };
+        let mark = if self.node.node().is_some() { self.node.mark() } else { Mark::Frozen };
         self.renewed(mark)
     }
 
@@ -64,11 +60,10 @@ impl<M: Values> Tracked<M> {
         self.backing.label()
     }
 
-    /// A constant with a new identity, and the same label.
+    /// A constant with a new identity, and the same label. A budget goes on counting it.
     #[inline]
     fn renewed(self, mark: Mark) -> Self {
-        let backing = if self.label().is_some() { self.backing } else { Backing::NONE };
-        Self { backing, ..Self::marked(self.value, mark) }
+        Self { backing: self.backing.renewed(), ..Self::marked(self.value, mark) }
     }
 
     /// A value that needs no identity, because it can have no gradient.
@@ -92,7 +87,7 @@ impl<M: Values> Tracked<M> {
             );
         }
         if !self.node.is_leaf() {
-            self.node = NodeRef::result(&Node::leaf(self.node.id), 0);
+            (self.node, self.backing) = (NodeRef::result(&Node::leaf(self.node.id), 0), self.backing.for_leaf());
             if let Some(label) = self.label() {
                 Hook::labelling(label.clone()).attach(&self);
             }

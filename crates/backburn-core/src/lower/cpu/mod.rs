@@ -39,6 +39,10 @@ pub(super) trait Uncovered: Signature {
 impl<O: Signature> Uncovered for O {}
 
 impl<O: Signature> CpuKernel<O> {
+    pub(super) const fn overwrites(&self) -> bool {
+        matches!(self.access, Access::Overwrite)
+    }
+
     /// The results of `op`, from this kernel if it covers the operands, and else from `otherwise`.
     ///
     /// Operands are large to move, so they stay in the caller's frame, and the rest of the work borrows them.

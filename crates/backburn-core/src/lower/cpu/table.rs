@@ -82,6 +82,8 @@ table! {
         Some(_) => convolution(&op.conv).weight_grad(&args[1], &args[0], &op.weight),
     };
 
+    Irfft => |op, args| along_last(args, op.dim).and_then(|args| cpu::irfft(&args[0], &args[1], op.len));
+
     MaxPoolGrad => |op, args| cpu::max_pool_grad(&args[0], &args[1], &op.input);
     AvgPool => |op, args| sliding(&op.geometry, op.count_padding).mean(&args[0], &result_shape(op.clone(), args)?);
     AvgPoolGrad => |op, args| sliding(&op.pool.geometry, op.pool.count_padding).mean_grad(&args[0], &op.input);
@@ -92,6 +94,7 @@ table! {
 table! {
     all Read:
     MaxPool => |op, args| Some(sliding(&op.0, false).max(&args[0], &result_shape(op.clone(), args)?)?.map(Output::from));
+    Rfft => |op, args| Some(cpu::rfft(&along_last(args, op.dim)?[0], op.len)?.map(Output::from));
     AttentionGrad => |op, args| {
         let ([query, key, value, false], [operands @ .., grad]) = (op.wanted, &*args) else { return None };
         let gradients = attention(&op.attention, operands)?.backward(grad, [query, key, value])?;

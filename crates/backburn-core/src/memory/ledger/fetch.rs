@@ -4,13 +4,12 @@ use alloc::vec::Vec;
 
 use super::{AnyLedger, Event, Id, Input, Ledger, LedgerState, Restore};
 use crate::memory::Recipe;
-use crate::meta::Meta;
-use crate::ops::machine::{Val, Values};
+use crate::ops::machine::{Stowed, Val, Values};
 
 /// One replay, with its operands in hand.
 enum ReadyReplay<M: Values> {
     Run(Recipe<M, Vec<Val<M>>>),
-    Unpack(Val<M>, Meta),
+    Stowed(Stowed<M::Repr>),
     Done(Val<M>),
 }
 
@@ -38,7 +37,14 @@ impl<M: Values> Ledger<M> {
     /// The value of `id`, which is left with one more lock.
     pub(super) fn fetch(&self, id: Id) -> Val<M> {
         let _replaying = self.replaying.lock();
-        let missing = self.transact(|state| state.tracker.plan(id)).into_iter();
+        let missing = {
+            let mut state = self.state.lock();
+            let missing = state.tracker.plan(id);
+            if missing.is_empty() {
+                return state.value(id);
+            }
+            missing.into_iter()
+        };
         let mut plan = PendingReplays { ledger: self, target: id, running: None, missing };
         for id in plan.missing.by_ref() {
             // The ledger lets go of spent operands before the kernel runs, so that it can work in place.
@@ -50,7 +56,7 @@ impl<M: Values> Ledger<M> {
             self.enforce();
             let value = match replay {
                 ReadyReplay::Run(recipe) => recipe.run(|value| value),
-                ReadyReplay::Unpack(words, meta) => (self.unpack)(words, &meta),
+                ReadyReplay::Stowed(bring_back) => Val(bring_back()),
                 ReadyReplay::Done(value) => value,
             };
             self.fill(id, value);
@@ -70,8 +76,7 @@ impl<M: Values> LedgerState<M> {
     }
 
     fn ready_replay(&self, id: Id) -> ReadyReplay<M> {
-        let slot = &self.slots[&id];
-        match &slot.restore {
+        match &self.slots[&id].restore {
             Restore::Recipe(recipe) => {
                 let args = recipe.inputs.iter().map(|input| match input {
                     Input::Entry(id) => self.value(*id),
@@ -79,8 +84,8 @@ impl<M: Values> LedgerState<M> {
                 });
                 ReadyReplay::Run(recipe.with_inputs(args.collect()))
             }
-            Restore::Packed(words) => ReadyReplay::Unpack(Val::clone(words), slot.meta.clone()),
-            Restore::Packing(mask) => ReadyReplay::Done(Val::clone(mask)),
+            Restore::Stowed(stowed) => ReadyReplay::Stowed(stowed.clone()),
+            Restore::Stowing(value) => ReadyReplay::Done(Val::clone(value)),
             Restore::None => unreachable!("a value that cannot be restored is never evicted"),
         }
     }

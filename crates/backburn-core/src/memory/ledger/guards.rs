@@ -3,10 +3,7 @@
 use alloc::sync::Arc;
 
 use super::{AnyLedger, Event, Id, Ledger};
-use crate::Phase;
 use crate::memory::Region;
-use crate::memory::report::Site;
-use crate::meta::Meta;
 use crate::ops::OpKind;
 use crate::ops::machine::{Val, Values};
 
@@ -14,19 +11,29 @@ use crate::ops::machine::{Val, Values};
 pub(crate) struct EntryLock<M: Values> {
     pub ledger: Arc<Ledger<M>>,
     pub id: Id,
+    pub facts: ValueFacts,
+}
+
+/// What the ops that take a value need to know of it.
+#[derive(Clone, Copy)]
+pub(crate) struct ValueFacts {
+    /// The size of the buffer that it keeps alive.
+    pub buffer_bytes: usize,
     /// Whether the elements lie in row-major order, so that reshaping copies nothing.
-    pub dense: bool,
+    pub is_dense: bool,
+    /// Whether a tracked op made it.
+    pub is_activation: bool,
 }
 
 impl<M: Values> EntryLock<M> {
-    pub(super) fn new(ledger: Arc<Ledger<M>>, id: Id) -> Self {
-        Self { ledger, id, dense: true }
+    pub(super) fn new(ledger: Arc<Ledger<M>>, id: Id, buffer_bytes: usize) -> Self {
+        Self { ledger, id, facts: ValueFacts { buffer_bytes, is_dense: true, is_activation: false } }
     }
 
     /// Promises the value to the backward step of `op`, which is being recorded in `region`.
     pub fn reader(&self, op: OpKind, region: Option<Region>) -> Reader<M> {
         self.ledger.note_reader(self.id, op, region.clone());
-        Reader { ledger: self.ledger.clone(), id: self.id, region, dense: self.dense, fetched: false }
+        Reader { ledger: self.ledger.clone(), id: self.id, region, facts: self.facts, fetched: false }
     }
 }
 
@@ -41,7 +48,7 @@ pub(crate) struct Reader<M: Values> {
     ledger: Arc<Ledger<M>>,
     id: Id,
     region: Option<Region>,
-    dense: bool,
+    facts: ValueFacts,
     fetched: bool,
 }
 
@@ -56,7 +63,7 @@ impl<M: Values> Reader<M> {
     /// A tensor's lock on the entry, which has been fetched.
     pub fn lock(&self) -> EntryLock<M> {
         self.ledger.post(Event::Lock(self.id));
-        EntryLock { ledger: self.ledger.clone(), id: self.id, dense: self.dense }
+        EntryLock { ledger: self.ledger.clone(), id: self.id, facts: self.facts }
     }
 }
 
@@ -79,37 +86,52 @@ impl<M: Values> Drop for Reader<M> {
     }
 }
 
-/// The ledger that is charged for a node's backward step.
+/// The ledger that is charged for a node, and for its backward step.
 pub(crate) struct Account {
     pub ledger: Arc<dyn AnyLedger>,
-    pub id: Id,
-    pub region: Option<Region>,
-    /// The modelled cost of the step, and the bytes that its rule needs beside its gradients.
-    pub cost: u64,
-    pub scratch: usize,
+    /// The entry of its first result.
+    pub(super) id: Option<Id>,
+    pub(super) region: Option<Region>,
+    /// The modelled cost of the step.
+    pub(super) cost: u64,
+    /// The bytes of the nodes that it stands for.
+    pub(super) bytes: usize,
 }
 
 impl Account {
-    pub fn begin_step(&self, op: OpKind, operands: &[Meta]) {
-        self.ledger.announce(Site::new(op, Phase::Backward, operands), self.cost);
-        self.ledger.post(Event::Step(self.id, self.region.clone()));
-    }
+    /// About what it adds to its node.
+    pub(super) const BYTES: usize = 170;
+}
 
-    /// Makes room for `bytes` that are not an entry.
-    pub fn charge(&self, bytes: usize) -> Charge {
-        self.ledger.post(Event::Hold(bytes));
-        Charge { ledger: self.ledger.clone(), bytes }
+impl Drop for Account {
+    fn drop(&mut self) {
+        self.ledger.release_nodes(self.bytes);
     }
 }
 
-/// The room taken by a gradient or a temporary.
+/// Room in a ledger for what is no entry, such as gradients.
 pub(crate) struct Charge {
-    ledger: Arc<dyn AnyLedger>,
+    pub ledger: Arc<dyn AnyLedger>,
     bytes: usize,
+}
+
+impl Charge {
+    pub fn new(ledger: Arc<dyn AnyLedger>) -> Self {
+        Self { ledger, bytes: 0 }
+    }
+
+    /// Makes it room for just so many `bytes`.
+    pub fn resize(&mut self, bytes: usize) {
+        match core::mem::replace(&mut self.bytes, bytes) {
+            before if before < bytes => self.ledger.post(Event::Hold(bytes - before)),
+            before if before > bytes => self.ledger.post(Event::Release(before - bytes)),
+            _ => {}
+        }
+    }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.ledger.post(Event::Release(self.bytes));
+        self.resize(0);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Ids;
 use crate::memory::Region;
+use crate::ops::Processor;
 
 /// An entry's place on the tape. It grows by the bytes of each entry, so a difference of ids is a distance in bytes.
 pub(crate) type Id = u64;
@@ -13,21 +14,47 @@ pub(crate) enum EntryKind {
     Source,
     /// By running its op on its inputs.
     Computed,
+    /// Likewise, and the forward pass never keeps it: a quantized weight as floats.
+    Converted,
     /// From its only input, whose data it shares.
     View,
-    /// It holds zeros and ones, and leaves `packed` bytes behind when it is first evicted.
-    Mask { packed: usize },
-    /// A mask that has been packed.
-    Packed { packed: usize },
+    /// From the form in which it is stowed when it is first evicted, which takes `rest` bytes. A mask is packed to bits,
+    /// and any other value is moved to the host.
+    Stowable { rest: usize },
+    /// Likewise, and it has been stowed.
+    Stowed { rest: usize },
+}
+
+impl EntryKind {
+    /// The kind of a value of so many `bytes` that has no recipe, and the cost of getting it back.
+    pub fn without_recipe(bytes: usize, is_offloadable: bool) -> (Self, u64) {
+        if is_offloadable { (Self::Stowable { rest: 0 }, Processor::offload_cost(bytes)) } else { (Self::Source, 0) }
+    }
+
+    /// Whether it comes back from its inputs.
+    pub fn has_recipe(self) -> bool {
+        matches!(self, Self::Computed | Self::Converted | Self::View)
+    }
 }
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Spec {
     pub bytes: usize,
+    /// What its kernel takes beside that.
+    pub workspace: usize,
     pub cost: u64,
     pub kind: EntryKind,
     pub inputs: Ids,
+    /// The input that the kernel writes over, unless something else wants it.
+    pub overwrites: Option<Id>,
     pub region: Option<Region>,
+}
+
+impl Spec {
+    /// An entry without inputs, outside all regions.
+    pub fn new(bytes: usize, (kind, cost): (EntryKind, u64)) -> Self {
+        Self { bytes, workspace: 0, cost, kind, inputs: Ids::new(), overwrites: None, region: None }
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -55,8 +82,8 @@ pub(crate) enum Event {
 pub(crate) enum Action {
     /// Let go of the value.
     Drop(Id),
-    /// Replace the value by its packed form.
-    Pack(Id),
+    /// Replace the value by its stowed form.
+    Stow(Id),
     /// Let go of the recipe.
     Cut(Id),
     /// Let go of everything.

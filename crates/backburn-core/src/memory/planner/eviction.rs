@@ -1,6 +1,6 @@
 //! Making room. The entry that goes is the one with the lowest
 //!
-//! `added cost × (1 + (wall × span / limit)^steepness) / (bytes × distance^foresight)`
+//! `added cost × (1 + (wall × span / room)^steepness) / (bytes × distance^foresight)`
 //!
 //! - *Added cost* is its op, and those missing ancestors that are not owed already.
 //! - *Span* is the saved bytes along the stretch of tape that one replay would then cover. A replay that does not
@@ -11,9 +11,7 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use hashbrown::HashSet;
-
-use super::{Capacity, EntryKind, Id, Planner, Pressure, Worklist};
+use super::{EntryKind, Id, Planner, Worklist};
 
 /// The constants of the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,56 +45,11 @@ impl Planner {
     /// A longer history is not followed, so that a score takes bounded time. It is priced as if it went on.
     const LONGEST_HISTORY: usize = 128;
 
-    /// About what an op's node, entry and recipe take on the host.
-    const METADATA_PER_ENTRY: usize = 1100;
-
-    /// Metadata up to this size, or to a tenth of the budget, is ignored: evicting to make room for it would cost more
-    /// than it saves.
-    const NEGLIGIBLE_METADATA: usize = 2 << 20;
-
-    /// The bytes that are left free for the metadata of a long graph, where that can be done by evicting.
-    fn reserve(&self) -> usize {
-        let Capacity { budget, includes_metadata } = self.capacity;
-        let metadata = if includes_metadata && self.pressure == Pressure::Tight && !self.gave_up_reserve {
-            self.most_entries * Self::METADATA_PER_ENTRY
-        } else {
-            0
-        };
-        metadata.saturating_sub(Self::NEGLIGIBLE_METADATA.max(budget / 10)).min(budget / 3)
-    }
-
-    /// Takes `bytes`, after evicting what must go. If nothing can, the limit rises with a quarter to spare.
-    pub(super) fn allocate(&mut self, bytes: usize) {
-        let limit = self.limit;
-        while self.bytes.saturating_add(bytes) > self.limit - self.reserve() {
-            if let Some(victim) = self.victim() {
-                self.pressure = Pressure::Tight;
-                self.drop_value(victim);
-            } else if self.bytes.saturating_add(bytes) <= self.limit {
-                // The reserve cannot be had, and looking for it again would cost a scan for each allocation.
-                self.gave_up_reserve = true;
-            } else if !self.forget_spare_sources() {
-                let wanted = self.bytes.saturating_add(bytes);
-                self.limit = wanted.saturating_add(wanted / 4);
-            }
-        }
-        self.bytes = self.bytes.saturating_add(bytes);
-        (self.latest, self.peak) = ((self.bytes, self.limit > limit), self.peak.max(self.bytes));
-    }
-
-    /// After four forward passes' worth of recomputation, each further one doubles the limit.
-    pub(super) fn bound_recomputation(&mut self) {
-        if self.extra > self.tape_cost.saturating_mul(4 + self.concessions) {
-            self.concessions += 1;
-            self.limit = self.limit.saturating_mul(2);
-        }
-    }
-
     fn is_evictable(&self, id: Id) -> bool {
         self.pool.contains(&id) && self.entries[&id].locks == 0 && self.entries[&id].bytes > 0
     }
 
-    fn victim(&mut self) -> Option<Id> {
+    pub(super) fn victim(&mut self) -> Option<Id> {
         loop {
             while let Some(Reverse((_, id))) = self.shortlist.best.pop() {
                 let Some(score) = self.is_evictable(id).then(|| self.score(id)).flatten() else { continue };
@@ -120,7 +73,12 @@ impl Planner {
     fn score(&mut self, id: Id) -> Option<Score> {
         let history = self.unowed_history(id);
         let inputs = history.iter().flat_map(|id| &self.entries[id].inputs).map(|input| &self.entries[input]);
-        if inputs.filter(|input| input.is_spare()).map(|input| input.bytes).sum::<usize>() >= self.entries[&id].bytes {
+        if inputs
+            .filter(|input| input.is_spare() && input.kind == EntryKind::Source)
+            .map(|input| input.bytes)
+            .sum::<usize>()
+            >= self.entries[&id].bytes
+        {
             return None;
         }
         let mut cost: f64 = history.iter().map(|id| self.entries[id].cost as f64).sum();
@@ -129,7 +87,8 @@ impl Planner {
         }
         let stretches = history.into_iter().map(|id| self.stretch_around(id, None));
         let stretch = stretches.reduce(|all, one| all.join(one)).expect("the entry itself");
-        let crowding = self.settings.wall * (stretch.end - stretch.start) as f64 / self.limit.max(1) as f64;
+        let room = self.limit.saturating_sub(self.held).max(1);
+        let crowding = self.settings.wall * (stretch.end - stretch.start) as f64 / room as f64;
 
         let entry = &self.entries[&id];
         let next_use = entry.readers.last().copied().unwrap_or(id);
@@ -151,32 +110,5 @@ impl Planner {
             next += 1;
         }
         history
-    }
-
-    /// Frees the spare sources. The resident entries that were computed from them become sources instead. Tells
-    /// whether there were any.
-    fn forget_spare_sources(&mut self) -> bool {
-        let mut doomed: Vec<Id> = self.sources.iter().copied().filter(|id| self.entries[id].is_spare()).collect();
-        let (mut seen, mut survivors) = (HashSet::new(), Vec::new());
-        while let Some(id) = doomed.pop() {
-            for consumer in &self.entries[&id].consumers {
-                match self
-                    .entries
-                    .get(consumer)
-                    .filter(|entry| entry.kind != EntryKind::Source && seen.insert(*consumer))
-                {
-                    Some(entry) if entry.resident => survivors.push(*consumer),
-                    Some(_) => doomed.push(*consumer),
-                    None => {}
-                }
-            }
-        }
-        survivors.sort_unstable();
-        for &id in survivors.iter().rev() {
-            if self.entries.get(&id).is_some_and(|entry| entry.resident) {
-                self.cut(id);
-            }
-        }
-        !survivors.is_empty()
     }
 }

@@ -7,7 +7,9 @@
 mod event;
 mod eviction;
 mod groups;
+mod limit;
 mod replay;
+mod spares;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +21,7 @@ pub(crate) use eviction::Settings;
 use eviction::Shortlist;
 use groups::Groups;
 use hashbrown::{HashMap, HashSet};
+use limit::Pace;
 use smallvec::{SmallVec, smallvec};
 
 use super::Region;
@@ -28,9 +31,14 @@ type Worklist = SmallVec<[Id; 8]>;
 
 struct Entry {
     bytes: usize,
+    workspace: usize,
     cost: u64,
     kind: EntryKind,
     inputs: Ids,
+    /// The entry whose data a view shares, or the input that a kernel writes over.
+    shares: Option<Id>,
+    /// The longest run of entries up to this one that no step reads.
+    unread_run: u8,
     /// The entries computed from this one, some of which may be gone, and the number that are not.
     consumers: Ids,
     live_consumers: u32,
@@ -54,8 +62,8 @@ struct Entry {
 #[derive(Clone, Copy)]
 pub(crate) struct Capacity {
     pub budget: usize,
-    /// Whether the graph's and the ledger's own metadata take from it, as on a CPU.
-    pub includes_metadata: bool,
+    /// Whether values may be moved to the host.
+    pub offloads: bool,
 }
 
 /// Whether the budget has forced an eviction. Until it has, nothing is kept on speculation.
@@ -67,12 +75,9 @@ pub(crate) enum Pressure {
 
 pub(crate) struct Planner {
     pub capacity: Capacity,
-    /// The most entries that there were in this step. Their nodes last to its end.
-    most_entries: usize,
-    gave_up_reserve: bool,
     /// The budget, or more once that has proved out of reach.
     limit: usize,
-    settings: Settings,
+    pub settings: Settings,
     entries: HashMap<Id, Box<Entry>>,
     /// The resident entries that can be restored, and those that cannot.
     pool: HashSet<Id>,
@@ -87,10 +92,15 @@ pub(crate) struct Planner {
     /// The cost of all entries now, and its highest in this step.
     live_cost: u64,
     tape_cost: u64,
-    /// How often the limit was doubled in this step to stop endless recomputation.
-    concessions: u64,
+    pace: Pace,
+    /// The reads that backward steps have yet to make.
+    pub reads: usize,
     pub pressure: Pressure,
     bytes: usize,
+    /// The part of those that belongs to no entry.
+    held: usize,
+    /// At most how many bytes of spare entries there are.
+    spare: usize,
     /// The bytes in use after the latest allocation, and whether that had to raise the limit.
     pub latest: (usize, bool),
     pub peak: usize,
@@ -104,8 +114,7 @@ impl Planner {
     pub fn new(capacity: Capacity, settings: Settings, pressure: Pressure) -> Self {
         Self {
             capacity,
-            most_entries: 0,
-            gave_up_reserve: false,
+
             limit: capacity.budget,
             settings,
             entries: HashMap::new(),
@@ -118,9 +127,12 @@ impl Planner {
             saved: 0,
             live_cost: 0,
             tape_cost: 0,
-            concessions: 0,
+            pace: Pace::default(),
+            reads: 0,
             pressure,
             bytes: 0,
+            held: 0,
+            spare: 0,
             latest: (0, false),
             peak: 0,
             extra: 0,
@@ -129,11 +141,17 @@ impl Planner {
     }
 
     /// Begins another step, with whatever entries are left.
-    pub fn restart(&mut self, settings: Settings, pressure: Pressure) {
+    pub fn restart(&mut self, (settings, pressure): (Settings, Pressure)) {
         (self.limit, self.settings, self.pressure) = (self.capacity.budget, settings, pressure);
-        (self.most_entries, self.gave_up_reserve) = (self.entries.len(), false);
-        (self.peak, self.extra, self.tape_cost, self.concessions) = (self.bytes, 0, self.live_cost, 0);
+        (self.peak, self.extra, self.tape_cost, self.pace) = (self.bytes, 0, self.live_cost, Pace::before(self.reads));
         (self.shortlist, self.region) = (Shortlist::default(), None);
+    }
+
+    /// Makes the values that tensors hold forget their recipes, once no step is left to read anything.
+    pub fn forget_recipes(&mut self) {
+        let mut held: Vec<Id> = self.pool.iter().copied().collect();
+        held.sort_unstable();
+        held.into_iter().rev().for_each(|id| self.cut_if_held(id));
     }
 
     /// Gives back the room of entries that are gone.
@@ -149,6 +167,10 @@ impl Planner {
         self.entries.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn is_resident(&self, id: Id) -> bool {
         self.entries.get(&id).is_some_and(|entry| entry.resident)
     }
@@ -161,13 +183,23 @@ impl Planner {
             Event::Read(id, region) => self.read(*id, region.as_ref()),
             Event::Unread(id) => {
                 self.entry(*id).readers.pop();
+                self.reads -= 1;
                 self.withdraw(&[*id]);
             }
-            Event::Step(id, region) => self.step(*id, region.clone()),
+            Event::Step(id, region) => {
+                (self.cursor, self.region) = (*id, region.clone());
+                self.cut_if_held(*id);
+            }
             Event::Fetch(id) => self.plan(*id).into_iter().for_each(|missing| self.replay(missing)),
-            Event::Hold(bytes) => self.allocate(*bytes),
-            Event::Release(bytes) => self.bytes = self.bytes.saturating_sub(*bytes),
+            Event::Hold(bytes) => {
+                self.allocate(*bytes);
+                self.held += bytes;
+            }
+            Event::Release(bytes) => {
+                (self.bytes, self.held) = (self.bytes.saturating_sub(*bytes), self.held.saturating_sub(*bytes));
+            }
         }
+        self.limit_spares();
     }
 
     /// The entry that holds the data of `id`, if this is the first step to ask for it.
@@ -185,15 +217,21 @@ impl Planner {
 
     fn admit(&mut self, id: Id, spec: &Spec) {
         (self.cursor, self.region) = (id, None);
-        self.allocate(spec.bytes);
         for &input in &spec.inputs {
             self.used_in(input, spec.region.as_ref());
             self.add_consumer(input, id);
         }
+        self.allocate_result(spec.bytes, spec.workspace, spec.overwrites, 0);
+        // A view of a view points straight to the data, so that a chain of them is never walked.
+        let base = || self.entries[&spec.inputs[0]].base().filter(|_| self.entries[&spec.inputs[0]].bytes == 0);
+        let shares = if spec.kind == EntryKind::View { base().or(Some(spec.inputs[0])) } else { spec.overwrites };
         self.live_cost += spec.cost;
         self.tape_cost = self.tape_cost.max(self.live_cost);
         let entry = Entry {
             bytes: spec.bytes,
+            workspace: spec.workspace,
+            shares,
+            unread_run: self.unread_run(&spec.inputs),
             cost: spec.cost,
             kind: spec.kind,
             inputs: spec.inputs.clone(),
@@ -210,8 +248,20 @@ impl Planner {
             group: None,
         };
         self.entries.insert(id, Box::new(entry));
-        self.most_entries = self.most_entries.max(self.entries.len());
         self.make_resident(id);
+    }
+
+    /// Makes room for a kernel. If only its own `need` keeps the input that it `overwrites`, the result takes that room.
+    fn allocate_result(&mut self, bytes: usize, workspace: usize, overwrites: Option<Id>, need: u32) {
+        let is_spent = |input: &&Entry| {
+            input.kind == EntryKind::Computed
+                && input.locks == 1
+                && !self.is_worth_keeping(input, input.need.saturating_sub(need))
+        };
+        let input = overwrites.map(|id| &*self.entries[&id]);
+        let reused = input.filter(is_spent).map_or(0, |input| input.bytes.min(bytes));
+        self.allocate(bytes - reused + workspace);
+        self.bytes = self.bytes - workspace + reused;
     }
 
     fn add_consumer(&mut self, id: Id, consumer: Id) {
@@ -243,19 +293,21 @@ impl Planner {
             self.saved += bytes as u64;
         }
         let cursor = self.cursor;
-        self.entry(id).readers.push(cursor);
+        let entry = self.entry(id);
+        entry.readers.push(cursor);
+        if entry.kind != EntryKind::View {
+            entry.unread_run = 0;
+        }
+        self.reads += 1;
+        self.pace.expect(self.reads);
         self.demand(&[id]);
     }
 
     /// A result that the user still holds at its own backward step forgets its recipe. Otherwise a live loss would
     /// keep the whole tape, and every input and mask on it.
-    fn step(&mut self, id: Id, region: Option<Region>) {
-        (self.cursor, self.region) = (id, region);
-        if self
-            .entries
-            .get(&id)
-            .is_some_and(|entry| entry.kind == EntryKind::Computed && entry.resident && entry.locks > 0)
-        {
+    fn cut_if_held(&mut self, id: Id) {
+        let is_held = |entry: &Entry| entry.kind == EntryKind::Computed && entry.resident && entry.locks > 0;
+        if self.entries.get(&id).is_some_and(|entry| is_held(entry)) {
             self.cut(id);
         }
     }
@@ -281,21 +333,23 @@ impl Planner {
             let Some(entry) = self.entries.get(&id).filter(|entry| entry.locks == 0) else { continue };
             if entry.readers.is_empty() && entry.live_consumers == 0 {
                 self.remove(id, &mut unsettled);
-            } else if entry.resident && !self.is_worth_keeping(entry) {
+            } else if entry.resident && !self.is_worth_keeping(entry, entry.need) {
                 unsettled.extend(self.drop_value(id));
+            } else if entry.is_spare() {
+                self.spare = self.spare.saturating_add(entry.bytes);
             }
         }
     }
 
-    fn is_worth_keeping(&self, entry: &Entry) -> bool {
+    fn is_worth_keeping(&self, entry: &Entry, need: u32) -> bool {
         match (entry.kind, entry.home.as_ref()) {
-            (EntryKind::Source | EntryKind::Mask { .. }, _) => true,
-            // Its need passes to its base, from which it comes back for free.
-            (EntryKind::View, _) => false,
-            (_, Some(home)) => entry.need > 0 && Region::common(Some(home), self.region.as_ref()) == Some(home),
+            (EntryKind::Source | EntryKind::Stowable { .. }, _) => true,
+            // Its need passes to its input, from which it comes back for little or nothing.
+            (EntryKind::View | EntryKind::Converted, _) => false,
+            (_, Some(home)) => need > 0 && Region::common(Some(home), self.region.as_ref()) == Some(home),
             // A value with several uses may be the best place to restart from, though no step reads it.
             (_, None) => {
-                entry.need > 0 || entry.enters_region || self.pressure == Pressure::Tight && entry.consumers.len() > 1
+                need > 0 || entry.enters_region || self.pressure == Pressure::Tight && entry.consumers.len() > 1
             }
         }
     }
@@ -305,8 +359,8 @@ impl Planner {
         let entry = self.entry(id);
         entry.resident = false;
         let (mut freed, mut action) = (entry.bytes, Action::Drop(id));
-        if let EntryKind::Mask { packed } = entry.kind {
-            (entry.kind, action, freed) = (EntryKind::Packed { packed }, Action::Pack(id), freed - packed);
+        if let EntryKind::Stowable { rest } = entry.kind {
+            (entry.kind, action, freed) = (EntryKind::Stowed { rest }, Action::Stow(id), freed - rest);
         }
         let (base, owed) = (entry.base(), (entry.need > 0).then(|| entry.inputs.clone()));
         self.bytes = self.bytes.saturating_sub(freed);
@@ -321,8 +375,8 @@ impl Planner {
 
     fn remove(&mut self, id: Id, unsettled: &mut Worklist) {
         let entry = self.entries.remove(&id).expect("it was just seen");
-        let packed = if let EntryKind::Packed { packed } = entry.kind { packed } else { 0 };
-        self.bytes = self.bytes.saturating_sub(packed + if entry.resident { entry.bytes } else { 0 });
+        let rest = if let EntryKind::Stowed { rest } = entry.kind { rest } else { 0 };
+        self.bytes = self.bytes.saturating_sub(rest + if entry.resident { entry.bytes } else { 0 });
         self.live_cost -= entry.cost;
         self.pool.remove(&id);
         self.sources.remove(&id);
@@ -336,18 +390,21 @@ impl Planner {
         self.actions.push(Action::Remove(id));
     }
 
-    /// Makes a resident entry a source: it can no longer be evicted, and no longer keeps its inputs.
+    /// Takes the recipe from a resident entry, which then no longer keeps its inputs.
     fn cut(&mut self, id: Id) {
+        let offloads = self.capacity.offloads;
         let entry = self.entry(id);
-        entry.kind = EntryKind::Source;
-        let inputs = core::mem::take(&mut entry.inputs);
+        let (inputs, cost_before) = (core::mem::take(&mut entry.inputs), entry.cost);
+        (entry.kind, entry.cost) = EntryKind::without_recipe(entry.bytes, offloads);
+        (entry.shares, entry.unread_run) = (None, 0);
+        self.live_cost = self.entry(id).cost + self.live_cost - cost_before;
         self.pool.remove(&id);
-        self.sources.insert(id);
+        self.make_resident(id);
         self.actions.push(Action::Cut(id));
         for &input in &inputs {
             self.entry(input).live_consumers -= 1;
         }
-        self.settle(inputs.into_iter().collect());
+        self.settle(inputs.into_iter().chain([id]).collect());
     }
 
     /// Adds one to the need of each of `ids`. One that is missing, and was not needed, needs its inputs in turn.
@@ -380,13 +437,8 @@ impl Planner {
 }
 
 impl Entry {
-    /// Whether it is a source that stays only in case something computed from it is evicted.
-    fn is_spare(&self) -> bool {
-        self.kind == EntryKind::Source && self.locks == 0 && self.need == 0
-    }
-
     /// The entry whose data this one shares.
     fn base(&self) -> Option<Id> {
-        (self.kind == EntryKind::View).then(|| self.inputs[0])
+        self.shares.filter(|_| self.kind == EntryKind::View)
     }
 }

@@ -10,6 +10,11 @@ impl Planner {
     /// Locks `target` and gives the entries to [`replay`](Self::replay) for it, in the order of the tape. Their
     /// inputs are locked until then.
     pub fn plan(&mut self, target: Id) -> Vec<Id> {
+        self.pace.serve();
+        if self.is_resident(target) {
+            self.entry(target).locks += 1;
+            return Vec::new();
+        }
         let (mut wanted, mut missing) = (Vec::from([target]), HashSet::new());
         while let Some(id) = wanted.pop() {
             let entry = self.entry(id);
@@ -26,8 +31,12 @@ impl Planner {
     /// Makes room for a planned entry, counts it as resident, and lets go of its inputs.
     pub fn replay(&mut self, id: Id) {
         let entry = &self.entries[&id];
-        let (bytes, cost, inputs) = (entry.bytes, entry.cost, entry.inputs.clone());
-        self.allocate(bytes);
+        let (cost, inputs) = (entry.cost, entry.inputs.clone());
+        self.allocate_result(entry.bytes, entry.workspace, entry.shares.filter(|_| entry.base().is_none()), 1);
+        // Within a backward pass it is worth keeping, since one weight may serve many steps.
+        if self.entries[&id].kind == EntryKind::Converted {
+            self.entry(id).kind = EntryKind::Computed;
+        }
         self.extra += cost;
         self.bound_recomputation();
         self.make_resident(id);

@@ -15,7 +15,7 @@ struct Tape {
 
 impl Tape {
     fn within(units: usize) -> Self {
-        let capacity = Capacity { budget: units * UNIT, includes_metadata: false };
+        let capacity = Capacity { budget: units * UNIT, offloads: false };
         Self { planner: Planner::new(capacity, Settings::DEFAULT, super::Pressure::Slack), next: 0 }
     }
 
@@ -27,7 +27,7 @@ impl Tape {
     fn make(&mut self, kind: EntryKind, cost: u64, inputs: &[Id]) -> Id {
         let (id, bytes) = (self.next, if kind == EntryKind::View { 0 } else { UNIT });
         self.next += bytes as Id + 1;
-        self.post([Event::Admit(id, Spec { bytes, cost, kind, inputs: inputs.into(), region: None })]);
+        self.post([Event::Admit(id, Spec { inputs: inputs.into(), ..Spec::new(bytes, (kind, cost)) })]);
         id
     }
 
@@ -117,9 +117,9 @@ fn a_view_keeps_its_base_until_it_is_dropped() {
 #[test]
 fn an_evicted_mask_leaves_its_packed_bytes() {
     let mut tape = Tape::within(2);
-    let mask = tape.saved(EntryKind::Mask { packed: 32 }, 1, &[]);
+    let mask = tape.saved(EntryKind::Stowable { rest: 32 }, 1, &[]);
     tape.post([Event::Hold(UNIT + 1)]);
-    assert!(matches!(tape.planner.actions[..], [Action::Pack(id)] if id == mask));
+    assert!(matches!(tape.planner.actions[..], [Action::Stow(id)] if id == mask));
     assert_eq!(tape.planner.bytes, UNIT + 1 + 32);
 }
 

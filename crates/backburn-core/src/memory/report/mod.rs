@@ -22,6 +22,11 @@ pub struct MemoryReport {
     extra: u64,
     recomputed_ops: usize,
     packed_masks: usize,
+    offloaded: usize,
+    graph: usize,
+    workspace: usize,
+    parameters: usize,
+    gradients: usize,
     saved: Vec<SavedBy>,
     timeline: Timeline,
 }
@@ -63,8 +68,8 @@ pub(crate) struct Site {
 
 impl Site {
     pub fn new(op: OpKind, phase: Phase, operands: &[Meta]) -> Self {
-        let largest = operands.iter().max_by_key(|meta| meta.bytes()).expect("an op has an operand");
-        Self { op, phase, shape: largest.shape.clone() }
+        let largest = operands.iter().max_by_key(|meta| meta.bytes());
+        Self { op, phase, shape: largest.expect("an op has an operand or a result").shape.clone() }
     }
 }
 
@@ -109,7 +114,7 @@ impl MemoryReport {
         self.peak.saturating_sub(self.budget)
     }
 
-    /// The op that forced the overshoot or, without one, ran at the peak. `None` if nothing was tracked.
+    /// The op that forced the overshoot or, without one, ran at the peak. `None` if no op made a value.
     pub fn peak_op(&self) -> Option<OpKind> {
         self.peak_site.as_ref().map(|site| site.op)
     }
@@ -127,6 +132,32 @@ impl MemoryReport {
     /// How many dropout masks were packed to bits.
     pub fn packed_masks(&self) -> usize {
         self.packed_masks
+    }
+
+    /// The bytes that were moved to the host.
+    pub fn offloaded_bytes(&self) -> usize {
+        self.offloaded
+    }
+
+    /// What the graph's nodes and the budget's own books took at most. They lie on the host, so only a CPU's budget
+    /// counts them, and only beyond 128 KiB.
+    pub fn graph_bytes(&self) -> usize {
+        self.graph
+    }
+
+    /// The most that one kernel or backward step took beside its operands and results. The budget counts it.
+    pub fn workspace_bytes(&self) -> usize {
+        self.workspace
+    }
+
+    /// The parameters that the step read, trained or frozen. The budget does not count them.
+    pub fn parameter_bytes(&self) -> usize {
+        self.parameters
+    }
+
+    /// The gradients that the step made for parameters. The budget does not count them.
+    pub fn gradient_bytes(&self) -> usize {
+        self.gradients
     }
 
     /// What each kind of op saved, most bytes first.
@@ -150,6 +181,11 @@ impl MemoryReport {
             extra: 0,
             recomputed_ops: 0,
             packed_masks: 0,
+            offloaded: 0,
+            graph: 0,
+            workspace: 0,
+            parameters: 0,
+            gradients: 0,
             saved: Vec::new(),
             timeline: Timeline::default(),
         }
@@ -168,8 +204,24 @@ impl MemoryReport {
         self.recomputed_ops += 1;
     }
 
-    pub(crate) fn note_packed(&mut self) {
-        self.packed_masks += 1;
+    pub(crate) fn note_stowed(&mut self, is_packed: bool, bytes: usize) {
+        if is_packed { self.packed_masks += 1 } else { self.offloaded += bytes }
+    }
+
+    pub(crate) fn note_graph(&mut self, bytes: usize) {
+        self.graph = self.graph.max(bytes);
+    }
+
+    pub(crate) fn note_workspace(&mut self, bytes: usize) {
+        self.workspace = self.workspace.max(bytes);
+    }
+
+    pub(crate) fn note_parameter(&mut self, bytes: usize) {
+        self.parameters += bytes;
+    }
+
+    pub(crate) fn note_gradients(&mut self, bytes: usize) {
+        self.gradients += bytes;
     }
 
     /// `forced` says that nothing could be evicted to make this room.
@@ -206,6 +258,7 @@ impl MemoryReport {
         fuller.extra = fuller.extra.saturating_add(other.extra);
         fuller.recomputed_ops += other.recomputed_ops;
         fuller.packed_masks += other.packed_masks;
+        fuller.offloaded += other.offloaded;
         other.saved.into_iter().for_each(|row| fuller.add_saved(row));
         fuller.saved.sort_by_key(|row| Reverse(row.bytes));
         fuller

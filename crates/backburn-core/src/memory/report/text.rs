@@ -33,13 +33,25 @@ impl MemoryReport {
 
 impl fmt::Display for MemoryReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(site) = &self.peak_site else { return f.write_str("activation memory: no tracked op ran") };
+        let Some(site) = &self.peak_site else { return f.write_str("activation memory: no op ran") };
         writeln!(f, "activation memory: {}", self.headline())?;
         writeln!(f, "  {} {site}", if self.overshoot_bytes() > 0 { "forced by" } else { "reached in" })?;
         write!(f, "  recomputed {} ops, {:.1} % extra work", self.recomputed_ops, 100.0 * self.recompute_ratio())?;
         if self.packed_masks > 0 {
             write!(f, "; packed {} masks to bits", self.packed_masks)?;
         }
+        if self.offloaded > 0 {
+            write!(f, "; moved {} to the host", byte_size(self.offloaded))?;
+        }
+        let beside = [
+            ("graph", self.graph, ""),
+            ("kernel workspace", self.workspace, ""),
+            ("parameters", self.parameters, "  not counted"),
+            ("their gradients", self.gradients, "  not counted"),
+        ];
+        beside
+            .iter()
+            .try_for_each(|&(name, bytes, note)| write!(f, "\n  {name:<26} {:>11}{note}", byte_size(bytes)))?;
         if !self.saved.is_empty() {
             write!(f, "\n  {:<18} {:>7} {:>11}  largest", "saved by", "values", "bytes")?;
         }

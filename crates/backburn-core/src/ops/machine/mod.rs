@@ -11,6 +11,7 @@ mod layout;
 mod val;
 
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt::Debug;
 
@@ -52,6 +53,22 @@ pub trait Values: Sized + 'static {
 
     /// A number that tells the device of `value` from the machine's others.
     fn device(value: &Self::Repr) -> u64;
+
+    /// The buffer that `value` lies in, if the machine shows it.
+    #[inline]
+    fn storage(_value: &Self::Repr) -> Option<Storage<'_>> {
+        None
+    }
+
+    /// Whether the floats on the device of `value` can be [offloaded](Self::offload).
+    fn can_offload(_value: &Self::Repr) -> bool {
+        false
+    }
+
+    /// Moves the float `value` to the host. It waits for the device.
+    fn offload(_value: Self::Repr) -> Stowed<Self::Repr> {
+        unreachable!("the machine was asked whether it can offload")
+    }
 
     /// The worst element of `value`. It may have to wait for the device, so only a search for anomalies asks.
     fn severity(value: &Self::Repr) -> Severity;
@@ -105,6 +122,26 @@ pub trait Values: Sized + 'static {
     }
 }
 
+/// A value in a form that takes less of its device's memory, as the function that brings it back.
+pub type Stowed<V> = Arc<dyn Fn() -> V + Send + Sync>;
+
+/// The buffer under a value, and where in it the value lies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Storage<'a> {
+    /// What tells the buffer from all others that are alive.
+    pub address: usize,
+    /// The size of the whole buffer.
+    pub bytes: usize,
+    /// How many values share it.
+    pub handles: usize,
+    /// The place of the value's first element.
+    pub start: usize,
+    /// The distance between its neighbours along each axis.
+    pub strides: &'a [isize],
+    /// Whether the value is in row-major order.
+    pub is_dense: bool,
+}
+
 /// What a look at the elements of a value shows.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Contents {
@@ -130,6 +167,12 @@ pub enum Severity {
 pub trait Runs<O: Signature>: Values {
     /// Runs `op`. Operands are moved, so a kernel may reuse their buffers.
     fn run(op: &O, args: Args<O, Val<Self>>) -> Outputs<O, Val<Self>>;
+
+    /// Whether the kernel is known to write its result over an operand like it that nothing else holds.
+    #[inline]
+    fn overwrites() -> bool {
+        false
+    }
 }
 
 /// One `T` for each operand of `O`.

@@ -25,6 +25,11 @@ impl<M: Machine> Pieces<M> {
         self.dtype
     }
 
+    /// The bytes of the pieces, and of the gradient that they stand for.
+    pub fn bytes(&self) -> [usize; 2] {
+        [self.elements, self.shape.count()].map(|count| count * self.dtype.size())
+    }
+
     pub fn push(&mut self, piece: Piece<M>) {
         self.elements += piece.floats().iter().map(|floats| floats.shape().count()).sum::<usize>();
         self.pieces.push(piece);

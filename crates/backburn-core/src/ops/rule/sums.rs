@@ -53,6 +53,16 @@ impl<M: Machine> Sums<M> {
         self.newest.0 == id || self.dense.contains_key(&id)
     }
 
+    /// The dense part of the gradient of the value `id`.
+    pub fn dense(&self, id: NodeId) -> Option<&Val<M>> {
+        if self.newest.0 == id { self.newest.1.as_ref() } else { self.dense.get(&id) }
+    }
+
+    /// The bytes of the pieces that wait for the value `id`, and of what joining them gives.
+    pub fn piece_bytes(&self, id: NodeId) -> [usize; 2] {
+        self.sparse.get(&id).map_or([0; 2], Pieces::bytes)
+    }
+
     /// Takes out the only piece in the gradient of the value `id`, if it is `welcome`. A dense part stays.
     pub fn take_piece(&mut self, id: NodeId, welcome: impl FnOnce(&Piece<M>) -> bool) -> Option<Piece<M>> {
         let piece = self.sparse.get_mut(&id)?.take_only(welcome)?;

@@ -1,175 +1,224 @@
-//! Keeping under a budget: every value but a parameter is an entry in the ledger of its device.
+//! Keeping under a budget: what a step makes is an entry in the ledger of its device, and all else is free.
+//!
+//! So weights and inputs need not be recognised. They are the tensors that have no lock on this ledger.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 
+use smallvec::SmallVec;
+
+use super::views::PendingView;
 use super::{Backing, BackingKind, Call, Keeper, Kept};
-use crate::NodeId;
 use crate::Phase;
 use crate::engine::graph::Tracked;
-use crate::memory::ledger::{Account, AnyLedger, EntryKind, EntryLock, Input, Ledger, Spec};
+use crate::memory::ledger::{
+    Account, Admission, AnyLedger, EntryKind, EntryLock, Input, Ledger, Parameter, SMALL, Spec,
+};
 use crate::memory::{BudgetScope, Region, Site};
 use crate::meta::{DType, Meta};
+use crate::ops::machine::{Machine, Values};
+use crate::ops::{Law, Op, OpKind, Processor};
 
-use crate::ops::machine::{Machine, Val, Values};
-use crate::ops::{Aliasing, Op, OpKind};
+/// The entries of some values, where they have one.
+type Locks<M> = SmallVec<[Option<Arc<EntryLock<M>>>; 2]>;
 
 pub(super) struct Budgeted<M: Values> {
     budget: Arc<BudgetScope>,
     ledger: Arc<Ledger<M>>,
     region: Option<Region>,
-    kind: Option<OpKind>,
-    /// The entries of the operands, where they need one, and of the float results.
-    args: Vec<Option<Arc<EntryLock<M>>>>,
-    outputs: Vec<Arc<EntryLock<M>>>,
+    kind: OpKind,
+    args: Locks<M>,
+    outputs: Locks<M>,
+    entering: Entering<M>,
     step_cost: u64,
-    scratch: usize,
+    /// What the op's node takes, with the small values that it keeps.
+    node_bytes: usize,
+}
+
+/// When the results of an op get their entries.
+enum Entering<M: Values> {
+    /// Room is made before the kernel runs.
+    Before,
+    /// Only the result shows what it is: a view or a copy,
+    AsView(Box<PendingView<M>>),
+    /// or on which device, or in what shape.
+    OnArrival,
+    /// They are too small to be worth entries.
+    Never,
 }
 
 impl<M: Machine> Budgeted<M> {
-    pub fn new(budget: Arc<BudgetScope>, region: Option<Region>, first: &Val<M>) -> Self {
-        let ledger = budget.ledger(M::device(&first.0));
-        Self { budget, ledger, region, kind: None, args: Vec::new(), outputs: Vec::new(), step_cost: 0, scratch: 0 }
+    /// About what a node takes, and what a tensor takes beside its elements.
+    const NODE_BYTES: usize = 130;
+    const TENSOR_BYTES: usize = 100;
+
+    pub fn new(budget: Arc<BudgetScope>, ledger: Arc<Ledger<M>>, region: Option<Region>, kind: OpKind) -> Self {
+        let (args, outputs, entering) = (Locks::new(), Locks::new(), Entering::Before);
+        Self { budget, ledger, region, kind, args, outputs, entering, step_cost: 0, node_bytes: Self::NODE_BYTES }
     }
 
-    /// The entry of a value, made now if it comes from outside the ledger. Parameters have none.
+    /// The entry of a value that this step has made.
     fn entry(&self, tracked: &Tracked<M>) -> Option<Arc<EntryLock<M>>> {
         match &tracked.backing.0 {
-            BackingKind::Ledger(lock) if Arc::ptr_eq(&lock.ledger, &self.ledger) => Some(lock.clone()),
-            _ if tracked.node.is_parameter() || tracked.value.dtype() == DType::Quantized => None,
-            _ => {
-                let identity = Some(tracked.node.id).filter(|&id| id != NodeId::NONE);
-                Some(Arc::new(self.ledger.host(&tracked.value, identity, tracked.node.is_binary())))
-            }
+            BackingKind::Ledger(lock) => Some(lock).filter(|lock| Arc::ptr_eq(&lock.ledger, &self.ledger)).cloned(),
+            _ if !tracked.value.dtype().is_float() => self.ledger.recognise(&tracked.value).map(Arc::new),
+            _ => None,
         }
     }
 
-    fn keep(&self, entry: Option<&Arc<EntryLock<M>>>, tracked: &Tracked<M>) -> Kept<M> {
-        match entry.zip(self.kind) {
-            Some((lock, op)) => Kept::Budgeted(lock.reader(op, self.region.clone())),
-            None => Kept::Value(tracked.value.clone()),
-        }
+    /// An entry for a mask or integers whose origin is unknown, unless something else is seen to hold them.
+    fn host_discrete(&self, Tracked { value, .. }: &Tracked<M>) -> Option<Arc<EntryLock<M>>> {
+        let is_discrete = value.dtype().is_int() || value.dtype() == DType::Bool;
+        (is_discrete && !super::is_shared(value) && M::bytes(&value.0) > 0)
+            .then(|| Arc::new(self.ledger.host(value, false)))
     }
 
-    fn admit(
-        &self,
-        call: &Call<M>,
-        args: &[Tracked<M>],
-        output: (usize, &Meta),
-        layout: Ownership,
-        cost: u64,
-    ) -> EntryLock<M> {
-        let (index, meta) = output;
-        let recipe = self.has_recipe(layout).then(|| {
-            let input = |(entry, arg): (&Option<Arc<EntryLock<M>>>, &Tracked<M>)| match entry {
-                Some(lock) => Input::Entry(lock.id),
-                None => Input::Free(Box::new(arg.value.clone())),
-            };
-            call.recipe(index, self.args.iter().zip(args).map(input).collect())
-        });
-        let inputs = self.args.iter().flatten().filter(|_| recipe.is_some()).map(|lock| lock.id).collect();
-        let (kind, bytes, cost) = match layout {
-            Ownership::Shared { .. } => (EntryKind::View, 0, 0),
-            Ownership::MaybeShared => (EntryKind::View, meta.bytes(), 0),
-            Ownership::Own => {
-                (if recipe.is_some() { EntryKind::Computed } else { EntryKind::Source }, meta.bytes(), cost)
-            }
+    fn keep(&mut self, entry: Option<Arc<EntryLock<M>>>, tracked: &Tracked<M>) -> Kept<M> {
+        self.node_bytes += size_of::<Option<Kept<M>>>();
+        if let Some(lock) = entry {
+            return Kept::Budgeted(lock.reader(self.kind, self.region.clone()));
+        }
+        if !tracked.node.is_parameter() {
+            let bytes = M::bytes(&tracked.value.0);
+            self.node_bytes += if bytes < SMALL { bytes + Self::TENSOR_BYTES } else { 0 };
+        }
+        tracked.keep()
+    }
+
+    /// Result `index` as a value of its own, with its recipe if it can have one that is worth it.
+    fn admission(&self, call: &Call<M>, args: &[Tracked<M>], index: usize, meta: &Meta, cost: u64) -> Admission<M> {
+        let bytes = meta.bytes();
+        let is_dear = self.ledger.offloads && cost > Processor::offload_cost(bytes);
+        if !call.is_repeatable || is_dear {
+            let is_binary = matches!(call.op, Op::Random(op) if op.law == Law::Bernoulli);
+            return self.ledger.given(meta, bytes, is_binary);
+        }
+        let input = |(entry, arg): (&Option<Arc<EntryLock<M>>>, &Tracked<M>)| match entry {
+            Some(lock) => Input::Entry(lock.id),
+            None => Input::Free(Box::new(arg.value.clone())),
         };
-        let spec = Spec { bytes, cost, kind, inputs, region: self.region.clone() };
-        let mut lock = self.ledger.admit(spec, meta.clone(), recipe);
-        lock.dense =
-            matches!(layout, Ownership::Own | Ownership::Shared { dense: true }) && !M::permutes_result(call.op);
-        lock
-    }
-
-    /// A recipe keeps its inputs alive, so a ledger that only measures makes none that it does not have to.
-    fn has_recipe(&self, layout: Ownership) -> bool {
-        layout != Ownership::Own || self.ledger.is_limited() || self.region.is_some()
+        // The two owners of an operand's lock are the operand and this keeper.
+        let spent = |(arg, entry): (usize, &Option<Arc<EntryLock<M>>>)| {
+            let lock = entry.as_ref().filter(|lock| Arc::strong_count(lock) == 2)?;
+            (call.overwrites && index == 0 && !call.needs.has_input(arg) && call.metas[arg] == *meta).then_some(lock.id)
+        };
+        let spec = Spec {
+            bytes,
+            workspace: call.op.workspace(M::processor(meta.dtype), call.metas),
+            cost,
+            kind: if let Op::Dequantize(_) = call.op { EntryKind::Converted } else { EntryKind::Computed },
+            inputs: self.args.iter().flatten().map(|lock| lock.id).collect(),
+            overwrites: self.args.iter().enumerate().find_map(spent),
+            region: self.region.clone(),
+        };
+        let recipe = Some(call.recipe(index, self.args.iter().zip(args).map(input).collect()));
+        Admission { spec, recipe, buffer_bytes: bytes, is_float: meta.dtype.is_float() }
     }
 }
 
-/// Whose memory a result lies in. Burn does not tell, so this follows what its backends do.
-#[derive(Clone, Copy, PartialEq)]
-enum Ownership {
-    Own,
-    /// Its operand's.
-    Shared {
-        dense: bool,
-    },
-    /// Its operand's on some backends, and its own on others. Both are charged.
-    MaybeShared,
-}
-
-impl Ownership {
-    fn of<M: Values>(op: &Op, first: &Tracked<M>) -> Self {
-        let dense = !matches!(&first.backing.0, BackingKind::Ledger(lock) if !lock.dense);
-        match op.facts().aliasing {
-            _ if first.node.is_parameter() || M::copies(op) => Self::Own,
-            Aliasing::Identity => Self::Shared { dense },
-            Aliasing::IfDense if dense => Self::Shared { dense },
-            Aliasing::Permuted => Self::Shared { dense: false },
-            Aliasing::Strided => Self::MaybeShared,
-            Aliasing::IfDense | Aliasing::Never => Self::Own,
-        }
-    }
+/// The weight that `arg` is, if it is one.
+fn parameter<M: Values>(arg: &Tracked<M>) -> Option<Parameter> {
+    let is_weight = || arg.node.is_parameter() || arg.value.dtype() == DType::Quantized;
+    (!matches!(arg.backing.0, BackingKind::Ledger(_)) && is_weight()).then(|| match M::storage(&arg.value.0) {
+        Some(storage) => Parameter { identity: storage.address as u64, bytes: storage.bytes },
+        None => Parameter { identity: arg.node.id.0, bytes: M::bytes(&arg.value.0) },
+    })
 }
 
 impl<M: Machine> Keeper<M> for Budgeted<M> {
     fn prepare(&mut self, call: &Call<M>, args: &[Tracked<M>]) {
-        let outputs = call.op.infer(call.metas).unwrap_or_default();
-        let layout = Ownership::of(call.op, &args[0]);
-        let cost = match (outputs.first(), layout) {
-            (Some(output), Ownership::Own) => {
-                self.scratch = call.op.scratch(call.metas);
-                let (processor, bytes) =
-                    (M::processor(output.dtype), call.metas.iter().chain(&outputs).map(Meta::bytes).sum());
-                let functions = processor.cost_per_element(call.op.facts().work) * output.shape.count() as u64;
-                processor.cost(call.op.flops(call.metas, output) + functions, bytes)
-            }
-            _ => 0,
-        };
-        self.kind = Some(call.op.kind());
-        self.step_cost = cost * args.iter().filter(|arg| arg.node.is_tracked()).count().min(2) as u64;
-        self.ledger.announce(Site::new(call.op.kind(), Phase::Forward, call.metas), cost);
+        let (outputs, facts) = (call.op.infer(call.metas).unwrap_or_default(), call.op.facts());
+        let is_view = facts.is_view() && !M::copies(call.op);
+        let cost = outputs.first().map_or(0, |output| call.op.time(M::processor(output.dtype), call.metas, &outputs));
+        let work = if is_view { 0 } else { cost };
+        self.step_cost = work * args.iter().filter(|arg| arg.node.is_tracked()).count().min(2) as u64;
+        let site = Site::new(
+            self.kind,
+            Phase::Forward,
+            if facts.is_source() && !outputs.is_empty() { &outputs } else { call.metas },
+        );
+        let is_graph_small = self.ledger.begin_op(site, work, args.iter().filter_map(parameter));
 
-        // A transfer's result belongs to another ledger, and is entered there once it has arrived.
-        let stays = !matches!(call.op, Op::ToDevice(_));
-        let wanted = |index: usize| stays && self.has_recipe(layout) || call.needs.has_input(index);
-        self.args = args.iter().enumerate().map(|(index, arg)| wanted(index).then(|| self.entry(arg))?).collect();
-        for output in outputs.iter().enumerate().filter(|(_, meta)| stays && meta.dtype.is_float()) {
-            self.outputs.push(Arc::new(self.admit(call, args, output, layout, cost)));
+        self.args = args.iter().map(|arg| self.entry(arg)).collect();
+        let operands = self.args.iter().flatten().map(|lock| lock.facts.buffer_bytes);
+        if !is_graph_small && outputs.iter().map(Meta::bytes).chain(operands).max().is_some_and(|most| most < SMALL) {
+            self.args.fill(None);
+            self.entering = Entering::Never;
+            return;
+        }
+        // Masks and integers carry no lock, so they can have an entry only where their buffers show.
+        let is_booked = |meta: &Meta| meta.dtype.is_float() || M::storage(&args[0].value.0).is_some();
+        if !outputs.iter().any(is_booked) && !outputs.is_empty() {
+            self.entering = Entering::Never;
+            return;
+        }
+        for (index, arg) in args.iter().enumerate() {
+            self.args[index] = self.args[index].take().or_else(|| self.host_discrete(arg));
+        }
+
+        if outputs.is_empty() || matches!(call.op, Op::ToDevice(_)) {
+            self.entering = Entering::OnArrival;
+        } else if is_view {
+            let copy = self.admission(call, args, 0, &outputs[0], cost);
+            let view = PendingView::new(&self.ledger, call, &args[0], self.args[0].as_deref(), copy);
+            self.entering = Entering::AsView(Box::new(view));
+        } else {
+            for (index, meta) in
+                outputs.iter().enumerate().take_while(|(_, meta)| meta.dtype.is_float() || !call.is_tracked)
+            {
+                let lock = is_booked(meta).then(|| {
+                    let mut lock = self.ledger.admit(self.admission(call, args, index, meta, cost));
+                    (lock.facts.is_dense, lock.facts.is_activation) = (!M::permutes_result(call.op), call.is_tracked);
+                    Arc::new(lock)
+                });
+                self.outputs.push(lock);
+            }
         }
     }
 
     fn keep_arg(&mut self, index: usize, arg: &Tracked<M>) -> Kept<M> {
-        self.keep(self.args[index].as_ref(), arg)
+        self.keep(self.args[index].clone(), arg)
     }
 
     fn release_args(&mut self) {
-        self.args.clear();
+        if !matches!(self.entering, Entering::AsView(_)) {
+            self.args.clear();
+        }
         self.ledger.enforce();
     }
 
     fn back(&mut self, index: usize, output: &mut Tracked<M>) {
-        if let Some(lock) = self.outputs.get(index) {
-            self.ledger.fill(lock.id, output.value.clone());
-        } else {
-            self.ledger = self.budget.ledger(M::device(&output.value.0));
-            if let Some(kind) = self.kind {
-                self.ledger.announce(Site::new(kind, Phase::Forward, &[output.value.meta()]), 0);
+        match core::mem::replace(&mut self.entering, Entering::Before) {
+            Entering::Before => {}
+            Entering::Never => return self.entering = Entering::Never,
+            Entering::AsView(view) => {
+                self.outputs.push(view.enter(&self.ledger, output).map(Arc::new));
+                self.args.clear();
             }
-            self.outputs.push(Arc::new(self.ledger.host(&output.value, None, false)));
+            Entering::OnArrival => {
+                (self.ledger, self.entering) = (self.budget.ledger(&output.value), Entering::OnArrival);
+                let site = Site::new(self.kind, Phase::Forward, &[output.value.meta()]);
+                self.ledger.begin_op(site, 0, core::iter::empty());
+                self.outputs.push(Some(Arc::new(self.ledger.host(&output.value, false))));
+            }
         }
-        output.backing = Backing(BackingKind::Ledger(self.outputs[index].clone()));
+        let Some(lock) = self.outputs.get(index).cloned().flatten() else { return };
+        self.ledger.fill(lock.id, output.value.clone());
+        if output.value.dtype().is_float() {
+            output.backing = Backing(BackingKind::Ledger(lock));
+        } else {
+            self.ledger.lock_for_tensors(lock.id, &output.value);
+        }
     }
 
     fn keep_output(&mut self, output: &Tracked<M>) -> Kept<M> {
-        self.keep(self.entry(output).as_ref(), output)
+        let is_small = matches!(self.entering, Entering::Never);
+        let entry = self.entry(output).or_else(|| if is_small { None } else { self.host_discrete(output) });
+        self.keep(entry, output)
     }
 
     fn account(&mut self) -> Option<Box<Account>> {
-        let (ledger, id) = (self.ledger.clone(), self.outputs.first()?.id);
-        Some(Box::new(Account { ledger, id, region: self.region.clone(), cost: self.step_cost, scratch: self.scratch }))
+        let id = self.outputs.first().and_then(|lock| Some(lock.as_ref()?.id));
+        self.ledger.open_account(id, self.region.take(), self.step_cost, self.node_bytes).map(Box::new)
     }
 }

@@ -4,15 +4,17 @@
 //! unshared and can work in place.
 
 mod budgeted;
+mod converting;
 mod regional;
 mod strategic;
+mod views;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 
 use budgeted::Budgeted;
+use converting::Converting;
 use regional::{RegionHold, Regional};
-
 use strategic::Strategic;
 
 use super::{Cell, Label, Tracked};
@@ -52,6 +54,8 @@ enum BackingKind<M: Values> {
     Strategy(Arc<Cell<M>>),
     Region(Arc<RegionHold<M>>),
     Ledger(Arc<EntryLock<M>>),
+    /// A quantized weight as floats.
+    Conversion(Arc<Cell<M>>),
     /// The label of a leaf or a constant. Nothing stands in for those, and a constant has no node to carry it.
     Label(Label),
 }
@@ -63,7 +67,29 @@ impl<M: Values> Backing<M> {
         !matches!(self.0, BackingKind::None)
     }
 
-    pub(super) const NONE: Self = Self(BackingKind::None);
+    /// No link.
+    pub const NONE: Self = Self(BackingKind::None);
+
+    #[inline]
+    pub(super) fn is_conversion(&self) -> bool {
+        matches!(self.0, BackingKind::Conversion(_))
+    }
+
+    /// What is left of it for the same value under a new identity. A recipe that no scope ends does not go along, since
+    /// the value may have been detached to outlive its inputs.
+    #[inline]
+    pub(super) fn renewed(self) -> Self {
+        if matches!(self.0, BackingKind::Strategy(_) | BackingKind::Conversion(_)) { Self::NONE } else { self }
+    }
+
+    /// What is left of it for a leaf. A parameter that is initialised in the middle of a step is not that step's.
+    pub(super) fn for_leaf(self) -> Self {
+        match &self.0 {
+            BackingKind::Label(_) => self,
+            BackingKind::Ledger(lock) if lock.facts.is_activation => self,
+            _ => Self::NONE,
+        }
+    }
 
     pub(crate) fn ledger(lock: EntryLock<M>) -> Self {
         Self(BackingKind::Ledger(Arc::new(lock)))
@@ -73,8 +99,9 @@ impl<M: Values> Backing<M> {
         Self(BackingKind::Label(label))
     }
 
+    /// The label of a leaf or a constant.
     #[inline]
-    pub(super) fn label(&self) -> Option<&Label> {
+    pub fn label(&self) -> Option<&Label> {
         if let BackingKind::Label(label) = &self.0 { Some(label) } else { None }
     }
 }
@@ -87,6 +114,7 @@ impl<M: Values> Clone for Backing<M> {
             BackingKind::Strategy(cell) => BackingKind::Strategy(cell.clone()),
             BackingKind::Region(hold) => BackingKind::Region(hold.clone()),
             BackingKind::Ledger(lock) => BackingKind::Ledger(lock.clone()),
+            BackingKind::Conversion(cell) => BackingKind::Conversion(cell.clone()),
             BackingKind::Label(label) => BackingKind::Label(label.clone()),
         })
     }
@@ -97,10 +125,34 @@ pub(super) struct Call<'a, M: Values> {
     pub op: &'a Op,
     pub metas: &'a [Meta],
     pub needs: Needs,
-    pub replay: Replay<M>,
+    replay: Replay<M>,
+    /// Whether the kernel writes over an operand that nothing else holds.
+    overwrites: bool,
+    is_tracked: bool,
+    /// Whether running the op again gives the same.
+    is_repeatable: bool,
 }
 
-impl<M: Values> Call<'_, M> {
+/// How a machine runs one op.
+pub(super) struct Runner<M: Values> {
+    pub replay: Replay<M>,
+    pub overwrites: bool,
+}
+
+impl<'a, M: Values> Call<'a, M> {
+    /// A tracked op, whose rule `needs` some values.
+    pub fn tracked(op: &'a Op, metas: &'a [Meta], Runner { replay, overwrites }: Runner<M>, needs: Needs) -> Self {
+        Self { op, metas, needs, replay, overwrites, is_tracked: true, is_repeatable: true }
+    }
+
+    /// An untracked op. Under `no_grad` a replay would not be paused, so an inner decorator would record it.
+    pub fn untracked(op: &'a Op, metas: &'a [Meta], runner: Runner<M>, modes: Modes) -> Self {
+        let is_paused = modes.has(Mode::NoGrad) && M::is_differentiable();
+        let is_repeatable =
+            !is_paused && !matches!(op, Op::Random(_) | Op::Floats(_) | Op::Integers(_) | Op::Custom(_));
+        Self { is_tracked: false, is_repeatable, ..Self::tracked(op, metas, runner, Needs::NOTHING) }
+    }
+
     fn recipe<Inputs>(&self, output: usize, inputs: Inputs) -> Recipe<M, Inputs> {
         Recipe { op: self.op.clone(), replay: self.replay, output, inputs }
     }
@@ -117,7 +169,7 @@ pub(super) trait Keeper<M: Machine> {
     /// Lets go of the operands. The kernel runs next.
     fn release_args(&mut self) {}
 
-    /// Gives float result `index` its backing.
+    /// Gives result `index` its backing.
     fn back(&mut self, index: usize, output: &mut Tracked<M>);
 
     /// Keeps a result for the op's backward step.
@@ -129,25 +181,95 @@ pub(super) trait Keeper<M: Machine> {
     }
 }
 
-/// The keeper for an op on `first` and further operands. A budget wins over a region, and a region over the strategy.
-pub(super) fn keeper<M: Machine>(policy: &Policy, modes: Modes, first: &Val<M>) -> Option<Box<dyn Keeper<M>>> {
-    let (open, of_strategy) = (Open::under(modes), policy.budget.filter(|_| !modes.has(Mode::Unbudgeted)));
-    Some(match (open.budget.or_else(|| of_strategy.map(BudgetScope::of_strategy)), open.region) {
-        (Some(budget), region) => Box::new(Budgeted::new(budget, region, first)),
+/// The keeper for a tracked op on `first` and further operands. A budget wins over a region, and a region over the
+/// strategy. Only a budget has a use for a view of a parameter.
+pub(super) fn keeper<M: Machine>(
+    op: &Op,
+    first: &Val<M>,
+    (policy, modes): (&Policy, Modes),
+    is_view_of_parameter: bool,
+) -> Option<Box<dyn Keeper<M>>> {
+    let open = Open::under(modes);
+    Some(match (open.budget.or_else(|| standing(policy, modes).map(BudgetScope::of_strategy)), open.region) {
+        (Some(budget), region) => Box::new(Budgeted::new(budget.clone(), budget.ledger(first), region, op.kind())),
+        _ if is_view_of_parameter => return None,
         (None, Some(region)) => Box::new(Regional::new(region)),
         (None, None) if policy.keeps_everything() => return None,
         (None, None) => Box::new(Strategic::new(*policy)),
     })
 }
 
+/// Whether a scope may want to hear of untracked values.
+#[inline]
+pub(super) fn watches_constants(policy: &Policy, modes: Modes) -> bool {
+    modes.has_keeper() || policy.budget.is_some()
+}
+
+/// Like [`keeper`], for an untracked op.
+///
+/// Between a strategy's steps such ops prepare inputs, which are free. A weight's conversion, like any work in a region,
+/// begins the next step.
+pub(super) fn constant_keeper<M: Machine>(
+    op: &Op,
+    first: &Tracked<M>,
+    (policy, modes): (&Policy, Modes),
+) -> Option<Box<dyn Keeper<M>>> {
+    let (Open { budget, region }, converting) = (Open::under(modes), Converting::of(op, first));
+    let begins_step = !modes.has(Mode::NoGrad) && (region.is_some() || converting.is_some());
+    let scope = |bytes| {
+        if begins_step { Some(BudgetScope::of_strategy(bytes)) } else { BudgetScope::of_running_strategy(bytes) }
+    };
+    if let Some(budget) = budget.or_else(|| scope(standing(policy, modes)?)) {
+        let ledger = if begins_step { budget.ledger(&first.value) } else { budget.running_ledger(&first.value)? };
+        return Some(Box::new(Budgeted::new(budget, ledger, region, op.kind())));
+    }
+    match converting {
+        Some(converting) => Some(Box::new(converting)),
+        None => Some(Box::new(Regional::new(region?))),
+    }
+}
+
+/// Tells the open budget or region of floats that came from no op. They are not the step's if something else holds them.
+pub(super) fn receive<M: Machine>(tracked: &mut Tracked<M>, (policy, modes): (&Policy, Modes)) {
+    let Open { budget, region } = Open::under(modes);
+    match (budget.or_else(|| BudgetScope::of_running_strategy(standing(policy, modes)?)), region) {
+        _ if is_shared(&tracked.value) => {}
+        (Some(budget), _) => {
+            let lock = budget.running_ledger(&tracked.value).and_then(|ledger| ledger.receive(&tracked.value));
+            tracked.backing = lock.map_or(Backing::NONE, Backing::ledger);
+        }
+        (None, Some(region)) => Regional::new(region).hold(0, tracked),
+        (None, None) => {}
+    }
+}
+
+/// The size of the strategy's budget.
+fn standing(policy: &Policy, modes: Modes) -> Option<usize> {
+    policy.budget.filter(|_| !modes.has(Mode::Unbudgeted))
+}
+
+/// Whether another value is seen to share the buffer of `value`.
+fn is_shared<M: Values>(value: &Val<M>) -> bool {
+    M::storage(&value.0).is_some_and(|storage| storage.handles > 1)
+}
+
 impl<M: Values> Tracked<M> {
+    /// The value as a step holds it that keeps everything.
+    #[inline]
+    pub(super) fn keep(&self) -> Kept<M> {
+        match &self.backing.0 {
+            BackingKind::Conversion(cell) => Kept::Cell(cell.clone(), None),
+            _ => Kept::Value(self.value.clone()),
+        }
+    }
+
     /// The value as an op in `region` holds it: as a recipe if it has one that holds there, and else as it is.
     fn share(&self, region: Option<&Region>) -> Kept<M> {
         let cell = match &self.backing.0 {
             BackingKind::Strategy(cell) => Some(Kept::Cell(cell.clone(), None)),
             BackingKind::Region(hold) => hold.share(region),
-            BackingKind::None | BackingKind::Ledger(_) | BackingKind::Label(_) => None,
+            _ => None,
         };
-        cell.unwrap_or_else(|| Kept::Value(self.value.clone()))
+        cell.unwrap_or_else(|| self.keep())
     }
 }
