@@ -22,12 +22,12 @@ static ALLOCATOR: Counting = Counting;
 fn record(block: *mut u8, change: isize) -> *mut u8 {
     if COUNTING.load(Relaxed) {
         PEAK.fetch_max(LIVE.fetch_add(change, Relaxed) + change, Relaxed);
-        if TRACING.load(Relaxed)
-            && let Ok(mut trace) = TRACE.lock()
-            && trace.len() < trace.capacity()
-        {
-            trace.push((block.addr(), change));
-        }
+    }
+    if TRACING.load(Relaxed)
+        && let Ok(mut trace) = TRACE.lock()
+        && trace.len() < trace.capacity()
+    {
+        trace.push((block.addr(), change));
     }
     block
 }

@@ -19,7 +19,6 @@ Exits with 1 if a figure misses its limit.";
 fn main() -> ExitCode {
     // Kernels then allocate and run where they are measured.
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global().expect("no kernel has run yet");
-    backburn_harness::meter::start_counting();
     let args: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match args.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("networks", names)) => networks::report(names),

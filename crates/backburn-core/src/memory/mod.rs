@@ -12,6 +12,7 @@ mod planner;
 mod recipe;
 mod region;
 mod report;
+mod table;
 mod tuner;
 
 pub(crate) use budget::BudgetScope;

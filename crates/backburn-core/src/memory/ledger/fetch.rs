@@ -72,11 +72,11 @@ impl<M: Values> Ledger<M> {
 
 impl<M: Values> LedgerState<M> {
     fn value(&self, id: Id) -> Val<M> {
-        self.slots[&id].value.as_deref().expect("a resident entry has its value").clone()
+        self.slots[id].value.as_deref().expect("a resident entry has its value").clone()
     }
 
     fn ready_replay(&self, id: Id) -> ReadyReplay<M> {
-        match &self.slots[&id].restore {
+        match &self.slots[id].restore {
             Restore::Recipe(recipe) => {
                 let args = recipe.inputs.iter().map(|input| match input {
                     Input::Entry(id) => self.value(*id),

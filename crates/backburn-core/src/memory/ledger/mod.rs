@@ -15,7 +15,6 @@ use core::any::Any;
 use core::mem;
 
 pub(crate) use guards::{Account, Charge, EntryLock, Reader};
-use hashbrown::HashMap;
 use portable_atomic::AtomicUsize;
 use portable_atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
@@ -26,6 +25,7 @@ pub(crate) use usage::{Parameter, PassEnd};
 use super::planner::{Action, Capacity, Planner};
 pub(crate) use super::planner::{EntryKind, Event, Id, Spec};
 use super::report::Site;
+use super::table::Table;
 use super::tuner::Tuner;
 use super::{BudgetScope, MemoryReport, Recipe, Region, masks};
 use crate::Phase;
@@ -102,7 +102,7 @@ struct Holding<M: Values> {
 
 struct LedgerState<M: Values> {
     tracker: UsageTracker,
-    slots: HashMap<Id, Box<Holding<M>>>,
+    slots: Table<Holding<M>>,
     unowned: Unowned,
 }
 
@@ -135,7 +135,7 @@ impl<M: Machine> Ledger<M> {
         let offloads = Modes::current().has(Mode::Offloading) && M::can_offload(&beside.0);
         let (capacity, advice) = (Capacity { budget: options.bytes, offloads }, tuner.lock().advice(options.bytes));
         let tracker = UsageTracker::new(capacity, advice, M::lives_on_host());
-        let state = Lock::new(LedgerState { tracker, slots: HashMap::new(), unowned: Unowned::default() });
+        let state = Lock::new(LedgerState { tracker, slots: Table::new(), unowned: Unowned::default() });
         let (node_bytes, replaying) = Default::default();
         Self { options, offloads, state, node_bytes, replaying, tuner, pack: masks::stow }
     }
@@ -194,14 +194,14 @@ impl<M: Values> Ledger<M> {
             }
             let id = tracker.admit(spec);
             let restore = recipe.map_or(Restore::None, Restore::Recipe);
-            slots.insert(id, Box::new(Holding { value: None, restore, is_binary }));
+            slots.insert(id, Holding { value: None, restore, is_binary });
             (id, unwanted)
         });
         EntryLock::new(self.clone(), id, buffer_bytes)
     }
 
     pub fn fill(&self, id: Id, value: Val<M>) {
-        self.state.lock().slots.get_mut(&id).expect("its maker locks it").value = Some(Box::new(value));
+        self.state.lock().slots.get_mut(id).expect("its maker locks it").value = Some(Box::new(value));
     }
 
     /// Takes in a value that exists already, and so has no recipe. One that `is_binary` can be packed.
@@ -257,7 +257,7 @@ impl<M: Values> Ledger<M> {
         drop((deferred.values, deferred.slots, deferred.restores));
         for (id, value, is_binary) in deferred.stowing {
             let stowed = Restore::Stowed(if is_binary { (self.pack)(value) } else { M::offload(value.0) });
-            let _whole = self.state.lock().slots.get_mut(&id).map(|slot| mem::replace(&mut slot.restore, stowed));
+            let _whole = self.state.lock().slots.get_mut(id).map(|slot| mem::replace(&mut slot.restore, stowed));
         }
         result
     }
@@ -265,7 +265,7 @@ impl<M: Values> Ledger<M> {
     fn note_reader(&self, id: Id, op: OpKind, region: Option<Region>) {
         self.transact(|LedgerState { tracker, slots, .. }| {
             if let Some((base, bytes)) = tracker.planner.unsaved_base(id) {
-                let value = slots[&base].value.as_ref().expect("what is read is held");
+                let value = slots[base].value.as_ref().expect("what is read is held");
                 M::with_meta(&value.0, |shape, _| tracker.report.note_saved(op, shape, bytes));
             }
             tracker.post(Event::Read(id, region));
@@ -286,7 +286,7 @@ impl<M: Values> LedgerState<M> {
     fn follow_planner(&mut self, deferred: &mut Deferred<M>) {
         for action in self.tracker.planner.actions.drain(..) {
             let (Action::Drop(id) | Action::Stow(id) | Action::Cut(id) | Action::Remove(id)) = action;
-            let slot = self.slots.get_mut(&id).expect("every entry has a slot");
+            let slot = self.slots.get_mut(id).expect("every entry has a slot");
             match action {
                 Action::Drop(_) => deferred.values.extend(slot.value.take()),
                 Action::Cut(_) => deferred.restores.push(mem::replace(&mut slot.restore, Restore::None)),
@@ -296,7 +296,7 @@ impl<M: Values> LedgerState<M> {
                     self.tracker.report.note_stowed(slot.is_binary, M::bytes(&value.0));
                     deferred.stowing.push((id, *value, slot.is_binary));
                 }
-                Action::Remove(_) => deferred.slots.extend(self.slots.remove(&id)),
+                Action::Remove(_) => deferred.slots.extend(self.slots.remove(id)),
             }
         }
     }
@@ -362,7 +362,7 @@ impl<M: Values> AnyLedger for Ledger<M> {
     fn close(&self) -> MemoryReport {
         self.transact(LedgerState::forget_if_unread);
         let LedgerState { tracker, slots, .. } = &mut *self.state.lock();
-        slots.shrink_to_fit();
+        slots.shrink();
         tracker.close(self.options.kind, self.node_bytes.load(Relaxed) > 0)
     }
 }

@@ -36,7 +36,7 @@ impl<M: Values> Ledger<M> {
         let LedgerState { tracker, unowned, slots } = &mut *self.state.lock();
         let is_same = |own: &Val<M>| M::storage(&own.0) == Some(storage) && own.meta() == value.meta();
         let mut entries = unowned.entries.get(&storage.address)?.iter().rev();
-        let id = *entries.find(|id| slots[*id].value.as_deref().is_some_and(is_same))?;
+        let id = *entries.find(|&&id| slots[id].value.as_deref().is_some_and(is_same))?;
         tracker.post(Event::Lock(id));
         Some(EntryLock::new(self.clone(), id, storage.bytes))
     }
@@ -50,7 +50,7 @@ impl<M: Values> LedgerState<M> {
         self.unowned.turns += 1;
         for place in (older..self.unowned.order.len()).rev().chain(self.unowned.turns.checked_rem(older)) {
             let entries = &self.unowned.entries[&self.unowned.order[place]];
-            let storage = self.slots[&entries[0]].value.as_ref().and_then(|value| M::storage(&value.0));
+            let storage = self.slots[entries[0]].value.as_ref().and_then(|value| M::storage(&value.0));
             if storage.is_some_and(|storage| storage.handles <= entries.len()) {
                 let address = self.unowned.order.remove(place);
                 self.release(address);

@@ -114,7 +114,7 @@ impl UsageTracker {
         }
         self.report.note_workspace(spec.workspace);
         let id = self.next_id;
-        self.next_id += spec.bytes as u64 + 1;
+        self.next_id += 1;
         self.post(Event::Admit(id, spec));
         id
     }

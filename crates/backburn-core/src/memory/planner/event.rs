@@ -4,7 +4,7 @@ use super::Ids;
 use crate::memory::Region;
 use crate::ops::Processor;
 
-/// An entry's place on the tape. It grows by the bytes of each entry, so a difference of ids is a distance in bytes.
+/// An entry's number on the tape.
 pub(crate) type Id = u64;
 
 /// How an entry comes back once it is evicted.

@@ -17,17 +17,19 @@ use super::{EntryKind, Id, Planner, Worklist};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Settings {
     wall: f64,
-    steepness: f64,
-    foresight: f64,
+    /// The steepness is two to this power.
+    squarings: u8,
+    /// The foresight is one half to this power, or zero.
+    roots: Option<u8>,
 }
 
 impl Settings {
-    pub const DEFAULT: Self = Self { wall: 2.0, steepness: 8.0, foresight: 0.5 };
+    pub const DEFAULT: Self = Self { wall: 2.0, squarings: 3, roots: Some(1) };
 
     /// The settings worth rehearsing, the default first.
     pub fn all() -> impl Iterator<Item = Self> {
-        let walls = [(2.0, 8.0), (3.0, 8.0), (2.0, 4.0), (4.0, 2.0)].into_iter();
-        walls.flat_map(|(wall, steepness)| [0.5, 0.25, 0.0].map(|foresight| Self { wall, steepness, foresight }))
+        let walls = [(2.0, 3), (3.0, 3), (2.0, 2), (4.0, 1)].into_iter();
+        walls.flat_map(|(wall, squarings)| [Some(1), Some(2), None].map(|roots| Self { wall, squarings, roots }))
     }
 }
 
@@ -46,7 +48,7 @@ impl Planner {
     const LONGEST_HISTORY: usize = 128;
 
     fn is_evictable(&self, id: Id) -> bool {
-        self.pool.contains(&id) && self.entries[&id].locks == 0 && self.entries[&id].bytes > 0
+        self.entries.get(id).is_some_and(|entry| entry.place_in_pool.is_some() && entry.locks == 0 && entry.bytes > 0)
     }
 
     pub(super) fn victim(&mut self) -> Option<Id> {
@@ -72,16 +74,16 @@ impl Planner {
     /// `None` if the eviction would gain nothing, because it makes as many bytes of spare sources needed.
     fn score(&mut self, id: Id) -> Option<Score> {
         let history = self.unowed_history(id);
-        let inputs = history.iter().flat_map(|id| &self.entries[id].inputs).map(|input| &self.entries[input]);
+        let inputs = history.iter().flat_map(|&id| &self.entries[id].inputs).map(|input| &self.entries[*input]);
         if inputs
             .filter(|input| input.is_spare() && input.kind == EntryKind::Source)
             .map(|input| input.bytes)
             .sum::<usize>()
-            >= self.entries[&id].bytes
+            >= self.entries[id].bytes
         {
             return None;
         }
-        let mut cost: f64 = history.iter().map(|id| self.entries[id].cost as f64).sum();
+        let mut cost: f64 = history.iter().map(|&id| self.entries[id].cost as f64).sum();
         if history.len() > Self::LONGEST_HISTORY {
             cost *= 16.0;
         }
@@ -90,19 +92,20 @@ impl Planner {
         let room = self.limit.saturating_sub(self.held).max(1);
         let crowding = self.settings.wall * (stretch.end - stretch.start) as f64 / room as f64;
 
-        let entry = &self.entries[&id];
-        let next_use = entry.readers.last().copied().unwrap_or(id);
+        let entry = &self.entries[id];
+        let next_use = entry.readers.last().copied().unwrap_or(entry.position);
         let distance = (self.cursor.saturating_sub(next_use) + entry.bytes as u64) as f64;
-        let harm = cost * (1.0 + libm::pow(crowding, self.settings.steepness));
-        Some((harm / (entry.bytes as f64 * libm::pow(distance, self.settings.foresight))).to_bits())
+        let harm = cost * (1.0 + (0..self.settings.squarings).fold(crowding, |x, _| x * x));
+        let remoteness = self.settings.roots.map_or(1.0, |roots| (0..roots).fold(distance, |x, _| libm::sqrt(x)));
+        Some((harm / (entry.bytes as f64 * remoteness)).to_bits())
     }
 
     /// `id`, and the ancestors that only its eviction would make us recompute.
     fn unowed_history(&self, id: Id) -> Worklist {
         let (mut history, mut next) = (Worklist::from_slice(&[id]), 0);
-        while let (Some(id), true) = (history.get(next), history.len() <= Self::LONGEST_HISTORY) {
+        while let (Some(&id), true) = (history.get(next), history.len() <= Self::LONGEST_HISTORY) {
             for input in &self.entries[id].inputs {
-                let entry = &self.entries[input];
+                let entry = &self.entries[*input];
                 if !entry.resident && entry.need == 0 && !history.contains(input) {
                     history.push(*input);
                 }

@@ -48,9 +48,9 @@ impl Groups {
 impl Planner {
     /// The stretch that `id` and the groups beside it cover together. With `merged`, those groups become that one.
     pub(super) fn stretch_around(&mut self, id: Id, merged: Option<usize>) -> Stretch {
-        let entry = &self.entries[&id];
+        let entry = &self.entries[id];
         let mut stretch = Stretch::at(entry.saved_before);
-        for group in entry.inputs.iter().chain(&entry.consumers).filter_map(|other| self.entries.get(other)?.group) {
+        for group in entry.inputs.iter().chain(&entry.consumers).filter_map(|&other| self.entries.get(other)?.group) {
             let root = self.groups.root(group);
             stretch = stretch.join(self.groups.stretches[root]);
             self.groups.parents[root] = merged.unwrap_or(root);
@@ -61,7 +61,7 @@ impl Planner {
     pub(super) fn join_group(&mut self, id: Id) {
         let group = self.groups.parents.len();
         self.groups.parents.push(group);
-        self.groups.stretches.push(Stretch::at(self.entries[&id].saved_before));
+        self.groups.stretches.push(Stretch::at(self.entries[id].saved_before));
         self.groups.stretches[group] = self.stretch_around(id, Some(group));
         self.groups.members += 1;
         self.entry(id).group = Some(group);

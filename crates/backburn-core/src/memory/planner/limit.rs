@@ -57,7 +57,7 @@ impl Planner {
         let (spent, start) = extra_at_rise.map_or((self.extra, 3.0), |before| (self.extra - before, 1.0));
         let (passes, progress) = (spent as f64 / self.tape_cost.max(1) as f64, served as f64 / reads.max(1) as f64);
         if passes > start + Self::SLOWEST_PACE * progress {
-            let room: usize = self.pool.iter().map(|id| self.entries[id].bytes).sum();
+            let room: usize = self.pool.iter().map(|&id| self.entries[id].bytes).sum();
             let is_far_off = passes > 4.0 * Self::SLOWEST_PACE * progress;
             self.limit = self.limit.saturating_add(room / if is_far_off { 3 } else { 8 });
             self.pace = Pace { reads, served: 0, extra_at_rise: Some(self.extra) };

@@ -13,23 +13,25 @@ mod spares;
 #[cfg(test)]
 mod tests;
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 pub(crate) use event::{Action, EntryKind, Event, Id, Spec};
 pub(crate) use eviction::Settings;
 use eviction::Shortlist;
 use groups::Groups;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 use limit::Pace;
 use smallvec::{SmallVec, smallvec};
 
 use super::Region;
+use super::table::Table;
 
 type Ids = SmallVec<[Id; 2]>;
 type Worklist = SmallVec<[Id; 8]>;
 
 struct Entry {
+    /// The bytes that the forward pass had made before it.
+    position: u64,
     bytes: usize,
     workspace: usize,
     cost: u64,
@@ -47,6 +49,9 @@ struct Entry {
     need: u32,
     locks: u32,
     resident: bool,
+    /// Whether a plan that is being made has it already.
+    is_planned: bool,
+    place_in_pool: Option<u32>,
     /// The innermost region that contains the entry and all its uses. Outside it, the entry is not kept.
     home: Option<Region>,
     /// Whether a region reads it from outside.
@@ -78,14 +83,16 @@ pub(crate) struct Planner {
     /// The budget, or more once that has proved out of reach.
     limit: usize,
     pub settings: Settings,
-    entries: HashMap<Id, Box<Entry>>,
-    /// The resident entries that can be restored, and those that cannot.
-    pool: HashSet<Id>,
+    entries: Table<Entry>,
+    /// The resident entries that can be restored, and those that have no recipe.
+    pool: Vec<Id>,
     sources: HashSet<Id>,
     shortlist: Shortlist,
     groups: Groups,
-    /// The latest entry in a forward pass, and the running step in a backward pass.
-    cursor: Id,
+    /// The bytes that the forward pass has made.
+    tape_end: u64,
+    /// The position of the latest entry in a forward pass, and of the latest reader in a backward pass.
+    cursor: u64,
     /// The region of the running backward step.
     region: Option<Region>,
     saved: u64,
@@ -117,11 +124,12 @@ impl Planner {
 
             limit: capacity.budget,
             settings,
-            entries: HashMap::new(),
-            pool: HashSet::new(),
+            entries: Table::new(),
+            pool: Vec::new(),
             sources: HashSet::new(),
             shortlist: Shortlist::default(),
             groups: Groups::default(),
+            tape_end: 0,
             cursor: 0,
             region: None,
             saved: 0,
@@ -149,14 +157,14 @@ impl Planner {
 
     /// Makes the values that tensors hold forget their recipes, once no step is left to read anything.
     pub fn forget_recipes(&mut self) {
-        let mut held: Vec<Id> = self.pool.iter().copied().collect();
+        let mut held: Vec<Id> = self.pool.clone();
         held.sort_unstable();
         held.into_iter().rev().for_each(|id| self.cut_if_held(id));
     }
 
     /// Gives back the room of entries that are gone.
     pub fn shrink(&mut self) {
-        self.entries.shrink_to_fit();
+        self.entries.shrink();
         self.pool.shrink_to_fit();
         self.sources.shrink_to_fit();
         self.actions.shrink_to_fit();
@@ -164,7 +172,7 @@ impl Planner {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries.len() == 0
     }
 
     pub fn len(&self) -> usize {
@@ -172,7 +180,7 @@ impl Planner {
     }
 
     pub fn is_resident(&self, id: Id) -> bool {
-        self.entries.get(&id).is_some_and(|entry| entry.resident)
+        self.entries.get(id).is_some_and(|entry| entry.resident)
     }
 
     pub fn apply(&mut self, event: &Event) {
@@ -187,7 +195,7 @@ impl Planner {
                 self.withdraw(&[*id]);
             }
             Event::Step(id, region) => {
-                (self.cursor, self.region) = (*id, region.clone());
+                self.region = region.clone();
                 self.cut_if_held(*id);
             }
             Event::Fetch(id) => self.plan(*id).into_iter().for_each(|missing| self.replay(missing)),
@@ -204,26 +212,27 @@ impl Planner {
 
     /// The entry that holds the data of `id`, if this is the first step to ask for it.
     pub fn unsaved_base(&self, mut id: Id) -> Option<(Id, usize)> {
-        while let Some(base) = self.entries[&id].base() {
+        while let Some(base) = self.entries[id].base() {
             id = base;
         }
-        let entry = &self.entries[&id];
+        let entry = &self.entries[id];
         (!entry.saved).then_some((id, entry.bytes))
     }
 
     fn entry(&mut self, id: Id) -> &mut Entry {
-        self.entries.get_mut(&id).expect("an entry lives while anything refers to it")
+        self.entries.get_mut(id).expect("an entry lives while anything refers to it")
     }
 
     fn admit(&mut self, id: Id, spec: &Spec) {
-        (self.cursor, self.region) = (id, None);
+        (self.cursor, self.region) = (self.tape_end, None);
+        self.tape_end += spec.bytes as u64 + 1;
         for &input in &spec.inputs {
             self.used_in(input, spec.region.as_ref());
             self.add_consumer(input, id);
         }
         self.allocate_result(spec.bytes, spec.workspace, spec.overwrites, 0);
         // A view of a view points straight to the data, so that a chain of them is never walked.
-        let base = || self.entries[&spec.inputs[0]].base().filter(|_| self.entries[&spec.inputs[0]].bytes == 0);
+        let base = || self.entries[spec.inputs[0]].base().filter(|_| self.entries[spec.inputs[0]].bytes == 0);
         let shares = if spec.kind == EntryKind::View { base().or(Some(spec.inputs[0])) } else { spec.overwrites };
         self.live_cost += spec.cost;
         self.tape_cost = self.tape_cost.max(self.live_cost);
@@ -241,13 +250,16 @@ impl Planner {
             need: 0,
             locks: 1,
             resident: false,
+            is_planned: false,
+            place_in_pool: None,
+            position: self.cursor,
             home: spec.region.clone(),
             enters_region: false,
             saved_before: self.saved,
             saved: false,
             group: None,
         };
-        self.entries.insert(id, Box::new(entry));
+        self.entries.insert(id, entry);
         self.make_resident(id);
     }
 
@@ -258,7 +270,7 @@ impl Planner {
                 && input.locks == 1
                 && !self.is_worth_keeping(input, input.need.saturating_sub(need))
         };
-        let input = overwrites.map(|id| &*self.entries[&id]);
+        let input = overwrites.map(|id| &self.entries[id]);
         let reused = input.filter(is_spent).map_or(0, |input| input.bytes.min(bytes));
         self.allocate(bytes - reused + workspace);
         self.bytes = self.bytes - workspace + reused;
@@ -269,7 +281,7 @@ impl Planner {
         let mut consumers = core::mem::take(&mut entry.consumers);
         entry.live_consumers += 1;
         if consumers.len() > 2 * entry.live_consumers as usize + 8 {
-            consumers.retain(|consumer| self.entries.contains_key(consumer));
+            consumers.retain(|consumer| self.entries.get(*consumer).is_some());
         }
         consumers.push(consumer);
         self.entry(id).consumers = consumers;
@@ -307,18 +319,41 @@ impl Planner {
     /// keep the whole tape, and every input and mask on it.
     fn cut_if_held(&mut self, id: Id) {
         let is_held = |entry: &Entry| entry.kind == EntryKind::Computed && entry.resident && entry.locks > 0;
-        if self.entries.get(&id).is_some_and(|entry| is_held(entry)) {
+        if self.entries.get(id).is_some_and(is_held) {
             self.cut(id);
         }
     }
 
     fn make_resident(&mut self, id: Id) {
+        let place = self.pool.len() as u32;
         let entry = self.entry(id);
         entry.resident = true;
-        match (entry.kind, entry.base()) {
-            (_, Some(base)) => self.entry(base).locks += 1,
-            (EntryKind::Source, _) => drop(self.sources.insert(id)),
-            _ => drop(self.pool.insert(id)),
+        if let Some(base) = entry.base() {
+            return self.entry(base).locks += 1;
+        }
+        let kind = entry.kind;
+        if kind != EntryKind::Source {
+            entry.place_in_pool = Some(place);
+            self.pool.push(id);
+        }
+        if matches!(kind, EntryKind::Source | EntryKind::Stowable { .. }) {
+            self.sources.insert(id);
+        }
+    }
+
+    fn leave_pool(&mut self, id: Id) {
+        let entry = self.entry(id);
+        let (place, has_recipe) = (entry.place_in_pool.take(), entry.kind.has_recipe());
+        if let Some(place) = place {
+            self.pool.swap_remove(place as usize);
+            self.pool
+                .get(place as usize)
+                .copied()
+                .into_iter()
+                .for_each(|moved| self.entry(moved).place_in_pool = Some(place));
+        }
+        if !has_recipe {
+            self.sources.remove(&id);
         }
     }
 
@@ -330,7 +365,7 @@ impl Planner {
     /// Drops or removes those of `unsettled` that have no reason to stay, and whatever stayed only for them.
     fn settle(&mut self, mut unsettled: Worklist) {
         while let Some(id) = unsettled.pop() {
-            let Some(entry) = self.entries.get(&id).filter(|entry| entry.locks == 0) else { continue };
+            let Some(entry) = self.entries.get(id).filter(|entry| entry.locks == 0) else { continue };
             if entry.readers.is_empty() && entry.live_consumers == 0 {
                 self.remove(id, &mut unsettled);
             } else if entry.resident && !self.is_worth_keeping(entry, entry.need) {
@@ -364,7 +399,7 @@ impl Planner {
         }
         let (base, owed) = (entry.base(), (entry.need > 0).then(|| entry.inputs.clone()));
         self.bytes = self.bytes.saturating_sub(freed);
-        self.pool.remove(&id);
+        self.leave_pool(id);
         self.actions.push(action);
         if let Some(inputs) = owed {
             self.join_group(id);
@@ -374,12 +409,11 @@ impl Planner {
     }
 
     fn remove(&mut self, id: Id, unsettled: &mut Worklist) {
-        let entry = self.entries.remove(&id).expect("it was just seen");
+        self.leave_pool(id);
+        let entry = self.entries.remove(id).expect("it was just seen");
         let rest = if let EntryKind::Stowed { rest } = entry.kind { rest } else { 0 };
         self.bytes = self.bytes.saturating_sub(rest + if entry.resident { entry.bytes } else { 0 });
         self.live_cost -= entry.cost;
-        self.pool.remove(&id);
-        self.sources.remove(&id);
         if let (true, Some(base)) = (entry.resident, entry.base()) {
             self.entry(base).locks -= 1;
         }
@@ -398,7 +432,7 @@ impl Planner {
         (entry.kind, entry.cost) = EntryKind::without_recipe(entry.bytes, offloads);
         (entry.shares, entry.unread_run) = (None, 0);
         self.live_cost = self.entry(id).cost + self.live_cost - cost_before;
-        self.pool.remove(&id);
+        self.leave_pool(id);
         self.make_resident(id);
         self.actions.push(Action::Cut(id));
         for &input in &inputs {

@@ -2,8 +2,6 @@
 
 use alloc::vec::Vec;
 
-use hashbrown::HashSet;
-
 use super::{EntryKind, Id, Planner};
 
 impl Planner {
@@ -11,30 +9,32 @@ impl Planner {
     /// inputs are locked until then.
     pub fn plan(&mut self, target: Id) -> Vec<Id> {
         self.pace.serve();
+        self.cursor = self.entries[target].readers.last().copied().unwrap_or(self.cursor);
         if self.is_resident(target) {
             self.entry(target).locks += 1;
             return Vec::new();
         }
-        let (mut wanted, mut missing) = (Vec::from([target]), HashSet::new());
+        let (mut wanted, mut missing) = (Vec::from([target]), Vec::new());
         while let Some(id) = wanted.pop() {
             let entry = self.entry(id);
             entry.locks += 1;
-            if !entry.resident && missing.insert(id) {
+            if !entry.resident && !core::mem::replace(&mut entry.is_planned, true) {
+                missing.push(id);
                 wanted.extend_from_slice(&entry.inputs);
             }
         }
-        let mut missing: Vec<Id> = missing.into_iter().collect();
+        missing.iter().for_each(|&id| self.entry(id).is_planned = false);
         missing.sort_unstable();
         missing
     }
 
     /// Makes room for a planned entry, counts it as resident, and lets go of its inputs.
     pub fn replay(&mut self, id: Id) {
-        let entry = &self.entries[&id];
+        let entry = &self.entries[id];
         let (cost, inputs) = (entry.cost, entry.inputs.clone());
         self.allocate_result(entry.bytes, entry.workspace, entry.shares.filter(|_| entry.base().is_none()), 1);
         // Within a backward pass it is worth keeping, since one weight may serve many steps.
-        if self.entries[&id].kind == EntryKind::Converted {
+        if self.entries[id].kind == EntryKind::Converted {
             self.entry(id).kind = EntryKind::Computed;
         }
         self.extra += cost;
@@ -47,7 +47,7 @@ impl Planner {
 
     /// Lets go of the inputs of planned entries that will not be replayed after all.
     pub fn call_off(&mut self, missing: &[Id]) {
-        let inputs: Vec<Id> = missing.iter().flat_map(|id| self.entries[id].inputs.clone()).collect();
+        let inputs: Vec<Id> = missing.iter().flat_map(|&id| self.entries[id].inputs.clone()).collect();
         inputs.into_iter().for_each(|input| self.unlock(input));
     }
 
@@ -61,6 +61,6 @@ impl Planner {
 
     /// Whether replaying the entry runs a kernel.
     pub fn is_work(&self, id: Id) -> bool {
-        self.entries[&id].kind != EntryKind::View
+        self.entries[id].kind != EntryKind::View
     }
 }

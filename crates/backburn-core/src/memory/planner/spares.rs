@@ -17,7 +17,7 @@ impl Planner {
 
     /// The run that an entry with these inputs would end.
     pub fn unread_run(&self, inputs: &[Id]) -> u8 {
-        inputs.iter().map(|input| self.entries[input].unread_run.saturating_add(1)).max().unwrap_or(0)
+        inputs.iter().map(|input| self.entries[*input].unread_run.saturating_add(1)).max().unwrap_or(0)
     }
 
     /// Forgets the largest spare entries, if there are too many. Half the allowance stays, so that scans are rare.
@@ -26,7 +26,7 @@ impl Planner {
         if self.spare <= allowance || self.pressure == Pressure::Tight {
             return;
         }
-        let mut spares: Vec<(usize, Id)> = self.spares().map(|id| (self.entries[&id].bytes, id)).collect();
+        let mut spares: Vec<(usize, Id)> = self.spares().map(|id| (self.entries[id].bytes, id)).collect();
         spares.sort_unstable();
         self.spare = 0;
         let stays = |&&(bytes, _): &&(usize, Id)| {
@@ -45,15 +45,15 @@ impl Planner {
     }
 
     fn spares(&self) -> impl Iterator<Item = Id> {
-        self.sources.iter().chain(&self.pool).copied().filter(|id| self.entries[id].is_spare())
+        self.sources.iter().copied().filter(|&id| self.entries[id].is_spare())
     }
 
     /// Frees the `doomed` entries. The resident ones that were computed from them lose their recipes instead.
     fn forget(&mut self, mut doomed: Vec<Id>) -> bool {
         let (mut seen, mut survivors) = (HashSet::new(), Vec::new());
         while let Some(id) = doomed.pop() {
-            for &consumer in &self.entries[&id].consumers {
-                match self.entries.get(&consumer).filter(|entry| entry.kind.has_recipe() && seen.insert(consumer)) {
+            for &consumer in &self.entries[id].consumers {
+                match self.entries.get(consumer).filter(|entry| entry.kind.has_recipe() && seen.insert(consumer)) {
                     Some(entry) if entry.resident => survivors.push(consumer),
                     Some(_) => doomed.push(consumer),
                     None => {}

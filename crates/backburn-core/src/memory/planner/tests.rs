@@ -26,7 +26,7 @@ impl Tape {
     /// A value that a tensor holds.
     fn make(&mut self, kind: EntryKind, cost: u64, inputs: &[Id]) -> Id {
         let (id, bytes) = (self.next, if kind == EntryKind::View { 0 } else { UNIT });
-        self.next += bytes as Id + 1;
+        self.next += 1;
         self.post([Event::Admit(id, Spec { inputs: inputs.into(), ..Spec::new(bytes, (kind, cost)) })]);
         id
     }
