@@ -30,5 +30,5 @@ pub fn report() -> Result<bool, Error> {
     step.eval_all(feeds)?;
     let (predicted, measured) = (inferred.peak_bytes() as f64, (meter::peak() - before) as f64);
     println!("step of the transformer: {inferred}; the allocator's peak is {:.1} MiB", measured / f64::from(1 << 20));
-    Ok(verdict("  predicted / measured", predicted / measured, 0.85..=1.15))
+    Ok(verdict("  predicted / measured", predicted / measured, 0.9..=1.1))
 }

@@ -64,8 +64,8 @@ impl Op {
         match (self, processor) {
             // A padded image, and the weight in the order of the tiles.
             (Self::Conv(_), Processor::Vector) => {
-                let floats = |meta: &Meta| meta.shape.count() * size_of::<f32>();
-                floats(&args[0]) / args[0].shape[0].max(1) * 9 / 8 + floats(&args[1])
+                let floats = |meta: &Meta| meta.shape.count().saturating_mul(size_of::<f32>());
+                (floats(&args[0]) / args[0].shape[0].max(1) / 8).saturating_mul(9).saturating_add(floats(&args[1]))
             }
             _ => 0,
         }

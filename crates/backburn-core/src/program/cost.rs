@@ -1,14 +1,15 @@
 //! The work and the memory of an evaluation, from its shapes alone.
 //!
 //! The model is that of the CPU backends: a view shares its operand's buffer, reshaping a strided view copies it, and
-//! an element-wise op writes over a first operand that nothing else holds.
+//! many kernels write over an operand that nothing else holds.
 
 use alloc::vec::Vec;
 use core::fmt;
 
 use super::{Program, Step, ValueId};
+use crate::lower::overwrites_on_cpu;
 use crate::meta::{Meta, Metas, byte_size};
-use crate::ops::{Aliasing, Facts, Work};
+use crate::ops::{Aliasing, Processor, Work};
 
 pub(super) struct Costs {
     pub flops: u64,
@@ -44,15 +45,16 @@ impl Costs {
                 timeline.push(bytes(alive));
                 continue;
             }
-            flops = flops.saturating_add(step.flops(metas));
+            let args: Metas = step.args.iter().map(|&arg| metas[arg].clone()).collect();
+            flops = flops.saturating_add(step.flops(&args, &metas[step.results.start]));
             for result in step.results.clone() {
-                match step.reused(metas, &locations, &holds) {
+                match step.reused(metas, &locations, &holds).filter(|_| result + 1 == step.results.end) {
                     Some(location) => locations[result] = location,
                     None => alive += metas[result].bytes() as u128,
                 }
                 holds[locations[result].buffer] += reads[result] + 1;
             }
-            timeline.push(bytes(alive));
+            timeline.push(bytes(alive + step.op.workspace(Processor::Vector, &args) as u128));
             for value in step.args.iter().copied().chain(step.results.clone()) {
                 let buffer = locations[value].buffer;
                 holds[buffer] -= 1;
@@ -70,26 +72,26 @@ impl Costs {
 }
 
 impl Step {
-    /// The place of the result, if it needs no buffer of its own.
+    /// The place of the last result, if it needs no buffer of its own.
     fn reused(&self, metas: &[Meta], locations: &[Location], holds: &[u32]) -> Option<Location> {
         let first = *self.args.first()?;
-        let (location, result) = (locations[first], &metas[self.results.start]);
-        let Facts { aliasing, is_elementwise, .. } = self.op.facts();
-        match aliasing {
+        let (location, result) = (locations[first], &metas[self.results.end - 1]);
+        match self.op.facts().aliasing {
             Aliasing::Identity => Some(location),
             Aliasing::IfDense => location.dense.then_some(location),
             Aliasing::Permuted | Aliasing::Strided => Some(Location { dense: false, ..location }),
             Aliasing::Never => {
-                let is_free = location.dense && holds[location.buffer] == 1;
-                (*is_elementwise && is_free && metas[first] == *result).then_some(location)
+                let is_spent = |&(arg, &value): &(usize, &ValueId)| {
+                    let Location { buffer, dense } = locations[value];
+                    dense && holds[buffer] == 1 && metas[value] == *result && overwrites_on_cpu(&self.op, arg)
+                };
+                self.args.iter().enumerate().find(is_spent).map(|(_, &value)| locations[value])
             }
         }
     }
 
-    fn flops(&self, metas: &[Meta]) -> u64 {
-        let args: Metas = self.args.iter().map(|&arg| metas[arg].clone()).collect();
-        let result = &metas[self.results.start];
-        let products = self.op.flops(&args, result);
+    fn flops(&self, args: &[Meta], result: &Meta) -> u64 {
+        let products = self.op.flops(args, result);
         let computes = !self.op.facts().is_view() && !matches!(self.op.facts().work, Work::Copy | Work::BulkCopy);
         match args.first() {
             Some(first) if products == 0 && first.dtype.is_float() && computes => {
