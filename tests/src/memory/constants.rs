@@ -7,6 +7,7 @@ use backburn::{Autodiff, autocast, checkpoint, grad, no_grad, with_budget, with_
 use backburn_testkit::alloc::measure;
 use burn::module::{Module, Quantizer};
 use burn::nn::{Linear, LinearConfig};
+use burn::optim::{GradientsParams, Optimizer, SgdConfig};
 use burn::tensor::quantization::{Calibration, QuantScheme, QuantStore, QuantValue};
 use burn::tensor::{Distribution, FloatDType, Tensor};
 
@@ -52,8 +53,12 @@ fn a_saved_slice_is_charged_for_all_that_it_keeps_alive() {
 #[test]
 fn what_no_step_reads_is_not_kept_for_a_replay() {
     let x = filled::<OnFlex, 1>([1024], 0.5).require_grad();
-    let sources: [fn() -> Vector; 3] =
-        [|| draws(8 * LEN), || draws(8 * LEN).stop_gradient(), || filled([8 * LEN], 1.0)];
+    let sources: [fn() -> Vector; 4] = [
+        || draws(8 * LEN),
+        || draws(8 * LEN).stop_gradient(),
+        || draws(8 * LEN).set_require_grad(false),
+        || filled([8 * LEN], 1.0),
+    ];
     for source in sources {
         let layer = |x: Vector| (x.unsqueeze() + source().reshape([128, 1024])).mean_dim(0).flatten(0, 1).sin();
         let step = |layer: &dyn Fn(Vector) -> Vector| (0..16).fold(x.clone(), |x, _| layer(x)).sum().backward();
@@ -114,6 +119,39 @@ fn assert_keeps_no_weight(layer: impl Fn(Tensor<OnFlex, 2>) -> Tensor<OnFlex, 2>
     checkpoint(step);
     with_strict_budget(3 * WEIGHT / 2, step).unwrap();
     with_budget(usize::MAX, step);
+}
+
+#[test]
+fn a_layer_that_is_initialised_during_a_step_is_not_charged() {
+    let x = filled::<OnFlex, 2>([1, WIDTH], 1.0).require_grad();
+    let step = || {
+        let layers = [frozen(), LinearConfig::new(WIDTH, WIDTH).init(&Default::default())];
+        layers.iter().fold(x, |x, layer| layer.forward(x)).sum().backward()
+    };
+    with_strict_budget(WEIGHT / 8, step).unwrap();
+}
+
+#[test]
+fn the_weights_that_an_optimizer_makes_are_not_charged() {
+    let mut layer = LinearConfig::new(WIDTH, WIDTH).init::<OnFlex>(&Default::default());
+    let (x, mut optimizer) = (filled::<OnFlex, 2>([1, WIDTH], 1.0), SgdConfig::new().init());
+    let steps = || {
+        let loss = layer.forward(x.clone()).sum();
+        optimizer.step_in_backward(0.1, &mut layer, loss.pass()).unwrap();
+        let grads = GradientsParams::from_grads(layer.forward(x).sum().backward(), &layer);
+        optimizer.step(0.1, layer, grads)
+    };
+    with_strict_budget(WEIGHT / 8, steps).unwrap();
+}
+
+#[test]
+fn what_the_step_makes_on_the_inner_backend_counts_once() {
+    let x = start::<OnNdArray>();
+    let step = || {
+        let features = Tensor::from_inner(filled([LEN], 1.0));
+        (0..10).fold(x.clone(), |x, _| x * features.clone())
+    };
+    assert_eq!(with_budget(usize::MAX, step).1.peak_bytes(), 3 * LINK, "the features, an operand and a result");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use backburn::{Autodiff, checkpoint};
 #[test]
 fn the_listing_shows_both_passes_and_what_is_saved() {
     let program = function(2, |x| relu(x * 3.0)).gradient(&["y"], &["x"]).unwrap();
-    let want = r#"program: 1 feeds, 5 steps, 2 outputs; 8 FLOP, a peak of 32 B with 8 B of feeds
+    let want = r#"program: 1 feeds, 5 steps, 2 outputs; 8 FLOP, a peak of 24 B with 8 B of feeds
 feeds
   %0 = "x" : F32 [2]
 forward

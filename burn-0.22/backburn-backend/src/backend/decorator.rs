@@ -1,7 +1,7 @@
 //! [`Autodiff`] as a decorator: its floats have a history, and all else is the inner backend's own.
 
 use backburn_core::decorator::Decorator;
-use backburn_core::engine::graph::{Mark, Recording, Tracked};
+use backburn_core::engine::graph::{Mark, Provenance, Recording, Tracked};
 use backburn_core::ops::Silu;
 use backburn_core::ops::machine::{Fixed, Signature, Val};
 use backburn_core::scope::autocast;
@@ -19,7 +19,12 @@ impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
 
     #[inline]
     pub(super) fn lift(primitive: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::from_tracked(Recording::<_, S>::receive(Value::float(primitive)))
+        Self::receive(primitive, Provenance::New)
+    }
+
+    #[inline]
+    pub(crate) fn receive(primitive: FloatTensor<B>, from: Provenance) -> AutodiffTensor<B> {
+        AutodiffTensor::from_tracked(Recording::<_, S>::receive(Value::float(primitive), from))
     }
 
     /// The constant or the draw that `op` makes on `device`, of which `mark` is known.

@@ -21,6 +21,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
+use backburn_core::engine::graph::Provenance;
 use backburn_core::lower::{Quirk, Runtime};
 use backburn_core::methods;
 use burn_backend::distributed::DistributedParamId;
@@ -56,7 +57,8 @@ impl<B: Backend, S: CheckpointStrategy> Backend for Autodiff<B, S> {
         input: Input,
         func: Func,
     ) -> Output {
-        B::memory_persistent_allocations(device, input, func)
+        // Burn makes parameters in here, lazily in their first step, whose budget is not for them.
+        B::memory_persistent_allocations(device, input, move |input| backburn_core::scope::unbudgeted(|| func(input)))
     }
 
     fn memory_cleanup(device: &B::Device) {
@@ -131,7 +133,7 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     }
 
     fn from_inner(tensor: FloatTensor<B>) -> AutodiffTensor<B> {
-        Self::lift(tensor)
+        Self::receive(tensor, Provenance::Inner)
     }
 
     unchanged! {

@@ -107,7 +107,7 @@ pub fn watch_anomalies<T>(forward: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `work` outside the open budget and those of strategies. It may open one of its own.
-pub(crate) fn unbudgeted<T>(work: impl FnOnce() -> T) -> T {
+pub fn unbudgeted<T>(work: impl FnOnce() -> T) -> T {
     Mode::Unbudgeted.on(|| Mode::Budget.off(work))
 }
 

@@ -19,7 +19,8 @@ fn the_transform_is_the_sum_over_samples() {
         for (element, [rows, len]) in cases() {
             let x = Data::random(rng, element, &[rows, len]);
             for (part, got) in rfft(&x.view(), len).unwrap().iter().enumerate() {
-                let want = positions(&[rows, len / 2 + 1]).map(|at| {
+                assert_eq!(got.shape[..], [rows, len / 2 + 1]);
+                let want = positions(&got.shape).map(|at| {
                     let samples = || (0..len).map(|sample| (x.at(&[at[0], sample]), wave(sample, at[1], len)));
                     (samples().map(|(x, (sin, cos))| x * [cos, -sin][part]).sum(), sum(samples().map(|(x, _)| x)).1)
                 });
@@ -34,14 +35,16 @@ fn the_inverse_is_the_sum_over_bins_and_their_conjugates() {
     on_each_set(|rng| {
         for (element, [rows, len]) in cases() {
             let [re, im] = [(); 2].map(|()| Data::random(rng, element, &[rows, len / 2 + 1]));
-            let want = positions(&[rows, len]).map(|at| {
+            let got = irfft(&re.view(), &im.view(), len).unwrap();
+            assert_eq!(got.shape[..], [rows, len]);
+            let want = positions(&got.shape).map(|at| {
                 let terms = (0..=len / 2).map(|bin| {
                     let (weight, (sin, cos)) = (if bin % (len / 2) == 0 { 1.0 } else { 2.0 }, wave(at[1], bin, len));
                     weight * (re.at(&[at[0], bin]) * cos - im.at(&[at[0], bin]) * sin) / len as f64
                 });
                 (terms.sum(), 4.0 * EPSILON)
             });
-            assert_near(element, &read(&irfft(&re.view(), &im.view(), len).unwrap()), want);
+            assert_near(element, &read(&got), want);
         }
     });
 }

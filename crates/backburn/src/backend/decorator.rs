@@ -3,7 +3,7 @@
 
 use backburn_core::decorator::Decorator;
 use backburn_core::dual::{Dual, Tangents};
-use backburn_core::engine::graph::{Mark, Recording, Tracked};
+use backburn_core::engine::graph::{Mark, Provenance, Recording, Tracked};
 use backburn_core::ops::Silu;
 use backburn_core::ops::machine::{Fixed, Signature, Val};
 use backburn_core::scope::autocast;
@@ -45,7 +45,12 @@ impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
 
     #[inline]
     pub(super) fn lift(primitive: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::from_tracked(Recording::<_, S>::receive(Value::float(primitive)))
+        Self::receive(primitive, Provenance::New)
+    }
+
+    #[inline]
+    pub(crate) fn receive(primitive: FloatTensor<B>, from: Provenance) -> AutodiffTensor<B> {
+        AutodiffTensor::from_tracked(Recording::<_, S>::receive(Value::float(primitive), from))
     }
 
     /// The constant or the draw that `op` makes on `device`, of which `mark` is known.

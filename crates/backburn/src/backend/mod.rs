@@ -19,6 +19,7 @@ use alloc::format;
 use alloc::string::String;
 use core::marker::PhantomData;
 
+use backburn_core::engine::graph::Provenance;
 use backburn_core::lower::{Quirk, Runtime};
 use backburn_core::methods;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
@@ -66,7 +67,8 @@ macro_rules! backend {
                 input: Input,
                 func: Func,
             ) -> Output {
-                B::memory_persistent_allocations(device, input, func)
+                // Burn makes parameters in here, lazily in their first step, whose budget is not for them.
+B::memory_persistent_allocations(device, input, move |input| backburn_core::scope::unbudgeted(|| func(input)))
             }
 
             fn memory_cleanup(device: &B::Device) {
@@ -136,7 +138,7 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     }
 
     fn from_inner(tensor: FloatTensor<B>) -> AutodiffTensor<B> {
-        Self::lift(tensor)
+        Self::receive(tensor, Provenance::Inner)
     }
 
     fn int_inner(tensor: IntTensor<B>) -> IntTensor<B> {

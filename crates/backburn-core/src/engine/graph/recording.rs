@@ -5,7 +5,7 @@ use alloc::string::String;
 use core::marker::PhantomData;
 
 use super::draft::{Draft, metas_of};
-use super::keep::{self, Call, Keeper, Runner};
+use super::keep::{self, Call, Keeper, Provenance, Runner};
 use super::{Mark, Tracked};
 use crate::engine::autocast;
 use crate::meta::{DType, Meta};
@@ -88,10 +88,10 @@ impl<M: Machine, S: CheckpointStrategy> Recording<M, S> {
 
     /// Floats that came from no op, as a constant.
     #[inline]
-    pub fn receive(value: Val<M>) -> Tracked<M> {
+    pub fn receive(value: Val<M>, from: Provenance) -> Tracked<M> {
         let (mut tracked, (policy, modes)) = (Tracked::constant(value), Self::settings());
         if keep::watches_constants(&policy, modes) {
-            keep::receive(&mut tracked, (&policy, modes));
+            keep::receive(&mut tracked, from, (&policy, modes));
         }
         tracked
     }

@@ -39,8 +39,11 @@ impl<M: Values> Tracked<M> {
     }
 
     /// The same value as a constant with a new identity. Burn's modules freeze a parameter this way, so one that no
-    /// recorded op made is taken for a parameter.
-    pub fn frozen(self) -> Self {
+    /// recorded op made is taken for a parameter. Under `no_grad` it only stops a gradient, and stays the step's.
+    pub fn frozen(mut self) -> Self {
+        if !crate::scope::is_paused() {
+            self.backing = self.backing.for_parameter();
+        }
         let mark = if self.node.node().is_some() { self.node.mark() } else { Mark::Frozen };
         self.renewed(mark)
     }
@@ -87,7 +90,7 @@ impl<M: Values> Tracked<M> {
             );
         }
         if !self.node.is_leaf() {
-            (self.node, self.backing) = (NodeRef::result(&Node::leaf(self.node.id), 0), self.backing.for_leaf());
+            (self.node, self.backing) = (NodeRef::result(&Node::leaf(self.node.id), 0), self.backing.for_parameter());
             if let Some(label) = self.label() {
                 Hook::labelling(label.clone()).attach(&self);
             }

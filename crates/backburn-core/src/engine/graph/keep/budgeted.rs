@@ -5,6 +5,7 @@
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 
+use once_cell::race::OnceBox;
 use smallvec::SmallVec;
 
 use super::views::PendingView;
@@ -35,6 +36,18 @@ pub(super) struct Budgeted<M: Values> {
     node_bytes: usize,
 }
 
+/// Floats that came from the inner backend during a step, with the entry that their first op gives them.
+pub(super) struct Arrival<M: Values> {
+    ledger: Arc<Ledger<M>>,
+    entry: OnceBox<Arc<EntryLock<M>>>,
+}
+
+impl<M: Values> Arrival<M> {
+    pub fn new(ledger: Arc<Ledger<M>>) -> Self {
+        Self { ledger, entry: OnceBox::new() }
+    }
+}
+
 /// When the results of an op get their entries.
 enum Entering<M: Values> {
     /// Room is made before the kernel runs.
@@ -61,16 +74,42 @@ impl<M: Machine> Budgeted<M> {
     fn entry(&self, tracked: &Tracked<M>) -> Option<Arc<EntryLock<M>>> {
         match &tracked.backing.0 {
             BackingKind::Ledger(lock) => Some(lock).filter(|lock| Arc::ptr_eq(&lock.ledger, &self.ledger)).cloned(),
+            BackingKind::Arrival(arrival) if Arc::ptr_eq(&arrival.ledger, &self.ledger) => {
+                Some(arrival.entry.get_or_init(|| Box::new(Arc::new(self.ledger.host(&tracked.value, false)))).clone())
+            }
             _ if !tracked.value.dtype().is_float() => self.ledger.recognise(&tracked.value).map(Arc::new),
             _ => None,
         }
     }
 
-    /// An entry for a mask or integers whose origin is unknown, unless something else is seen to hold them.
-    fn host_discrete(&self, Tracked { value, .. }: &Tracked<M>) -> Option<Arc<EntryLock<M>>> {
-        let is_discrete = value.dtype().is_int() || value.dtype() == DType::Bool;
-        (is_discrete && !super::is_shared(value) && M::bytes(&value.0) > 0)
-            .then(|| Arc::new(self.ledger.host(value, false)))
+    /// An entry for a value that came unseen and will not outlive the step: a mask or integers, or floats of which this
+    /// is seen to be the last handle. If the op reads floats that were given to the step, it keeps nothing new alive.
+    fn adopt(&self, Tracked { value, node, .. }: &Tracked<M>, is_read: bool) -> Option<Arc<EntryLock<M>>> {
+        let is_stray = match value.dtype() {
+            DType::Quantized => false,
+            dtype if dtype.is_float() => {
+                let is_last =
+                    M::storage(&value.0).is_some_and(|storage| storage.handles == 1 && storage.bytes >= SMALL);
+                is_last && !node.is_tracked() && (!is_read || node.is_parameter())
+            }
+            _ => !super::is_shared(value) && M::bytes(&value.0) > 0,
+        };
+        is_stray.then(|| Arc::new(self.ledger.host(value, false)))
+    }
+
+    /// Tells the ledger of the op. Gives the cost of its kernel, and whether its values are worth entries.
+    fn announce(&mut self, call: &Call<M>, args: &[Tracked<M>], outputs: &[Meta]) -> (u64, bool) {
+        let facts = call.op.facts();
+        let cost = outputs.first().map_or(0, |output| call.op.time(M::processor(output.dtype), call.metas, outputs));
+        let work = if facts.is_view() { 0 } else { cost };
+        self.step_cost = work * args.iter().filter(|arg| arg.node.is_tracked()).count().min(2) as u64;
+        let sizes = if facts.is_source() && !outputs.is_empty() { outputs } else { call.metas };
+        let site = Site::new(self.kind, Phase::Forward, sizes);
+        let is_graph_small = self.ledger.begin_op(site, work, args.iter().filter_map(parameter));
+
+        self.args = args.iter().map(|arg| self.entry(arg)).collect();
+        let operands = self.args.iter().flatten().map(|lock| lock.facts.buffer_bytes);
+        (cost, is_graph_small || outputs.iter().map(Meta::bytes).chain(operands).max().is_none_or(|most| most >= SMALL))
     }
 
     fn keep(&mut self, entry: Option<Arc<EntryLock<M>>>, tracked: &Tracked<M>) -> Kept<M> {
@@ -127,33 +166,19 @@ fn parameter<M: Values>(arg: &Tracked<M>) -> Option<Parameter> {
 
 impl<M: Machine> Keeper<M> for Budgeted<M> {
     fn prepare(&mut self, call: &Call<M>, args: &[Tracked<M>]) {
-        let (outputs, facts) = (call.op.infer(call.metas).unwrap_or_default(), call.op.facts());
-        let is_view = facts.is_view() && !M::copies(call.op);
-        let cost = outputs.first().map_or(0, |output| call.op.time(M::processor(output.dtype), call.metas, &outputs));
-        let work = if is_view { 0 } else { cost };
-        self.step_cost = work * args.iter().filter(|arg| arg.node.is_tracked()).count().min(2) as u64;
-        let site = Site::new(
-            self.kind,
-            Phase::Forward,
-            if facts.is_source() && !outputs.is_empty() { &outputs } else { call.metas },
-        );
-        let is_graph_small = self.ledger.begin_op(site, work, args.iter().filter_map(parameter));
-
-        self.args = args.iter().map(|arg| self.entry(arg)).collect();
-        let operands = self.args.iter().flatten().map(|lock| lock.facts.buffer_bytes);
-        if !is_graph_small && outputs.iter().map(Meta::bytes).chain(operands).max().is_some_and(|most| most < SMALL) {
+        let outputs = call.op.infer(call.metas).unwrap_or_default();
+        let (cost, is_worth_entries) = self.announce(call, args, &outputs);
+        // Masks and integers carry no lock, so they can have an entry only where their buffers show.
+        let can_enter = |meta: &Meta| meta.dtype.is_float() || M::storage(&args[0].value.0).is_some();
+        if !is_worth_entries || outputs.first().is_some_and(|first| !can_enter(first)) {
             self.args.fill(None);
             self.entering = Entering::Never;
             return;
         }
-        // Masks and integers carry no lock, so they can have an entry only where their buffers show.
-        let is_booked = |meta: &Meta| meta.dtype.is_float() || M::storage(&args[0].value.0).is_some();
-        if !outputs.iter().any(is_booked) && !outputs.is_empty() {
-            self.entering = Entering::Never;
-            return;
-        }
+        let is_view = call.op.facts().is_view() && !M::copies(call.op);
         for (index, arg) in args.iter().enumerate() {
-            self.args[index] = self.args[index].take().or_else(|| self.host_discrete(arg));
+            self.args[index] =
+                self.args[index].take().or_else(|| self.adopt(arg, is_view || call.needs.has_input(index)));
         }
 
         if outputs.is_empty() || matches!(call.op, Op::ToDevice(_)) {
@@ -163,15 +188,12 @@ impl<M: Machine> Keeper<M> for Budgeted<M> {
             let view = PendingView::new(&self.ledger, call, &args[0], self.args[0].as_deref(), copy);
             self.entering = Entering::AsView(Box::new(view));
         } else {
-            for (index, meta) in
-                outputs.iter().enumerate().take_while(|(_, meta)| meta.dtype.is_float() || !call.is_tracked)
-            {
-                let lock = is_booked(meta).then(|| {
-                    let mut lock = self.ledger.admit(self.admission(call, args, index, meta, cost));
-                    (lock.facts.is_dense, lock.facts.is_activation) = (!M::permutes_result(call.op), call.is_tracked);
-                    Arc::new(lock)
-                });
-                self.outputs.push(lock);
+            // A gradient must go to the very positions that a tracked op found, so those are kept as they are.
+            let has_entry = |meta: &Meta| meta.dtype.is_float() || !call.is_tracked && can_enter(meta);
+            for (index, meta) in outputs.iter().take_while(|meta| has_entry(meta)).enumerate() {
+                let mut lock = self.ledger.admit(self.admission(call, args, index, meta, cost));
+                (lock.facts.is_dense, lock.facts.is_activation) = (!M::permutes_result(call.op), call.is_tracked);
+                self.outputs.push(Some(Arc::new(lock)));
             }
         }
     }
@@ -213,7 +235,7 @@ impl<M: Machine> Keeper<M> for Budgeted<M> {
 
     fn keep_output(&mut self, output: &Tracked<M>) -> Kept<M> {
         let is_small = matches!(self.entering, Entering::Never);
-        let entry = self.entry(output).or_else(|| if is_small { None } else { self.host_discrete(output) });
+        let entry = self.entry(output).or_else(|| if is_small { None } else { self.adopt(output, true) });
         self.keep(entry, output)
     }
 

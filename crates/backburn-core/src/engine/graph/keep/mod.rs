@@ -12,14 +12,14 @@ mod views;
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 
-use budgeted::Budgeted;
+use budgeted::{Arrival, Budgeted};
 use converting::Converting;
 use regional::{RegionHold, Regional};
 use strategic::Strategic;
 
 use super::{Cell, Label, Tracked};
 use crate::memory::Replay;
-use crate::memory::ledger::{Account, EntryLock, Reader};
+use crate::memory::ledger::{Account, EntryLock, Ledger, Reader};
 use crate::memory::{BudgetScope, Open, Recipe, Region};
 use crate::meta::Meta;
 use crate::ops::Op;
@@ -54,6 +54,7 @@ enum BackingKind<M: Values> {
     Strategy(Arc<Cell<M>>),
     Region(Arc<RegionHold<M>>),
     Ledger(Arc<EntryLock<M>>),
+    Arrival(Arc<Arrival<M>>),
     /// A quantized weight as floats.
     Conversion(Arc<Cell<M>>),
     /// The label of a leaf or a constant. Nothing stands in for those, and a constant has no node to carry it.
@@ -82,8 +83,8 @@ impl<M: Values> Backing<M> {
         if matches!(self.0, BackingKind::Strategy(_) | BackingKind::Conversion(_)) { Self::NONE } else { self }
     }
 
-    /// What is left of it for a leaf. A parameter that is initialised in the middle of a step is not that step's.
-    pub(super) fn for_leaf(self) -> Self {
+    /// What is left of it for a parameter. One that is initialised or loaded in the middle of a step is not that step's.
+    pub(super) fn for_parameter(self) -> Self {
         match &self.0 {
             BackingKind::Label(_) => self,
             BackingKind::Ledger(lock) if lock.facts.is_activation => self,
@@ -114,6 +115,7 @@ impl<M: Values> Clone for Backing<M> {
             BackingKind::Strategy(cell) => BackingKind::Strategy(cell.clone()),
             BackingKind::Region(hold) => BackingKind::Region(hold.clone()),
             BackingKind::Ledger(lock) => BackingKind::Ledger(lock.clone()),
+            BackingKind::Arrival(arrival) => BackingKind::Arrival(arrival.clone()),
             BackingKind::Conversion(cell) => BackingKind::Conversion(cell.clone()),
             BackingKind::Label(label) => BackingKind::Label(label.clone()),
         })
@@ -229,14 +231,26 @@ pub(super) fn constant_keeper<M: Machine>(
     }
 }
 
+/// Where floats come from that no op has made.
+#[derive(Clone, Copy)]
+pub enum Provenance {
+    /// They are data or draws, and were just made.
+    New,
+    /// From the inner backend, as an optimizer's new weights do. A budget counts them only once an op takes them.
+    Inner,
+}
+
 /// Tells the open budget or region of floats that came from no op. They are not the step's if something else holds them.
-pub(super) fn receive<M: Machine>(tracked: &mut Tracked<M>, (policy, modes): (&Policy, Modes)) {
+pub(super) fn receive<M: Machine>(tracked: &mut Tracked<M>, from: Provenance, (policy, modes): (&Policy, Modes)) {
     let Open { budget, region } = Open::under(modes);
     match (budget.or_else(|| BudgetScope::of_running_strategy(standing(policy, modes)?)), region) {
         _ if is_shared(&tracked.value) => {}
         (Some(budget), _) => {
-            let lock = budget.running_ledger(&tracked.value).and_then(|ledger| ledger.receive(&tracked.value));
-            tracked.backing = lock.map_or(Backing::NONE, Backing::ledger);
+            let backing = |ledger: Arc<Ledger<M>>| match from {
+                Provenance::New => ledger.receive(&tracked.value).map(Backing::ledger),
+                Provenance::Inner => Some(Backing(BackingKind::Arrival(Arc::new(Arrival::new(ledger))))),
+            };
+            tracked.backing = budget.running_ledger(&tracked.value).and_then(backing).unwrap_or(Backing::NONE);
         }
         (None, Some(region)) => Regional::new(region).hold(0, tracked),
         (None, None) => {}

@@ -74,10 +74,21 @@ impl<M: Values> Regional<M> {
 /// What a recipe on `inputs` keeps alive that no step reads, but for the region's inputs.
 fn footprint<M: Values>(call: &Call<M>, args: &[Tracked<M>], inputs: &[Kept<M>], are_shared: &[bool]) -> Footprint {
     let mut total = Footprint::default();
+    // A constant of which this is the last handle is no input that outlives the op.
+    let is_stray = |index: usize| {
+        !are_shared[index]
+            && !args[index].node.is_tracked()
+            && args[index].value.dtype().is_float()
+            && M::storage(&args[index].value.0).is_some()
+    };
     for (index, input) in inputs.iter().enumerate().filter(|(index, _)| !call.needs.has_input(*index)) {
         let part = match input {
             Kept::Cell(cell, Some(_)) => cell
                 .footprint(matches!(&args[index].backing.0, BackingKind::Region(hold) if Arc::strong_count(hold) == 1)),
+            _ if is_stray(index) => {
+                let bytes = call.metas[index].bytes();
+                Footprint { pinned_bytes: bytes, exclusive_bytes: bytes, replay_len: 0 }
+            }
             _ if call.is_tracked || args[index].node.is_parameter() || are_shared[index] => continue,
             _ => Footprint { pinned_bytes: call.metas[index].bytes(), ..Footprint::default() },
         };
