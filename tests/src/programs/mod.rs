@@ -7,6 +7,7 @@ mod eval;
 mod infer;
 mod pictures;
 mod rules;
+mod sample_factors;
 mod scale;
 mod shapes;
 mod store;

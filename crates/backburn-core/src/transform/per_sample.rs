@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::Samples;
-use super::rows::Rows;
+use super::rows::{Rows, Term};
 use crate::lower::{Concrete, Eager, Kernels};
 use crate::program::{Program, ProgramError, Seeds};
 
@@ -16,11 +16,19 @@ use crate::program::{Program, ProgramError, Seeds};
 #[derive(Clone)]
 pub struct PerSampleGrad {
     traced: Arc<Program>,
-    last: Option<(Purpose, Arc<Program>)>,
+    last: Option<Arc<Batched>>,
+}
+
+/// The gradients of a batch.
+struct Batched {
+    purpose: Purpose,
+    program: Program,
+    /// The size of each gradient that it gives as factors.
+    factored: BTreeMap<String, [usize; 2]>,
 }
 
 /// What a batched program was made for.
-#[derive(Clone, PartialEq)]
+#[derive(PartialEq)]
 struct Purpose {
     size: usize,
     stacked: Vec<String>,
@@ -49,10 +57,11 @@ impl PerSampleGrad {
             (samples.layout(), Vec::from_iter(tracked.iter().map(|(_, path)| path.as_str())));
         let owned = |names: &[&str]| names.iter().copied().map(String::from).collect();
         let purpose = Purpose { size, stacked: owned(&stacked), tracked: owned(&paths) };
-        let (_, program) = match &mut self.last {
-            Some(last) if last.0 == purpose => last,
+        let Batched { program, factored, .. } = &**match &mut self.last {
+            Some(last) if last.purpose == purpose => last,
             last => {
-                last.insert((purpose, Arc::new(samples.batched(&gradient(&self.traced, &paths)?.factored("grad")?)?)))
+                let (program, factored) = gradient(&self.traced, &paths)?.factored("grad")?;
+                last.insert(Arc::new(Batched { purpose, program: samples.batched(&program)?, factored }))
             }
         };
 
@@ -62,15 +71,21 @@ impl PerSampleGrad {
             let (samples, elements) = stack.shape().split_counts(1);
             Ok::<_, ProgramError>(stack.reshape([samples, elements]))
         };
+        let terms = |name: &str| {
+            let factor =
+                |side: &str, term| Some(stacks[program.outputs().find(&format!("{side}.{term}.{name}"))?].clone());
+            (0_usize..).map_while(|term| Some(Term([factor("left", term)?, factor("right", term)?]))).collect()
+        };
         let (mut rows, mut order) = (BTreeMap::new(), Vec::new());
         for (id, path) in tracked {
-            let own = match matrix(&format!("grad.{path}")) {
-                Ok(dense) => Rows::Dense(dense),
-                Err(_) => Rows::Outer(matrix(&format!("column.grad.{path}"))?, matrix(&format!("row.grad.{path}"))?),
+            let name = format!("grad.{path}");
+            let own = match factored.get(&name) {
+                Some(&size) => Rows::Factored(size, terms(&name)),
+                None => Rows::Dense(matrix(&name)?),
             };
             let tied: Option<Rows<Eager<K>>> = rows.remove(id);
             order.extend(tied.is_none().then_some(*id));
-            rows.insert(*id, tied.into_iter().fold(own, |own, tied| Rows::Dense(own.dense() + tied.dense())));
+            rows.insert(*id, tied.into_iter().fold(own, Rows::plus));
         }
         Ok(SampleGradients { losses: matrix("loss")?, rows, order })
     }
@@ -114,12 +129,12 @@ impl<K: Kernels, Id: Ord> SampleGradients<K, Id> {
 
     /// The gradients of one parameter, with a row for each sample.
     pub fn get(&self, id: &Id) -> Option<Concrete<K>> {
-        self.rows.get(id).cloned().map(Rows::dense)
+        self.rows.get(id).map(Rows::dense)
     }
 
     /// The Euclidean norm of each sample's gradient, over all parameters.
     pub fn norms(&self) -> Concrete<K> {
-        let squares = self.order.iter().map(|id| self.rows[id].clone().squares()).reduce(|sum, more| sum + more);
+        let squares = self.order.iter().map(|id| self.rows[id].squares()).reduce(|sum, more| sum + more);
         squares.map_or_else(|| self.losses.zeros_like(), Concrete::sqrt).reshape([self.samples()])
     }
 
@@ -131,6 +146,6 @@ impl<K: Kernels, Id: Ord> SampleGradients<K, Id> {
     pub fn weighted_sum(&self, id: &Id, weights: Concrete<K>) -> Concrete<K> {
         let (given, size) = (weights.shape().count(), self.samples());
         assert!(given == size, "weighted_sum: there are {given} weights for {size} samples. Give one for each sample");
-        self.rows[id].clone().weighted_sum(weights.reshape([size, 1]))
+        self.rows[id].weighted_sum(weights.reshape([size, 1]))
     }
 }

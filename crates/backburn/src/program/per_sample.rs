@@ -97,8 +97,8 @@ impl PerSampleGrad {
 
 /// The loss and the gradients of each sample of a batch.
 ///
-/// Where a sample passes a linear layer as one row, the weight's gradient is kept as its two factors. Only
-/// [`get`](Self::get) writes it out.
+/// Where a sample passes a linear layer as a few rows, the weight's gradient is kept as its two factors, and that of an
+/// embedding as the rows that were looked up. Only [`get`](Self::get) writes them out.
 #[derive(Clone)]
 pub struct PerSampleGradients<A: Differentiable> {
     gradients: Arc<SampleGradients<Burn<Inner<A>>, ParamId>>,
