@@ -50,3 +50,7 @@ mod tutorial {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/cpu.md")]
 mod cpu {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/large-models.md")]
+mod large_models {}

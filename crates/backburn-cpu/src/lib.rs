@@ -46,7 +46,7 @@ pub use buffer::Buffer;
 pub use conv::Convolution;
 pub use copy::{Span, assign, cat, copy, full, repeat};
 pub use fourier::{irfft, rfft};
-pub use heap::release_free_memory;
+pub use heap::{release_free_memory, trim_heap_above};
 pub use index::{gather, scatter_add, select, select_add};
 pub use map::Function;
 pub use normalize::{layer_norm, layer_norm_grad, log_softmax, log_softmax_grad, softmax, softmax_grad};

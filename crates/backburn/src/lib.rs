@@ -64,6 +64,8 @@ mod tensors;
 mod training;
 
 pub use backburn_core::engine::graph::{HookHandle, NodeRef};
+#[cfg(feature = "cpu")]
+pub use backburn_core::lower::cpu::kernels::trim_heap_above;
 pub use backburn_core::memory::{MemoryReport, Sample, SavedBy};
 pub use backburn_core::memory::{checkpoint, last_report, offloading, with_budget, with_strict_budget};
 pub use backburn_core::ops::OpKind;
@@ -91,7 +93,7 @@ pub use tensors::Tensors;
 pub use training::autocast;
 #[cfg(feature = "cpu")]
 pub use training::{FusedAdamW, FusedSgd, FusedSgdState, InitFused};
-pub use training::{LossScaler, StepInBackward};
+pub use training::{LinearCrossEntropy, LossScaler, MemoryPlan, StepInBackward, linear_cross_entropy};
 
 /// Trading time for memory.
 pub mod checkpoint {

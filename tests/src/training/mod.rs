@@ -1,9 +1,11 @@
 //! Updates during the backward pass, and mixed precision.
 
 mod autocast;
+mod cross_entropy;
 mod fused;
 mod in_backward;
 mod parameters;
+mod plan;
 mod precision;
 mod scaler;
 mod tied_head;
