@@ -1,48 +1,44 @@
-//! A GPT-2's sizes, as Hugging Face's `config.json` gives them.
+//! A model's family and sizes, as Hugging Face's `config.json` gives them.
 
-use anyhow::{Result, ensure};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
 
-#[derive(Debug, Deserialize)]
-pub struct Gpt2Config {
-    #[serde(rename = "vocab_size")]
+use crate::gpt2::Gpt2Config;
+use crate::llama::LlamaConfig;
+
+#[derive(Debug)]
+pub struct Config {
+    pub family: Family,
     pub vocabulary: usize,
-    #[serde(rename = "n_positions")]
     pub positions: usize,
-    #[serde(rename = "n_embd")]
     pub width: usize,
-    #[serde(rename = "n_inner")]
-    hidden_width: Option<usize>,
-    #[serde(rename = "n_layer")]
-    pub layers: usize,
-    #[serde(rename = "n_head")]
-    pub heads: usize,
-    pub layer_norm_epsilon: f64,
 }
 
-impl Gpt2Config {
-    /// Refuses the variants whose weights would load, and then compute something else.
+#[derive(Debug)]
+pub enum Family {
+    Gpt2(Gpt2Config),
+    Llama(LlamaConfig),
+}
+
+impl Config {
     pub fn parse(json: &str) -> Result<Self> {
         let settings: Value = serde_json::from_str(json)?;
-        let implemented = [
-            ("model_type", json!("gpt2")),
-            ("activation_function", json!("gelu_new")),
-            ("tie_word_embeddings", json!(true)),
-            ("scale_attn_weights", json!(true)),
-            ("scale_attn_by_inverse_layer_idx", json!(false)),
-        ];
-        for (name, expected) in &implemented {
-            let found = settings.get(name).unwrap_or(expected);
-            ensure!(found == expected, "{name} is {found}, and only {expected} is supported; give a plain GPT-2");
-        }
-        let config = Self::deserialize(settings)?;
-        ensure!(config.width > 0 && config.width.is_multiple_of(config.heads), "n_head must divide n_embd");
-        Ok(config)
+        let family = match settings["model_type"].as_str() {
+            None | Some("gpt2") => Family::Gpt2(Gpt2Config::parse(&settings)?),
+            Some("llama") => Family::Llama(LlamaConfig::parse(&settings)?),
+            Some(other) => bail!("model_type is {other:?}, and only \"gpt2\" and \"llama\" are supported"),
+        };
+        let (Family::Gpt2(Gpt2Config { vocabulary, positions, width, .. })
+        | Family::Llama(LlamaConfig { vocabulary, positions, width, .. })) = family;
+        Ok(Self { family, vocabulary, positions, width })
     }
 
-    pub fn hidden_width(&self) -> usize {
-        self.hidden_width.unwrap_or(4 * self.width)
+    /// The rate that the family is pretrained with.
+    pub fn dropout(&self) -> f64 {
+        match self.family {
+            Family::Gpt2(_) => 0.1,
+            Family::Llama(_) => 0.0,
+        }
     }
 
     pub fn check_sequence_length(&self, length: usize) -> Result<()> {
@@ -54,4 +50,13 @@ impl Gpt2Config {
         ensure!(rank <= self.width, "the model's width, {}, is the highest rank there is; lower --lora", self.width);
         Ok(())
     }
+}
+
+/// Refuses the variants whose weights would load, and then compute something else. Each setting is a JSON pointer.
+pub fn expect_settings(settings: &Value, implemented: &[(&str, Value)]) -> Result<()> {
+    for (pointer, expected) in implemented {
+        let (name, found) = (&pointer[1..], settings.pointer(pointer).unwrap_or(expected));
+        ensure!(found == expected, "{name} is {found}, and only {expected} is supported; give a plain GPT-2 or Llama");
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
-//! Fetches distilgpt2 into Hugging Face's cache, which `HF_HOME` can move.
+//! Fetches a model into Hugging Face's cache, which `HF_HOME` can move.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
@@ -9,25 +9,35 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::storage::{CONFIG, TOKENIZER, WEIGHTS};
 
-const OWNER: &str = "distilbert";
-const NAME: &str = "distilgpt2";
+pub const DISTILGPT2: &str = "distilbert/distilgpt2";
+pub const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 /// A fixed commit keeps the results repeatable, and lets a cached copy be used without the network.
-const REVISION: &str = "2290a62682d06624634c1f46a6ad5be0f47f38aa";
+const REVISIONS: [(&str, &str); 2] =
+    [(DISTILGPT2, "2290a62682d06624634c1f46a6ad5be0f47f38aa"), (SMOLLM2, "12fd25f77366fa6b3b4b768ec3050bf629380bac")];
 
-/// Returns the folder that holds the model's files.
-pub fn download() -> Result<PathBuf> {
-    fetch_files().map_err(|error| {
+/// The folder that holds the files of `model`: itself, or their download if it is no folder and reads as `OWNER/NAME`.
+pub fn locate(model: &Path) -> Result<PathBuf> {
+    let Some((owner, name)) = repository(model) else { return Ok(model.into()) };
+    let pinned = REVISIONS.iter().find(|(known, _)| model == Path::new(known));
+    fetch_files(owner, name, pinned.map_or("main", |(_, revision)| revision)).map_err(|error| {
         anyhow!(
-            "cannot download {OWNER}/{NAME}: {error}\nCheck the network, or put its {CONFIG}, {TOKENIZER} and \
-             {WEIGHTS} in a folder and pass --model DIR."
+            "{owner}/{name} is no folder, and cannot be downloaded: {error}\nCheck the name and the network, or put \
+             its {CONFIG}, {TOKENIZER} and {WEIGHTS} in a folder and pass --model DIR."
         )
     })
 }
 
-fn fetch_files() -> HFResult<PathBuf> {
-    let repository = HFClientSync::new()?.model(OWNER, NAME);
-    let fetch = |file| repository.download_file().filename(file).revision(REVISION).progress(Bar::new(file)).send();
+/// A path into a folder that exists is taken for a slip, and is not sent to the hub.
+fn repository(model: &Path) -> Option<(&str, &str)> {
+    let (owner, name) = model.to_str()?.split_once('/')?;
+    let is_name = |part: &str| part.starts_with(char::is_alphanumeric) && !part.contains(['/', '\\', ':']);
+    (is_name(owner) && is_name(name) && !Path::new(owner).exists()).then_some((owner, name))
+}
+
+fn fetch_files(owner: &str, name: &str, revision: &str) -> HFResult<PathBuf> {
+    let repository = HFClientSync::new()?.model(owner, name);
+    let fetch = |file| repository.download_file().filename(file).revision(revision).progress(Bar::new(file)).send();
     fetch(CONFIG)?;
     fetch(TOKENIZER)?;
     Ok(fetch(WEIGHTS)?.parent().expect("a file lies in a folder").to_owned())
@@ -54,6 +64,19 @@ impl ProgressHandler for Bar {
             }
             DownloadEvent::AggregateProgress { bytes_completed, .. } => self.0.set_position(*bytes_completed),
             DownloadEvent::Complete => self.0.finish_and_clear(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_owner_and_a_name_that_are_not_on_the_disk_mean_a_download() {
+        assert_eq!(repository(Path::new(DISTILGPT2)), Some(("distilbert", "distilgpt2")));
+        for path in ["model", "./model", "../model", "/model", "models/", "a/b/c", "src/missing"] {
+            assert_eq!(repository(Path::new(path)), None, "{path}");
         }
     }
 }

@@ -1,20 +1,27 @@
-//! Fine-tunes distilgpt2 within a memory budget: `cargo run --release -p finetune -- --budget 256MiB`.
+//! Fine-tunes a GPT-2 or a Llama within a memory limit: `cargo run --release -p finetune -- --budget 256MiB`.
 //!
-//! The model is plain Burn. Only the type `Training` here and `training.rs` know of backburn.
+//! The models are plain Burn, but for the loss in `layers.rs`. `training.rs` sets the budget, and `fit.rs` works it out.
 
 mod budget;
 mod config;
 mod corpus;
+mod fit;
+mod gpt2;
 mod hub;
+mod layers;
+mod llama;
+mod loader;
 mod lora;
 mod model;
 mod options;
 mod sampling;
+mod saving;
 mod storage;
 #[cfg(test)]
 mod tests;
 mod text;
 mod training;
+mod weights;
 
 use std::fs;
 use std::path::Path;
@@ -22,15 +29,15 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use backburn::{Autodiff, MemoryReport};
-use burn::module::{AutodiffModule, Module};
+use backburn::{Autodiff, MemoryReport, Parameters};
 use burn::tensor::backend::Backend;
 use burn_flex::Flex;
 use bytesize::ByteSize;
 use clap::Parser;
 
+use budget::Budget;
 use corpus::Corpus;
-use model::Gpt2;
+use model::Model;
 use options::Options;
 use storage::ModelFolder;
 use training::Step;
@@ -38,7 +45,7 @@ use training::Step;
 type Training = Autodiff<Flex>;
 
 fn main() -> ExitCode {
-    match run(&Options::parse()) {
+    match run(Options::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -47,29 +54,36 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(options: &Options) -> Result<()> {
+fn run(mut options: Options) -> Result<()> {
     // Whatever can be refused is refused before the minutes of training.
     let text = text::load(options.text.as_deref())?;
     storage::prepare_folder(&options.out)?;
     if let Some(folder) = options.report_svg.as_deref().and_then(Path::parent) {
         storage::prepare_folder(folder)?;
     }
-    let source = ModelFolder::open(options.model.clone().map_or_else(hub::download, Ok)?)?;
+    let source = ModelFolder::open(hub::locate(&options.model)?)?;
     source.config.check_sequence_length(options.sequence_length)?;
+    options.lora.map_or(Ok(()), |rank| source.config.check_lora_rank(rank))?;
     let corpus = Corpus::split(source.tokenize(&text)?, options.sequence_length)?;
     println!("text: {corpus}");
+    options.fit = options.fit.filter(|&limit| limit != Budget::NONE);
+    if let Some(limit) = options.fit {
+        options.budget = fit::budget_within(limit.bytes, &source.config, &options)?;
+    }
 
+    let (options, dropout) = (&options, options.dropout.unwrap_or(source.config.dropout()));
     let model = trainable_model(&source, options)?;
-    println!("{options}");
-    println!("held-out loss before: {:.4}", training::held_out_loss(&model.valid(), &corpus, options));
+    println!("{options}, dropout {dropout}");
+    println!("held-out loss before: {:.4}", training::held_out_loss(&model, &corpus, options));
 
     let mut started = Instant::now();
-    let (model, report) = training::train(model, &corpus, options, |step| {
+    let (model, report) = training::train(model.with_dropout(dropout), &corpus, options, |step| {
         println!("{}  {:.1} s", progress_line(step, options.steps), started.elapsed().as_secs_f64());
         started = Instant::now();
     })?;
-    let model = model.valid().merge_adapters();
+    let model = model.with_dropout(0.0);
     println!("held-out loss after: {:.4}", training::held_out_loss(&model, &corpus, options));
+    Training::memory_cleanup(&model.device());
     source.save_with(&model, &options.out)?;
     println!("saved to {}", options.out.display());
 
@@ -79,21 +93,23 @@ fn run(options: &Options) -> Result<()> {
     }
     let sample = sampling::continuation(&model, corpus.prompt(), options.seed);
     println!("\nsample, from the first words of the text\n{}", source.detokenize(&sample)?);
+    if let Some(peak) = fit::peak_bytes() {
+        println!("\npeak memory of the process: {}", ByteSize(peak as u64));
+    }
     Ok(())
 }
 
-fn trainable_model(source: &ModelFolder, options: &Options) -> Result<Gpt2<Training>> {
+fn trainable_model(source: &ModelFolder, options: &Options) -> Result<Model<Training>> {
     let device = Default::default();
     Training::seed(&device, options.seed);
-    let model = source.load(options.dropout, &device)?;
-    let pretrained = model.num_params();
-    let Some(rank) = options.lora else {
-        println!("model: {pretrained} parameters, all trained");
-        return Ok(model);
-    };
-    source.config.check_lora_rank(rank)?;
-    let model = model.with_adapters(rank);
-    println!("model: {pretrained} frozen parameters, and {} in adapters", model.num_params() - pretrained);
+    let model = source.load(options.weights, options.lora)?;
+    Training::memory_cleanup(&device);
+    let pretrained: usize = model.origins.iter().map(|origin| origin.shape.iter().product::<usize>()).sum();
+    let trained: usize = Parameters::of(&model).iter().map(|(_, values)| values.dims()[0]).sum();
+    match options.lora {
+        None => println!("model: {pretrained} parameters, all trained"),
+        Some(_) => println!("model: {pretrained} frozen parameters, and {trained} in adapters"),
+    }
     Ok(model)
 }
 

@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use clap::Parser;
 
 use crate::budget::Budget;
+use crate::hub;
+use crate::loader::Precision;
 
 const FULL_LEARNING_RATE: f64 = 1e-4;
 
 /// Adapters start from zero and are few, so they take longer strides.
 const LORA_LEARNING_RATE: f64 = 2e-3;
 
-/// Fine-tunes distilgpt2 on a text, within a budget for activation memory.
+/// Fine-tunes a GPT-2 or a Llama on a text, within a limit on its memory.
 #[derive(Debug, Parser)]
 #[command(name = "finetune", allow_negative_numbers = true)]
 pub struct Options {
@@ -21,13 +23,22 @@ pub struct Options {
     #[arg(long, value_name = "SIZE", default_value = "none", allow_hyphen_values = true)]
     pub budget: Budget,
 
+    /// Memory for the whole process, from which the budget is worked out. If it is too little, tells the least
+    #[arg(long, value_name = "SIZE", conflicts_with = "budget", allow_hyphen_values = true)]
+    pub fit: Option<Budget>,
+
+    /// The type that the frozen matrices are kept in. All but f32 need --lora
+    #[arg(long, value_name = "TYPE", default_value = "f32", ignore_case = true)]
+    #[arg(requires_ifs = [("bf16", "lora"), ("int8", "lora")])]
+    pub weights: Precision,
+
     /// The text to learn, in UTF-8, or in UTF-16 with a byte-order mark [default: Genesis 37 to 50]
     #[arg(long, value_name = "FILE")]
     pub text: Option<PathBuf>,
 
-    /// A GPT-2 folder with config.json, tokenizer.json and model.safetensors [default: download distilgpt2]
-    #[arg(long, value_name = "DIR")]
-    pub model: Option<PathBuf>,
+    /// A folder with config.json, tokenizer.json and model.safetensors, or OWNER/NAME to download from Hugging Face
+    #[arg(long, value_name = "DIR", default_value = hub::DISTILGPT2)]
+    pub model: PathBuf,
 
     /// Where to save the result, as a folder that --model reads
     #[arg(long, value_name = "DIR", default_value = "target/finetuned")]
@@ -49,7 +60,7 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 128, value_parser = positive)]
     pub sequence_length: usize,
 
-    /// Tokens whose logits are computed at once; fewer allow a smaller budget, and take longer
+    /// Computes as many logits at once as so many tokens have; fewer allow a smaller budget, and take longer
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = positive)]
     pub loss_chunk: usize,
 
@@ -61,9 +72,9 @@ pub struct Options {
     #[arg(long, value_name = "RATE", value_parser = rate)]
     learning_rate: Option<f64>,
 
-    /// The probability of dropping an activation
-    #[arg(long, value_name = "P", default_value_t = 0.1, value_parser = probability)]
-    pub dropout: f64,
+    /// The probability of dropping an activation [default: 0.1 for a GPT-2, and 0 for a Llama]
+    #[arg(long, value_name = "P", value_parser = probability)]
+    pub dropout: Option<f64>,
 
     /// Seeds the batches, dropout, the adapters and the sample
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -82,9 +93,9 @@ impl Options {
 
 impl fmt::Display for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { budget, batch_size, sequence_length, dropout, seed, .. } = self;
+        let Self { budget, batch_size, sequence_length, seed, .. } = self;
         write!(f, "budget {budget}, batches of {batch_size} x {sequence_length} tokens, ")?;
-        write!(f, "learning rate {:e}, dropout {dropout}, seed {seed}", self.learning_rate())
+        write!(f, "learning rate {:e}, seed {seed}", self.learning_rate())
     }
 }
 
@@ -111,6 +122,17 @@ mod tests {
         for [flag, value] in cases {
             let message = Options::try_parse_from(["finetune", flag, value]).unwrap_err().to_string();
             assert!(message.contains(flag) && message.contains("give a"), "{message}");
+        }
+    }
+
+    #[test]
+    fn narrow_weights_cannot_be_trained_and_a_limit_leaves_no_budget_to_choose() {
+        let parse = |flags: &str| Options::try_parse_from(["finetune"].into_iter().chain(flags.split(' ')));
+        assert!(parse("--weights INT8 --lora 8 --fit 1G").is_ok() && parse("--weights f32").is_ok());
+        for (flags, named) in
+            [("--weights BF16", "--lora"), ("--weights int8", "--lora"), ("--fit 1G --budget 1M", "--fit")]
+        {
+            assert!(parse(flags).unwrap_err().to_string().contains(named), "{flags}");
         }
     }
 }

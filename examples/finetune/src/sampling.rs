@@ -3,18 +3,18 @@
 use burn::prelude::*;
 use fastrand::Rng;
 
-use crate::model::Gpt2;
+use crate::model::Model;
 
 const NEW_TOKENS: usize = 32;
 const CANDIDATES: usize = 20;
 const TEMPERATURE: f32 = 0.8;
 
 /// The prompt and what follows it.
-pub fn continuation<B: Backend>(model: &Gpt2<B>, prompt: &[u32], seed: u64) -> Vec<u32> {
+pub fn continuation<B: Backend>(model: &Model<B>, prompt: &[u32], seed: u64) -> Vec<u32> {
     let mut rng = Rng::with_seed(seed);
     let mut tokens = prompt.to_vec();
     for _ in 0..NEW_TOKENS {
-        tokens.push(draw(model.next_logits(&tokens).into_data().iter(), &mut rng));
+        tokens.push(draw(backburn::no_grad(|| model.next_logits(&tokens)).into_data().iter(), &mut rng));
     }
     tokens
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, ensure};
 use burn::prelude::*;
-use burn::tensor::DType;
-use burn_store::{ModuleSnapshot, SafetensorsStore};
 use tokenizers::Tokenizer;
 
-use crate::config::Gpt2Config;
-use crate::model::Gpt2;
+use crate::config::Config;
+use crate::loader::{Loader, Precision};
+use crate::model::Model;
+use crate::saving::save_weights;
+use crate::weights::WeightFile;
 
 pub const CONFIG: &str = "config.json";
 pub const TOKENIZER: &str = "tokenizer.json";
@@ -18,8 +19,9 @@ pub const WEIGHTS: &str = "model.safetensors";
 
 pub struct ModelFolder {
     path: PathBuf,
-    pub config: Gpt2Config,
+    pub config: Config,
     tokenizer: Tokenizer,
+    weights: WeightFile,
 }
 
 impl ModelFolder {
@@ -32,14 +34,15 @@ impl ModelFolder {
                 path.display()
             );
         }
-        let config = parse_file(&path.join(CONFIG), Gpt2Config::parse)?;
+        let config = parse_file(&path.join(CONFIG), Config::parse)?;
         let tokenizer = parse_file(&path.join(TOKENIZER), whole_text_tokenizer)?;
         ensure!(
             tokenizer.get_vocab_size(true) <= config.vocabulary,
             "the tokenizer in {} has more tokens than the model; use the model's own {TOKENIZER}",
             path.display()
         );
-        Ok(Self { path, config, tokenizer })
+        let weights = WeightFile::open(&path.join(WEIGHTS)).with_context(|| cannot_load(&path))?;
+        Ok(Self { path, config, tokenizer, weights })
     }
 
     pub fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
@@ -51,26 +54,25 @@ impl ModelFolder {
         self.tokenizer.decode(tokens, false).map_err(Error::from_boxed).context("cannot decode the sample")
     }
 
-    pub fn load<B: Backend>(&self, dropout: f64, device: &B::Device) -> Result<Gpt2<B>> {
-        let mut model = Gpt2::new(&self.config, dropout, device);
-        let file = self.path.join(WEIGHTS);
-        load_weights(&mut model, &file).with_context(|| format!("cannot load {}", file.display()))?;
-        Ok(model)
+    /// With adapters of the rank `lora` and all else frozen, if that is given.
+    pub fn load<B: Backend>(&self, precision: Precision, lora: Option<usize>) -> Result<Model<B>> {
+        let loader = Loader::new(Some(&self.weights), precision, lora);
+        Model::load(&self.config, loader).with_context(|| cannot_load(&self.path))
     }
 
     /// Writes a copy of this folder that has the weights of `model`.
-    pub fn save_with<B: Backend>(&self, model: &Gpt2<B>, out: &Path) -> Result<()> {
+    pub fn save_with<B: Backend>(&self, model: &Model<B>, out: &Path) -> Result<()> {
         self.replace_files(model, out).with_context(|| format!("cannot save the model in {}", out.display()))
     }
 
     /// Files are renamed into place only when all are complete, so an interrupted save leaves no partial file there.
-    fn replace_files<B: Backend>(&self, model: &Gpt2<B>, out: &Path) -> Result<()> {
+    fn replace_files<B: Backend>(&self, model: &Model<B>, out: &Path) -> Result<()> {
         let staging = tempfile::tempdir_in(out)?;
         let staged = |file| staging.path().join(file);
         for file in [CONFIG, TOKENIZER] {
             fs::write(staged(file), fs::read(self.path.join(file))?)?;
         }
-        save_weights(model, &staged(WEIGHTS))?;
+        save_weights(model, &self.weights, &staged(WEIGHTS))?;
         for file in [CONFIG, TOKENIZER, WEIGHTS] {
             File::options().write(true).open(staged(file))?.sync_all()?;
         }
@@ -101,23 +103,6 @@ fn whole_text_tokenizer(json: &str) -> Result<Tokenizer> {
     Ok(tokenizer)
 }
 
-/// GPT-2 stores its matrices as Burn does, `[inputs, outputs]`, so only the names differ.
-fn load_weights<B: Backend>(model: &mut Gpt2<B>, file: &Path) -> Result<()> {
-    let mut store = SafetensorsStore::from_file(file)
-        .with_key_remapping(r"^transformer\.", "")
-        .with_key_remapping(r"(ln_.)\.weight$", "$1.gamma")
-        .with_key_remapping(r"(ln_.)\.bias$", "$1.beta");
-    model.load_from(&mut store)?;
-    let dtype = model.wte.weight.dtype();
-    ensure!(dtype == DType::F32, "its weights are {}; convert them to f32", dtype.name());
-    Ok(())
-}
-
-pub fn save_weights<B: Backend>(model: &Gpt2<B>, file: &Path) -> Result<()> {
-    let mut store = SafetensorsStore::from_file(file)
-        .with_key_remapping("^", "transformer.")
-        .with_key_remapping(r"\.gamma$", ".weight")
-        .with_key_remapping(r"\.beta$", ".bias")
-        .metadata("format", "pt");
-    Ok(model.save_into(&mut store)?)
+fn cannot_load(folder: &Path) -> String {
+    format!("cannot load {}", folder.join(WEIGHTS).display())
 }

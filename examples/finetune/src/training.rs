@@ -3,14 +3,14 @@
 use anyhow::{Result, ensure};
 use backburn::MemoryReport;
 use backburn::prelude::*;
-use burn::optim::{AdamConfig, GradientsParams, Optimizer};
+use burn::optim::{AdamWConfig, GradientsParams, Optimizer};
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
 use fastrand::Rng;
 
 use crate::budget::Budget;
 use crate::corpus::{Batch, Corpus};
-use crate::model::Gpt2;
+use crate::model::Model;
 use crate::options::Options;
 
 pub struct Step {
@@ -22,12 +22,13 @@ pub struct Step {
 
 /// Returns the trained model and the last step's report.
 pub fn train<B: Differentiable>(
-    mut model: Gpt2<B>,
+    mut model: Model<B>,
     corpus: &Corpus,
     options: &Options,
     mut on_step: impl FnMut(&Step),
-) -> Result<(Gpt2<B>, MemoryReport)> {
-    let mut optimizer = AdamConfig::new().with_epsilon(1e-8).init();
+) -> Result<(Model<B>, MemoryReport)> {
+    // Without decay this is Adam. Fused, it works in place.
+    let mut optimizer = AdamWConfig::new().with_weight_decay(0.0).with_epsilon(1e-8).init_fused();
     let mut rng = Rng::with_seed(options.seed);
     let mut last_report = None;
     for number in 1..=options.steps {
@@ -41,6 +42,10 @@ pub fn train<B: Differentiable>(
             (loss, report)
         };
         ensure!(loss.is_finite(), "the loss is {loss} at step {number}; lower --learning-rate");
+        ensure!(
+            options.fit.is_none() || report.overshoot_bytes() == 0,
+            "step {number} went over its budget; raise --fit\n{report}"
+        );
 
         let step = Step { number, loss, report };
         on_step(&step);
@@ -51,7 +56,7 @@ pub fn train<B: Differentiable>(
 
 /// One batch's loss and gradients, and the memory that they took.
 pub fn differentiate<B: AutodiffBackend>(
-    model: &Gpt2<B>,
+    model: &Model<B>,
     batch: Batch<B>,
     loss_chunk: usize,
     budget: Budget,
@@ -65,8 +70,8 @@ pub fn differentiate<B: AutodiffBackend>(
 
 /// A whole step, in which each gradient is used and freed as soon as it is final.
 pub fn update_in_backward<B: Differentiable>(
-    model: &mut Gpt2<B>,
-    optimizer: &mut impl StepInBackward<Gpt2<B>, B>,
+    model: &mut Model<B>,
+    optimizer: &mut impl StepInBackward<Model<B>, B>,
     batch: Batch<B>,
     options: &Options,
 ) -> Result<(f64, MemoryReport)> {
@@ -78,9 +83,9 @@ pub fn update_in_backward<B: Differentiable>(
 }
 
 /// Takes one window at a time, so that scoring needs less memory than training.
-pub fn held_out_loss<B: Backend>(model: &Gpt2<B>, corpus: &Corpus, options: &Options) -> f64 {
-    let loss = |window| model.loss(Batch::new(&[window], &model.device()), options.loss_chunk).into_scalar();
+pub fn held_out_loss<B: Backend>(model: &Model<B>, corpus: &Corpus, options: &Options) -> f64 {
+    let loss = |window| backburn::no_grad(|| model.loss(Batch::new(&[window], &model.device()), options.loss_chunk));
     let windows = corpus.held_out_windows();
     let count = windows.len() as f64;
-    windows.map(|window| loss(window).elem::<f64>()).sum::<f64>() / count
+    windows.map(|window| loss(window).into_scalar().elem::<f64>()).sum::<f64>() / count
 }

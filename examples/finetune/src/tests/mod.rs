@@ -39,7 +39,8 @@ impl Run {
     fn of(source: &ModelFolder, text: &str, options: &Options) -> Self {
         let corpus = Corpus::split(source.tokenize(text).unwrap(), options.sequence_length).unwrap();
         let mut run = Self::default();
-        training::train(trainable_model(source, options).unwrap(), &corpus, options, |step| {
+        let dropout = options.dropout.unwrap_or(source.config.dropout());
+        training::train(trainable_model(source, options).unwrap().with_dropout(dropout), &corpus, options, |step| {
             run.losses.push(step.loss);
             run.peak_bytes = run.peak_bytes.max(step.report.peak_bytes());
             run.overshoot_bytes = run.overshoot_bytes.max(step.report.overshoot_bytes());
