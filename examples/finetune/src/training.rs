@@ -1,11 +1,10 @@
 //! The training loop, which holds each step's forward and backward pass to the budget.
 
 use anyhow::{Result, ensure};
-use backburn::MemoryReport;
 use backburn::prelude::*;
+use backburn::{MemoryReport, Parameters};
 use burn::optim::{AdamWConfig, GradientsParams, Optimizer};
 use burn::prelude::*;
-use burn::tensor::backend::AutodiffBackend;
 use fastrand::Rng;
 
 use crate::budget::Budget;
@@ -55,17 +54,19 @@ pub fn train<B: Differentiable>(
 }
 
 /// One batch's loss and gradients, and the memory that they took.
-pub fn differentiate<B: AutodiffBackend>(
+pub fn differentiate<B: Differentiable>(
     model: &Model<B>,
     batch: Batch<B>,
     loss_chunk: usize,
     budget: Budget,
 ) -> (f64, GradientsParams, MemoryReport) {
-    let ((gradients, loss), report) = backburn::with_budget(budget.bytes, || {
+    let ((mut gradients, loss), report) = backburn::with_budget(budget.bytes, || {
         let loss = model.loss(batch, loss_chunk);
         (loss.backward(), loss)
     });
-    (loss.into_scalar().elem(), GradientsParams::from_grads(gradients, model), report)
+    // `from_grads` would convert each quantized weight to floats, only to find that it has no gradient.
+    let trained: Vec<_> = Parameters::of(model).iter().map(|(id, _)| id).collect();
+    (loss.into_scalar().elem(), GradientsParams::from_params(&mut gradients, model, &trained), report)
 }
 
 /// A whole step, in which each gradient is used and freed as soon as it is final.
