@@ -42,8 +42,8 @@ pub fn budget_within(limit: usize, config: &Config, options: &Options) -> Result
     let parts = format!("weights {weights}, gradients {gradients}, Adam {optimizer}, the program {other}");
     let least = plan.least_limit(needed).max(peak_bytes().unwrap_or(0));
     let Some(bytes) = plan.budget(limit).filter(|_| limit >= least) else {
-        // What the process holds differs a little from run to run, and the advice must hold for the next.
-        let advice = least.div_ceil(MIB) + 2;
+        // What the process holds differs by a few mebibytes from run to run, and the advice must hold for the next.
+        let advice = least.div_ceil(MIB) + 6;
         bail!(
             "training does not fit in {}; the least is --fit {advice}MiB: {parts}, activations {}. To need less, lower \
              --batch-size or --sequence-length, or use --lora with --weights bf16 or int8",

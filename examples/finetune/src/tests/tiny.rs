@@ -26,7 +26,7 @@ const GPT2: &str =
 
 /// Unlike SmolLM2, it has a head of its own, and attention that is wider than the rest.
 const LLAMA: &str = r#"{"model_type": "llama", "vocab_size": 8, "max_position_embeddings": 16, "hidden_size": 16,
-    "intermediate_size": 24, "num_hidden_layers": 6, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 6,
+    "intermediate_size": 24, "num_hidden_layers": 12, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 6,
     "rms_norm_eps": 1e-5}"#;
 
 /// A model folder that also holds a text, and the output.
