@@ -32,7 +32,9 @@ def write(fixture: str, name: str, batch_size: int, sequence_length: int, rank: 
         "rank": rank,
         "tokens": windows.flatten().tolist(),
         "loss": loss.item(),
-        "gradient_norms": {key: value.grad.norm().item() for key, value in model.named_parameters() if value.requires_grad},
+        "gradient_norms": {
+            key: value.grad.norm().item() for key, value in model.named_parameters() if value.requires_grad
+        },
     }
     (HERE / f"{fixture}.json").write_text(json.dumps(contents, indent=1) + "\n", encoding="utf-8")
 

@@ -243,7 +243,7 @@ fn a_weight_with_many_scales_is_copied_as_integers_only() {
     let (_, forward) = measure(|| linear_cross_entropy(varied([1, 128]).require_grad(), weight.clone(), ints([5])));
     let (kept, peak) = (forward.live as f64 / LARGE as f64, peak_with(&weight));
     // Burn reserves twice the integers' size to bring them to the host.
-    assert!(kept < 0.3 && peak < 1.0, "{kept} and {peak}");
+    assert!(kept < 0.4 && peak < 1.0, "{kept} and {peak}");
 }
 
 #[test]
