@@ -102,11 +102,12 @@ impl<B: Backend> Table<B> {
         self.hidden(features).matmul(self.rows.values.val().transpose())
     }
 
-    /// The mean cross-entropy, with as many logits at a time as `chunk` tokens have.
+    /// The mean cross-entropy, with at most as many logits at a time as `chunk` tokens have.
     pub fn loss(&self, features: Tensor<B, 2>, targets: Tensor<B, 1, Int>, chunk: usize) -> Tensor<B, 1> {
-        let ([tokens], [vocabulary, _]) = (targets.dims(), self.rows.values.dims());
-        let loss = LinearCrossEntropy::new().with_block((chunk.min(tokens) * vocabulary).div_ceil(tokens));
-        loss.forward(self.hidden(features), self.rows.values.val(), targets)
+        let ([tokens], [vocabulary, width]) = (targets.dims(), self.rows.values.dims());
+        // With few tokens, a block of the table's gradient would be larger than its logits.
+        let block = (chunk.min(tokens) * vocabulary).div_ceil(tokens.max(width));
+        LinearCrossEntropy::new().with_block(block).forward(self.hidden(features), self.rows.values.val(), targets)
     }
 
     fn hidden(&self, features: Tensor<B, 2>) -> Tensor<B, 2> {
