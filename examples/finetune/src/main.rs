@@ -1,6 +1,6 @@
 //! Fine-tunes a GPT-2 or a Llama within a memory limit: `cargo run --release -p finetune -- --budget 256MiB`.
 //!
-//! The models are plain Burn, but for the loss in `layers.rs`. `training.rs` sets the budget, and `fit.rs` works it out.
+//! The models are plain Burn, but for the loss in `layers.rs`. `training.rs` sets the budget that `fit.rs` finds.
 
 mod budget;
 mod config;
