@@ -249,9 +249,10 @@ fn a_weight_with_many_scales_is_copied_as_integers_only() {
 #[test]
 fn a_trained_weights_gradient_takes_twice_its_size_at_most() {
     let weight = large_weight().require_grad();
-    let (budgeted, _) = with_budget(LARGE / 4, || peak_with(&weight));
+    let (budgeted, report) = with_budget(LARGE / 4, || peak_with(&weight));
     let peaks = [peak_with(&weight), budgeted, autocast(FloatDType::BF16, || peak_with(&weight))];
     assert!(peaks.iter().all(|&peak| peak < 2.1), "{peaks:?}");
+    assert_eq!(report.overshoot_bytes(), 0, "{report}");
 }
 
 #[test]

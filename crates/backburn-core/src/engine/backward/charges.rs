@@ -126,7 +126,7 @@ impl Charges {
         let dense = sums.dense(edge.id()).filter(|_| !is_of_parameter(edge));
         let buffer = dense.and_then(|dense| M::storage(&dense.0)).map(|storage| (storage.address, storage.bytes));
         let unseen = dense.filter(|_| buffer.is_none()).map_or(0, |dense| M::bytes(&dense.0));
-        let other_bytes = unseen + sums.piece_bytes(edge.id())[0];
+        let other_bytes = unseen + if is_of_parameter(edge) { 0 } else { sums.piece_bytes(edge.id())[0] };
         self.tabs[tab].gradient_bytes += other_bytes;
         if let Some((address, bytes)) = buffer {
             let sharers = self.sharers.entry(address).or_default();
