@@ -57,9 +57,9 @@ impl Tape {
 
 #[test]
 fn a_step_that_fits_recomputes_nothing_and_leaves_nothing() {
-    let mut tape = Tape::within(33);
+    let mut tape = Tape::within(32);
     tape.train_chain(32);
-    assert_eq!((tape.planner.peak, tape.planner.extra), (33 * UNIT, 0));
+    assert_eq!((tape.planner.peak, tape.planner.extra), (32 * UNIT, 0), "the input is not kept beside the results");
     assert!(tape.planner.is_empty() && tape.planner.bytes == 0);
 }
 
