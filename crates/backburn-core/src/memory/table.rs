@@ -6,7 +6,8 @@ use core::ops::Index;
 
 use super::planner::Id;
 
-const PAGE: usize = 32;
+/// Short, since a loss that is kept holds a page.
+const PAGE: usize = 16;
 
 /// Pages are freed as they empty, so an old value that stays costs a pointer for each later page.
 pub(super) struct Table<T> {

@@ -143,7 +143,7 @@ impl<M: Machine> Ledger<M> {
     /// The ledger of the strategy's next step, which reports on this one until that has ended.
     pub(super) fn successor(&self, beside: &Val<M>) -> Self {
         let next = Self::new(self.options, self.tuner.clone(), beside);
-        next.state.lock().tracker.latest = self.close();
+        next.state.lock().tracker.latest = Some(Box::new(self.close()));
         next
     }
 }

@@ -1,5 +1,6 @@
 //! The untyped half of a ledger: its planner, with the journal and the report that follow it.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::mem;
 
@@ -39,7 +40,7 @@ pub(super) struct UsageTracker {
     pub planner: Planner,
     pub report: MemoryReport,
     /// The report of the latest finished step, for a budget that reports step by step.
-    pub latest: MemoryReport,
+    pub latest: Option<Box<MemoryReport>>,
     /// Kept only where there is something to tune.
     journal: Option<Journal>,
     next_id: Id,
@@ -63,7 +64,7 @@ impl UsageTracker {
         Self {
             planner: Planner::new(capacity, settings, pressure),
             report: MemoryReport::new(budget),
-            latest: MemoryReport::new(budget),
+            latest: None,
             journal: (budget != usize::MAX).then(Journal::default),
             next_id: 0,
             site: None,
@@ -179,7 +180,7 @@ impl UsageTracker {
         if self.progress == Progress::HasNodes && !has_nodes {
             self.end_report();
         }
-        &mut self.latest
+        self.latest.get_or_insert_with(|| Box::new(MemoryReport::new(self.report.budget_bytes())))
     }
 
     /// Gives that report away, with all the room that the step took.
@@ -192,7 +193,7 @@ impl UsageTracker {
 
     fn end_report(&mut self) {
         let next = MemoryReport::new(self.report.budget_bytes());
-        (self.latest, self.progress) = (mem::replace(&mut self.report, next), Progress::Ended);
+        (self.latest, self.progress) = (Some(Box::new(mem::replace(&mut self.report, next))), Progress::Ended);
         self.parameters.clear();
     }
 
