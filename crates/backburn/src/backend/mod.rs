@@ -68,7 +68,8 @@ macro_rules! backend {
                 func: Func,
             ) -> Output {
                 // Burn makes parameters in here, lazily in their first step, whose budget is not for them.
-B::memory_persistent_allocations(device, input, move |input| backburn_core::scope::unbudgeted(|| func(input)))
+                let unbudgeted = move |input| backburn_core::scope::unbudgeted(|| func(input));
+                B::memory_persistent_allocations(device, input, unbudgeted)
             }
 
             fn memory_cleanup(device: &B::Device) {

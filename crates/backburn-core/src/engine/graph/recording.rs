@@ -37,8 +37,8 @@ impl<M: Values, S: 'static> Values for Recording<M, S> {
     }
 
     fn is_parameter(tracked: &Tracked<M>) -> bool {
-        let is_held = || M::storage(&tracked.value.0).is_some_and(|storage| storage.handles > 1);
-        tracked.node.is_parameter() || !tracked.node.is_tracked() && !tracked.backing.is_some() && is_held()
+        tracked.node.is_parameter()
+            || !tracked.node.is_tracked() && !tracked.backing.is_some() && keep::is_shared(&tracked.value)
     }
 
     fn lacks(tracked: &Tracked<M>, dtype: DType) -> Option<String> {

@@ -173,7 +173,7 @@ impl<M: Values> Ledger<M> {
         state.tracker.announce(site, cost, self.node_bytes.load(Relaxed) + entry_bytes);
     }
 
-    /// A value of so many `bytes` that has no recipe.
+    /// A value of so many `bytes` that has no recipe. One that `is_binary` can be packed.
     pub fn given(&self, meta: &Meta, bytes: usize, is_binary: bool) -> Admission<M> {
         let (rest, is_float) = (masks::packed_bytes(meta.shape.count()), meta.dtype.is_float());
         let kind = match is_binary && rest < bytes {
@@ -204,10 +204,10 @@ impl<M: Values> Ledger<M> {
         self.state.lock().slots.get_mut(id).expect("its maker locks it").value = Some(Box::new(value));
     }
 
-    /// Takes in a value that exists already, and so has no recipe. One that `is_binary` can be packed.
-    pub fn host(self: &Arc<Self>, value: &Val<M>, is_binary: bool) -> EntryLock<M> {
+    /// Takes in a value that exists already, and so has no recipe.
+    pub fn host(self: &Arc<Self>, value: &Val<M>) -> EntryLock<M> {
         let bytes = M::storage(&value.0).map_or_else(|| M::bytes(&value.0), |storage| storage.bytes);
-        let lock = self.admit(self.given(&value.meta(), bytes, is_binary));
+        let lock = self.admit(self.given(&value.meta(), bytes, false));
         self.fill(lock.id, value.clone());
         lock
     }
@@ -216,7 +216,7 @@ impl<M: Values> Ledger<M> {
     pub fn receive(self: &Arc<Self>, value: &Val<M>) -> Option<EntryLock<M>> {
         let site = Site::new(OpKind::Floats, Phase::Forward, &[value.meta()]);
         let is_small = M::bytes(&value.0) < SMALL;
-        (self.begin_op(site, 0, core::iter::empty()) || !is_small).then(|| self.host(value, false))
+        (self.begin_op(site, 0, core::iter::empty()) || !is_small).then(|| self.host(value))
     }
 
     /// The account of a node that takes `bytes`, whose first result is the entry `id`.

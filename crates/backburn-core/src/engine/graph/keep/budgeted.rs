@@ -75,7 +75,7 @@ impl<M: Machine> Budgeted<M> {
         match &tracked.backing.0 {
             BackingKind::Ledger(lock) => Some(lock).filter(|lock| Arc::ptr_eq(&lock.ledger, &self.ledger)).cloned(),
             BackingKind::Arrival(arrival) if Arc::ptr_eq(&arrival.ledger, &self.ledger) => {
-                Some(arrival.entry.get_or_init(|| Box::new(Arc::new(self.ledger.host(&tracked.value, false)))).clone())
+                Some(arrival.entry.get_or_init(|| Box::new(Arc::new(self.ledger.host(&tracked.value)))).clone())
             }
             _ if !tracked.value.dtype().is_float() => self.ledger.recognise(&tracked.value).map(Arc::new),
             _ => None,
@@ -94,7 +94,7 @@ impl<M: Machine> Budgeted<M> {
             }
             _ => !super::is_shared(value) && M::bytes(&value.0) > 0,
         };
-        is_stray.then(|| Arc::new(self.ledger.host(value, false)))
+        is_stray.then(|| Arc::new(self.ledger.host(value)))
     }
 
     /// Tells the ledger of the op. Gives the cost of its kernel, and whether its values are worth entries.
@@ -221,7 +221,7 @@ impl<M: Machine> Keeper<M> for Budgeted<M> {
                 (self.ledger, self.entering) = (self.budget.ledger(&output.value), Entering::OnArrival);
                 let site = Site::new(self.kind, Phase::Forward, &[output.value.meta()]);
                 self.ledger.begin_op(site, 0, core::iter::empty());
-                self.outputs.push(Some(Arc::new(self.ledger.host(&output.value, false))));
+                self.outputs.push(Some(Arc::new(self.ledger.host(&output.value))));
             }
         }
         let Some(lock) = self.outputs.get(index).cloned().flatten() else { return };

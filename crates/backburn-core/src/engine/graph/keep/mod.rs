@@ -108,6 +108,6 @@ pub(super) trait Keeper<M: Machine> {
 }
 
 /// Whether another value is seen to share the buffer of `value`.
-fn is_shared<M: Values>(value: &Val<M>) -> bool {
+pub(super) fn is_shared<M: Values>(value: &Val<M>) -> bool {
     M::storage(&value.0).is_some_and(|storage| storage.handles > 1)
 }
