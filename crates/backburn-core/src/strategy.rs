@@ -184,7 +184,9 @@ impl<const MIB: usize> CheckpointStrategy for Budget<MIB> {
 /// Zero while there is none, and else the size plus one, saturating.
 static STRATEGY_BUDGET: AtomicU64 = AtomicU64::new(0);
 
-/// Replaces the size of every `Budget<MIB>` strategy, on all threads; `None` goes back to `MIB`.
+/// Sets the budget of each thread that records, in bytes; `None` takes it back.
+///
+/// On Burn 0.21 it replaces the size of every `Budget<MIB>` strategy. On Burn 0.22 it holds for every autodiff device.
 ///
 /// This is how a size chosen at run time reaches threads that a trainer starts. Set it between steps.
 pub fn set_budget(bytes: Option<usize>) {
@@ -192,7 +194,8 @@ pub fn set_budget(bytes: Option<usize>) {
 }
 
 /// The size given to [`set_budget`], if any.
-fn strategy_budget() -> Option<usize> {
+#[inline]
+pub fn strategy_budget() -> Option<usize> {
     match STRATEGY_BUDGET.load(Relaxed) {
         u64::MAX => Some(usize::MAX),
         stored => stored.checked_sub(1).map(|bytes| bytes as usize),

@@ -3,9 +3,8 @@
 use alloc::sync::Arc;
 
 use backburn_core::engine::graph::{Hook, Recording, Tracked};
-use backburn_core::errors;
-use backburn_core::ops::StraightThrough;
-use backburn_core::ops::machine::{Signature, Val};
+use backburn_core::ops::machine::Val;
+use backburn_core::transform;
 use burn_backend::{AutodiffBackend, Backend};
 use burn_tensor::Tensor;
 
@@ -141,9 +140,7 @@ impl<A: Differentiable, const D: usize> DifferentiableTensor<A, D> for Tensor<A,
     }
 
     fn retain_grad(self) -> Self {
-        if self.op().is_some() {
-            Hook::retaining().attach(&tracked(&self));
-        }
+        tracked(&self).node.retain_gradient();
         self
     }
 
@@ -155,11 +152,8 @@ impl<A: Differentiable, const D: usize> DifferentiableTensor<A, D> for Tensor<A,
     }
 
     fn with_history_of(self, carrier: Self) -> Self {
-        let [value, carrier]: [Live<A>; 2] = [Tracked::constant(tracked(&self).value), tracked(&carrier)].map(Val);
-        if let Err(error) = errors::expect_like("with_history_of: the carrier", &value.meta(), &carrier.meta()) {
-            panic!("{error}");
-        }
-        tensor(AutodiffTensor::from_tracked(StraightThrough.of([value, carrier]).0))
+        let joined = transform::straight_through::<_, A::Strategy>(tracked(&self).value, tracked(&carrier));
+        tensor(AutodiffTensor::from_tracked(joined))
     }
 
     fn op(&self) -> Option<OpKind> {

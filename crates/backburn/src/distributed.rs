@@ -13,16 +13,16 @@ use alloc::vec::Vec;
 use core::any::Any;
 use std::sync::{Barrier, PoisonError, RwLock};
 
-use backburn_core::engine::backward::{self, GradientMaps, Listener, ReachedLeaf, Request};
+use backburn_core::engine::backward::{self, GradientMaps, Listener, Request};
 use backburn_core::engine::graph::Label;
-use backburn_core::ops::machine::Val;
+use backburn_core::training;
 use burn_backend::distributed::{CollectiveTensor, DistributedBackend, DistributedConfig, DistributedParamId};
 use burn_backend::distributed::{DistributedParams, ReduceOperation, TensorRef};
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{Backend, DeviceId, TensorMetadata};
+use burn_backend::{Backend, DeviceId};
 
 use crate::custom::{Custom, Needs, TensorList};
-use crate::runtime::{Eager, Value};
+use crate::runtime::{Concrete, Eager, Value};
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error};
 
 /// The way to the server of the backend `B`.
@@ -101,13 +101,6 @@ impl<B: DistributedBackend, S: CheckpointStrategy> DistributedBackend for Autodi
 }
 
 pub(crate) fn mark<B: Backend>(tensor: AutodiffTensor<B>, param_id: DistributedParamId) -> AutodiffTensor<B> {
-    if let Some(op) = tensor.node.op() {
-        panic!(
-            "set_distributed: this tensor of shape {:?} is the result of `{op}`, and only the gradients of leaves are \
-             reduced. Mark the parameter itself, and move a module to its device with `fork`",
-            tensor.shape().as_slice(),
-        );
-    }
     AutodiffTensor::from_tracked(tensor.into_tracked().labelled(Label::new(DistributedParams { param_id })))
 }
 
@@ -115,74 +108,55 @@ pub(crate) fn mark_of<B: Backend>(tensor: &AutodiffTensor<B>) -> Option<Distribu
     tensor.clone().into_tracked().label()?.get().cloned()
 }
 
-fn params_of(leaf: &ReachedLeaf) -> Option<DistributedParams> {
-    leaf.label.as_ref()?.get().cloned()
-}
-
-/// The core's function of this name, with the gradients of distributed tensors reduced. Those reach `listener` last.
+/// The core's function of this name, with the gradients of distributed tensors reduced.
 pub(crate) fn backward_announcing<B: Backend>(
     request: Request<Eager<B>>,
     listener: Option<&mut dyn Listener<Eager<B>>>,
 ) -> Result<GradientMaps, Error> {
     let Some(root) = request.roots.first() else { return backward::backward_announcing(request, listener) };
-    let device = B::float_device(&root.tensor.value.clone().float());
-    let mut round = Round { device, listener, server: None, lent: Vec::new() };
-    let mut gradients = backward::backward_announcing(request, Some(&mut round))?;
-
-    let Some(server) = round.server.take() else { return Ok(gradients) };
-    (server.wait)(&round.device);
-    server.end_of_pass.map(|barrier| barrier.wait());
-    for (leaf, place) in core::mem::take(&mut round.lent) {
-        // SAFETY: `place` came from a box. The server had dealt with all of this device's gradients when it answered.
-        let reduced = Value::float(*unsafe { Box::from_raw(place) });
-        gradients.of_mut().extend(round.pass_on(&leaf, Some(reduced)).map(|kept| (leaf.id, kept)));
-    }
-    Ok(gradients)
+    let client = Client { device: root.tensor.value.device(), server: None };
+    training::backward_reducing(request, listener, client)
 }
 
-/// One device's part in the passes that all devices run together.
-struct Round<'l, B: Backend> {
+/// The way of one device to the server, once a pass needs it.
+struct Client<B: Backend> {
     device: B::Device,
-    listener: Option<&'l mut dyn Listener<Eager<B>>>,
-    /// Set if the pass reaches a distributed tensor.
     server: Option<Server<B>>,
-    /// Where the server writes the reduced gradients. If the pass is cut short it may still do so, so they are leaked.
-    lent: Vec<(ReachedLeaf, *mut FloatTensor<B>)>,
 }
 
-impl<B: Backend> Round<'_, B> {
-    fn pass_on(&mut self, leaf: &ReachedLeaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
-        match &mut self.listener {
-            Some(listener) => listener.ready(leaf, gradient),
-            None => gradient,
-        }
+impl<B: Backend> Client<B> {
+    fn server(&self) -> &Server<B> {
+        self.server.as_ref().expect("a pass connects first")
     }
 }
 
-impl<B: Backend> Listener<Eager<B>> for Round<'_, B> {
-    fn check(&mut self, leaves: &[ReachedLeaf]) -> Result<(), Error> {
-        if leaves.iter().any(|leaf| params_of(leaf).is_some()) {
-            self.server = Some(Server::find().ok_or(Error::NoServer)?);
-        }
-        self.listener.as_mut().map_or(Ok(()), |listener| listener.check(leaves))
+impl<B: Backend> training::Server<Eager<B>> for Client<B> {
+    /// Where the server writes the reduced gradient. If the pass is cut short it may still do so, so that is leaked.
+    type Loan = *mut FloatTensor<B>;
+
+    fn connect(&mut self) -> Result<(), Error> {
+        self.server = Some(Server::find().ok_or(Error::NoServer)?);
+        Ok(())
     }
 
-    fn begin(&mut self, leaves: &[ReachedLeaf]) {
-        if let Some(server) = &self.server {
-            (server.register)(&self.device, leaves.iter().filter_map(params_of).collect());
-        }
-        if let Some(listener) = &mut self.listener {
-            listener.begin(leaves);
-        }
+    fn register(&self, labels: &[&Label]) {
+        (self.server().register)(&self.device, labels.iter().copied().map(params).collect());
     }
 
-    fn ready(&mut self, leaf: &ReachedLeaf, gradient: Option<Val<Eager<B>>>) -> Option<Val<Eager<B>>> {
-        let Some((server, params)) = self.server.as_ref().zip(params_of(leaf)) else {
-            return self.pass_on(leaf, gradient);
-        };
-        let place = Box::into_raw(Box::new(gradient?.for_users()));
-        (server.submit)(TensorRef(place), params);
-        self.lent.push((leaf.clone(), place));
-        None
+    fn lend(&self, gradient: Concrete<B>, label: &Label) -> Self::Loan {
+        let place = Box::into_raw(Box::new(gradient.for_users()));
+        (self.server().submit)(TensorRef(place), params(label));
+        place
     }
+
+    fn recall(&self, loans: Vec<Self::Loan>) -> Vec<Concrete<B>> {
+        (self.server().wait)(&self.device);
+        self.server().end_of_pass.as_ref().map(|barrier| barrier.wait());
+        // SAFETY: each place came from a box. The server had dealt with all of this device's gradients when it answered.
+        loans.into_iter().map(|place| Value::float(*unsafe { Box::from_raw(place) })).collect()
+    }
+}
+
+fn params(label: &Label) -> DistributedParams {
+    label.get().cloned().expect("only distributed tensors have a label")
 }

@@ -36,8 +36,8 @@ impl Gradients {
         self.0.register(node_id, Value::<B>::float(value));
     }
 
-    pub(crate) fn accumulate<B: Backend>(&mut self, more: Self) {
-        self.0.accumulate::<Eager<B>>(more.0);
+    pub(crate) fn accumulate<B: Backend>(&mut self, mut more: Self) {
+        self.0.accumulate::<Eager<B>>(&mut more.0);
     }
 
     pub(crate) fn get<B: Backend>(&self, tensor: &AutodiffTensor<B>) -> Option<FloatTensor<B>> {
@@ -49,14 +49,11 @@ impl Gradients {
     }
 
     pub(crate) fn replace<B: Backend>(&mut self, tensor: &AutodiffTensor<B>, grad: FloatTensor<B>) {
-        let (wanted, given) = (tensor.shape(), grad.shape());
-        assert!(
-            wanted == given,
-            "grad_replace: a tensor of shape {:?} cannot have a gradient of shape {:?}. Reshape the gradient to match",
-            wanted.as_slice(),
-            given.as_slice(),
-        );
-        self.0.replace(&tensor.node, Value::<B>::float(grad));
+        self.0.replace(&tensor.node, &tensor.shape(), Value::<B>::float(grad));
+    }
+
+    pub(crate) fn add<B: Backend>(&mut self, tensor: &AutodiffTensor<B>, term: FloatTensor<B>) {
+        self.0.add(&tensor.node, &tensor.shape(), Value::<B>::float(term));
     }
 }
 

@@ -1,15 +1,16 @@
 //! The parameters of Burn's modules, as values.
 
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use burn_backend::ops::FloatTensorOps;
+use backburn_core::training::{ParameterList, flat};
+use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn_tensor::Tensor;
 
-use crate::tensors::{Ties, flat, primitive, tensor};
+use crate::runtime::Burn;
+use crate::tensors::{Ties, primitive, tensor};
 use crate::{Differentiable, Gradients, Tensors};
 
 /// Every float tensor of `module`, in the order of its visit. Quantized ones are constants, and are left out.
@@ -84,33 +85,17 @@ fn is_plain<B: Backend, const D: usize>(value: &Tensor<B, D>) -> bool {
 /// # Ok::<(), backburn::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Parameters<A: Differentiable>(Vec<(ParamId, FloatTensor<A>)>, Ties<A>);
+pub struct Parameters<A: Differentiable>(pub(crate) ParameterList<ParamId, FloatTensor<A>>);
 
 impl<A: Differentiable> Parameters<A> {
     /// Those of `module`, in the order of its visit. Frozen parameters and running statistics are left out.
     pub fn of(module: &impl Module<A>) -> Self {
-        let (mut parameters, mut places, mut seen) = (Self::new(Vec::new()), BTreeMap::new(), BTreeSet::new());
-        for (id, float) in tracked(module).into_iter().filter(|(id, float)| seen.insert((*id, float.node.id))) {
-            // `fork` and `load_record` give each place of a tied parameter a tensor of its own.
-            match *places.entry(id).or_insert(parameters.0.len()) {
-                place if place < parameters.0.len() => parameters.1.push((parameters.0[place].1.clone(), float)),
-                _ => parameters.0.push((id, float)),
-            }
-        }
-        parameters
-    }
-
-    fn new(tensors: Vec<(ParamId, FloatTensor<A>)>) -> Self {
-        Self(tensors, Vec::new())
-    }
-
-    pub(crate) fn ids(&self) -> impl Iterator<Item = ParamId> {
-        self.0.iter().map(|(id, _)| *id)
+        Self(ParameterList::of(tracked(module), |float| float.node.id))
     }
 
     /// A copy of `module` that computes with these tensors, whatever their history.
     pub fn bind<M: Module<A>>(&self, module: &M) -> M {
-        let by_id: BTreeMap<_, _> = self.0.iter().map(|(id, value)| (*id, value)).collect();
+        let by_id: BTreeMap<_, _> = self.0.iter().collect();
         replace(module.clone(), |id, _| by_id.get(&id).map(|&value| value.clone()))
     }
 
@@ -120,20 +105,17 @@ impl<A: Differentiable> Parameters<A> {
     ///
     /// If it has another rank.
     pub fn get<const D: usize>(&self, id: ParamId) -> Option<Tensor<A, D>> {
-        self.0.iter().find(|(own, _)| *own == id).map(|(_, value)| tensor(value.clone()))
+        self.0.get(id).cloned().map(tensor)
     }
 
     /// Each tensor as a vector, with the id of its parameter.
     pub fn iter(&self) -> impl Iterator<Item = (ParamId, Tensor<A, 1>)> {
-        self.0.iter().map(|(id, value)| (*id, tensor(flat::<A>(value.clone()))))
+        self.0.iter().map(|(id, value)| (id, tensor(flat::<Burn<A>>(value.clone()))))
     }
 
     /// Changes each tensor, which `change` gets and gives as a vector.
     pub fn map(&self, mut change: impl FnMut(Tensor<A, 1>) -> Tensor<A, 1>) -> Self {
-        let changed = self.iter().zip(&self.0).map(|((id, vector), (_, old))| {
-            (id, primitive(change(vector).reshape([old.shape().num_elements()])), old.shape())
-        });
-        Self::new(changed.map(|(id, vector, shape)| (id, A::float_reshape(vector, shape))).collect())
+        Self(self.0.map::<Burn<A>>(|own| primitive(change(tensor(own)))))
     }
 
     /// Combines each tensor with the one for the same parameter in `other`, both as vectors.
@@ -142,23 +124,19 @@ impl<A: Differentiable> Parameters<A> {
     ///
     /// If the two are not of the same module.
     pub fn zip_map(&self, other: &Self, mut combine: impl FnMut(Tensor<A, 1>, Tensor<A, 1>) -> Tensor<A, 1>) -> Self {
-        let same = self.ids().eq(other.ids());
-        assert!(same, "zip_map: the two groups hold different parameters. Derive both from one `Parameters::of`");
-        let mut others = other.iter();
-        self.map(|own| combine(own, others.next().expect("as many as there are of these").1))
+        Self(self.0.zip_map::<Burn<A>>(&other.0, |own, other| primitive(combine(tensor(own), tensor(other)))))
     }
 
     /// These tensors as the gradients of `module`, for `GradientsParams::from_grads`.
     pub fn to_gradients(&self, module: &impl Module<A>) -> Gradients {
-        Self::of(module).file(self.0.iter().map(|(id, value)| (*id, value.primitive.clone())).collect())
+        Self::of(module).file(self.0.iter().map(|(id, value)| (id, value.primitive.clone())).collect())
     }
 
     /// The given gradients as those of these tensors.
     pub(crate) fn file(&self, mut by_id: BTreeMap<ParamId, FloatTensor<A::InnerBackend>>) -> Gradients {
         let mut gradients = Gradients::default();
-        for (place, gradient) in self.0.iter().filter_map(|(id, place)| Some((place, by_id.remove(id)?))) {
-            let sum = gradients.remove(place).into_iter().fold(gradient, A::InnerBackend::float_add);
-            gradients.replace(place, sum);
+        for (place, gradient) in self.0.iter().filter_map(|(id, place)| Some((place, by_id.remove(&id)?))) {
+            gradients.add(place, gradient);
         }
         gradients
     }
@@ -172,10 +150,10 @@ impl<A: Differentiable> Tensors for Parameters<A> {
     }
 
     fn rebuilt_from(&self, all: &mut dyn Iterator<Item = FloatTensor<A>>) -> Self {
-        Self::new(self.ids().zip(all).collect())
+        Self(self.0.with(all))
     }
 
     fn ties_into(&self, pairs: &mut Ties<A>) {
-        pairs.extend_from_slice(&self.1);
+        pairs.extend_from_slice(self.0.ties());
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::transform::List;
+use backburn_core::transform::{self, List};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, TensorMetadata, TensorPrimitive};
 use burn_tensor::Tensor;
@@ -28,10 +28,10 @@ pub trait Tensors: Sized {
 
 pub(crate) type Ties<B> = Vec<(FloatTensor<B>, FloatTensor<B>)>;
 
-pub(crate) fn ties<T: Tensors>(group: &T) -> Ties<T::Backend> {
+pub(crate) fn tracked_ties<A: Differentiable>(group: &impl Tensors<Backend = A>) -> transform::Ties<Machine<A>> {
     let mut pairs = Vec::new();
     group.ties_into(&mut pairs);
-    pairs
+    pairs.into_iter().map(|(first, other)| (first.into_tracked(), other.into_tracked())).collect()
 }
 
 pub(crate) fn flatten<T: Tensors>(group: &T) -> Vec<FloatTensor<T::Backend>> {
@@ -67,16 +67,6 @@ pub(crate) fn primitive<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Flo
 pub(crate) fn tensor<B: Backend, const D: usize>(primitive: FloatTensor<B>) -> Tensor<B, D> {
     assert!(primitive.rank() == D, "a tensor of shape {:?} was asked for with rank {D}", primitive.shape().as_slice());
     Tensor::from_primitive(TensorPrimitive::Float(primitive))
-}
-
-/// `value` everywhere, in the shape, type and device of `like`.
-pub(crate) fn full_like<B: Backend>(like: &FloatTensor<B>, value: f64) -> FloatTensor<B> {
-    B::float_full(like.shape(), value.into(), &B::float_device(like), like.dtype().into())
-}
-
-pub(crate) fn flat<B: Backend>(primitive: FloatTensor<B>) -> FloatTensor<B> {
-    let count = primitive.shape().num_elements();
-    B::float_reshape(primitive, [count].into())
 }
 
 impl<B: Backend, const D: usize> Tensors for Tensor<B, D> {

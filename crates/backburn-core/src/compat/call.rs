@@ -7,7 +7,7 @@ use core::any::type_name;
 use super::{BackwardStates, Checkpointer, RetroForward};
 use crate::engine::backward::GradientMaps;
 use crate::engine::graph::{NodeRef, Tracked};
-use crate::engine::once::{Again, Once, label};
+use crate::engine::once::{Again, Once, Pullback, label};
 use crate::lower::{Concrete, Eager, Kernels, Value};
 use crate::ops::machine::Val;
 use crate::strategy::CheckpointStrategy;
@@ -28,6 +28,17 @@ pub struct KernelCall<K: Kernels, const N: usize> {
 /// The inputs that need a gradient, and the result. They carry an id and no history.
 pub type Edges<const N: usize> = ([Option<NodeRef>; N], NodeRef);
 
+/// Is given the gradient of the result, and gives those of the inputs.
+pub trait KernelRule<const N: usize>:
+    FnOnce(Edges<N>, GradientMaps, &mut Checkpointer) -> GradientMaps + Send + 'static
+{
+}
+
+impl<F: FnOnce(Edges<N>, GradientMaps, &mut Checkpointer) -> GradientMaps + Send + 'static, const N: usize>
+    KernelRule<N> for F
+{
+}
+
 impl<K: Kernels, const N: usize> KernelCall<K, N> {
     /// An op of these inputs that saves nothing.
     pub fn new(nodes: [NodeRef; N]) -> Self {
@@ -40,26 +51,25 @@ impl<K: Kernels, const N: usize> KernelCall<K, N> {
     }
 
     /// Records the op under the strategy `S` and the name of the type `Name`, and gives its `output` a history.
-    ///
-    /// `rule` is given the gradient of the result, and gives those of the inputs.
-    pub fn record<S: CheckpointStrategy, Name>(
-        self,
-        output: K::Float,
-        rule: impl FnOnce(Edges<N>, GradientMaps, &mut Checkpointer) -> GradientMaps + Send + 'static,
-    ) -> Tracked<Eager<K>> {
-        let Self { nodes, saved, retro, sources } = self;
+    pub fn record<S: CheckpointStrategy, Name>(self, output: K::Float, rule: impl KernelRule<N>) -> Tracked<Eager<K>> {
         let name = short_name(type_name::<Name>());
-        // The id of the result is not known before it is recorded, so the op's own code knows it by another.
-        let (id, saved_ids) = (NodeId::reserve(1), ids(&saved));
-        let edges = (nodes.each_ref().map(|node| node.is_tracked().then(|| label(node.id))), label(id));
+        let (id, rule) = self.pullback(rule);
+        let Self { nodes, saved, retro, sources } = self;
+        let again = retro.map(|retro| again(name, retro, sources, id));
+        Once { name, parents: nodes.into(), saved, output: Value::float(output), again, rule }.record::<S>()
+    }
 
-        let rule = Box::new(move |grad: Concrete<K>, saved| {
+    /// `rule` as the engine calls it, and the id by which it knows the result. The real one is not known before the op
+    /// is recorded.
+    pub(super) fn pullback(&self, rule: impl KernelRule<N>) -> (NodeId, Box<Pullback<Eager<K>>>) {
+        let (id, saved_ids) = (NodeId::reserve(1), ids(&self.saved));
+        let edges = (self.nodes.each_ref().map(|node| node.is_tracked().then(|| label(node.id))), label(id));
+        let pullback = move |grad: Concrete<K>, saved| {
             let mut grads = GradientMaps::default();
             grads.register(id, Value::<K>::float(grad.for_users()));
             rule(edges, grads, &mut Checkpointer(states::<K>(&saved_ids, saved))).registered(id)
-        });
-        let again = retro.map(|retro| again(name, retro, sources, id));
-        Once { name, parents: nodes.into(), saved, output: Value::float(output), again, rule }.record::<S>()
+        };
+        (id, Box::new(pullback))
     }
 }
 

@@ -1,11 +1,13 @@
 //! What burn-autodiff's interface for custom kernels does, on top of custom ops. An adapter gives it Burn's types.
 
 mod call;
+mod fourier;
 mod states;
 
 use alloc::vec::Vec;
 
-pub use call::{Edges, KernelCall};
+pub use call::{Edges, KernelCall, KernelRule};
+pub use fourier::Fourier;
 pub use states::{BackwardStates, Checkpointer, RetroForward};
 
 use crate::NodeId;

@@ -4,7 +4,7 @@
 //! comes from the backend's own kernel, and its derivatives from sums, which do not race.
 
 use crate::engine::graph::{Recording, Tracked};
-use crate::lower::{Eager, Kernels, Value};
+use crate::lower::{Capability, Eager, Kernels, Value};
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::*;
 use crate::strategy::CheckpointStrategy;
@@ -16,11 +16,16 @@ pub fn scatter<K: Kernels, S: CheckpointStrategy>(
     read: &dyn Fn(K::Int) -> K::Int,
     write: &dyn Fn(K::Float, K::Float) -> K::Float,
 ) -> Val<Recording<Eager<K>, S>> {
-    if !x.0.node.is_tracked() && !values.0.node.is_tracked() {
+    // A trace can be differentiated later, whatever is tracked now.
+    let is_traced = K::can(Capability::Traces);
+    if !x.0.node.is_tracked() && !values.0.node.is_tracked() && !is_traced {
         return Val(Tracked::constant(Value::float(write(x.0.value.float(), values.0.value.float()))));
     }
     let bare = |x: Val<Recording<Eager<K>, S>>| x.0.value;
-    let fixed = |value| Val::<Recording<Eager<K>, S>>(Tracked::anonymous(value));
+    let fixed = |value: Val<Eager<K>>| {
+        let value = if is_traced && value.dtype().is_float() { StopGradient.of([value]) } else { value };
+        Val::<Recording<Eager<K>, S>>(Tracked::anonymous(value))
+    };
     let shape = x.shape();
     let flat = |x: Val<_>| x.clone().reshape([x.shape().count()]);
     let written = |x, values| flat(fixed(Value::float(write(bare(x).float(), bare(values).float()))));
@@ -38,6 +43,20 @@ pub fn scatter<K: Kernels, S: CheckpointStrategy>(
         }
     };
     result.reshape(shape)
+}
+
+/// Such a scatter without that kernel, for a trace. `read` is as above.
+pub fn scatter_to_places<M: Machine>(
+    update: Update,
+    [x, values]: [Val<M>; 2],
+    read: impl Fn(Val<M>) -> Val<M>,
+) -> Val<M> {
+    let shape = x.shape();
+    let places = read(x.arange(shape.count()).reshape(&shape));
+    let (listed, count) = (values.expand(places.shape()), places.shape().count());
+    ScatterNd(update)
+        .of([x.reshape([shape.count()]), places.reshape([count, 1]), listed.reshape([count])])
+        .reshape(shape)
 }
 
 fn add<M: Machine>(x: Val<M>, places: &Val<M>, values: Val<M>) -> Val<M> {

@@ -54,7 +54,7 @@ fn graft<K: Kernels>(value: Concrete<K>, carrier: Concrete<K>) -> Concrete<K> {
 impl Custom {
     /// A trace must say that it does not hold the op's rule.
     pub(super) fn lower<K: Kernels>(&self, args: Vec<Concrete<K>>) -> Vec<Concrete<K>> {
-        if !K::can(Capability::Traces) {
+        if !K::can(Capability::Traces) || self.0.schema.is_traced() {
             return K::call(self, args);
         }
         let mark = |result| CustomRule(RuleSource::CustomOp).of([result].into_iter().chain(args.clone()).collect());

@@ -27,6 +27,11 @@ pub trait Schema: Send + Sync {
         false
     }
 
+    /// Whether a trace sees the op as one of a program's own, which have their rules.
+    fn is_traced(&self) -> bool {
+        false
+    }
+
     /// Whether the backward step consumes the op, even in a pass that retains the graph.
     fn runs_once(&self) -> bool {
         false

@@ -139,6 +139,8 @@ op!(CustomRule(of) "custom_rule": [Float] + more -> 1, AsDiscrete, aliasing: Ide
 pub enum RuleSource {
     CustomOp,
     Hook,
+    /// Anything may have: it was traced where a cut of its history cannot be seen.
+    Inference,
 }
 
 impl Discrete for CustomRule {

@@ -24,6 +24,16 @@ op! {
     |op, _| require(op.len > 0, "the signal must not be empty")
 }
 
+impl Rfft {
+    /// The gradient of a signal like `signal`, from those of the two parts of its spectrum.
+    pub(crate) fn transpose<M: Machine>(&self, signal: &Meta, [re, im]: [Val<M>; 2]) -> Val<M> {
+        let Self { dim, len } = *self;
+        let whole = len as f64;
+        let [re, im] = [(re, whole), (im, 0.0)].map(|(part, lone)| weigh_bins(part.widened(), dim, lone, whole / 2.0));
+        Irfft { dim, len }.of([re, im]).resize(dim, signal.shape[dim]).cast(signal.dtype)
+    }
+}
+
 impl Rule for Rfft {
     fn infer(&self, args: &[Meta]) -> Inferred<Metas> {
         Ok(smallvec![args[0].resized(self.dim, self.len / 2 + 1)?; 2])
@@ -34,16 +44,13 @@ impl Rule for Rfft {
     }
 
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
-        let Self { dim, len } = *self;
-        let [re, im] = match [grads[0].take(), grads[1].take()] {
+        let spectrum = match [grads[0].take(), grads[1].take()] {
             [Some(re), Some(im)] => [re, im],
             [None, Some(im)] => [im.zeros_like(), im],
             [Some(re), None] => [re.clone(), re.zeros_like()],
             [None, None] => return,
         };
-        let whole = len as f64;
-        let [re, im] = [(re, whole), (im, 0.0)].map(|(part, lone)| weigh_bins(part.widened(), dim, lone, whole / 2.0));
-        at.give(0, |at| Irfft { dim, len }.of([re, im]).resize(dim, at.shape(0)[dim]).cast(at.meta(0).dtype));
+        at.give(0, |at| self.transpose(at.meta(0), spectrum));
     }
 
     fn jvp<M: Machine>(&self, _: &mut Saved<M>, tangents: &mut [Option<Val<M>>]) -> Option<Slots<M>> {
@@ -64,6 +71,19 @@ op! {
     |op, args| require(op.len > 0 && args[1].shape == args[0].shape, WRONG_SHAPE)
 }
 
+impl Irfft {
+    /// The gradients of the two parts of a spectrum, each like `part`, from that of its signal. A real signal has no
+    /// imaginary part in its first and last bin, so those get none.
+    pub(crate) fn transpose<M: Machine>(&self, part: &Meta, grad: Val<M>) -> [Val<M>; 2] {
+        let Self { dim, len } = *self;
+        let share = 1.0 / len as f64;
+        let [re, im] = Rfft { dim, len }.all_of([grad.widened()]);
+        let fitted =
+            |(bins, lone)| weigh_bins(bins, dim, lone, 2.0 * share).resize(dim, part.shape[dim]).cast(part.dtype);
+        [(re, share), (im, 0.0)].map(fitted)
+    }
+}
+
 impl General for Irfft {
     fn infer(&self, args: &[Meta]) -> Inferred {
         args[0].resized(self.dim, self.len)
@@ -73,14 +93,9 @@ impl General for Irfft {
         Needs::NOTHING
     }
 
-    /// A real signal has no imaginary part in its first and last bin, so those get no gradient.
     fn pull_back<M: Machine>(&self, at: &mut Saved<M>, grad: Val<M>) {
-        let Self { dim, len } = *self;
-        let share = 1.0 / len as f64;
-        let [re, im] = Rfft { dim, len }.all_of([grad.widened()]);
-        for (arg, (part, lone)) in [(re, share), (im, 0.0)].into_iter().enumerate() {
-            let Meta { shape, dtype } = at.meta(arg);
-            at.give(arg, |_| weigh_bins(part, dim, lone, 2.0 * share).resize(dim, shape[dim]).cast(*dtype));
+        for (arg, part) in self.transpose(at.meta(0), grad).into_iter().enumerate() {
+            at.give(arg, |_| part);
         }
     }
 
@@ -90,7 +105,7 @@ impl General for Irfft {
 }
 
 /// Multiplies the first and last bin by `lone`, and the others by `paired`.
-fn weigh_bins<M: Machine>(spectrum: Val<M>, dim: usize, lone: f64, paired: f64) -> Val<M> {
+pub(crate) fn weigh_bins<M: Machine>(spectrum: Val<M>, dim: usize, lone: f64, paired: f64) -> Val<M> {
     let shape = spectrum.shape().only(dim);
     let part = |bins: usize, weight: f64| spectrum.full(shape.with(dim, bins), weight);
     let weights = match shape[dim] {

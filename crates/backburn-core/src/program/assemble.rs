@@ -1,6 +1,5 @@
 //! From symbols to a program, and back.
 
-use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -55,7 +54,7 @@ impl Builder {
                     values.extend(ids.clone().zip(program.push(op.clone(), args, term.metas.iter().cloned())..));
                 }
                 None if values.contains_key(&term.id) => {}
-                None => return Err(ProgramError::Unfed { tensor: format!("{}", term.metas[0]) }),
+                None => return Err(ProgramError::unfed(&term.metas[0])),
             }
             // A hook holds for all uses of its tensor, earlier ones too.
             for (id, meta) in ids.zip(&term.metas).filter(|(id, _)| self.hooked.contains(id)) {

@@ -113,8 +113,8 @@ pub enum ProgramError {
     },
     /// A derivative would pass a custom op or a hook, of which a program holds only what it computed.
     #[error(
-        "program: {what} gives a tensor ({tensor}) a derivative that the program does not hold. Call `backward` \
-         inside the function that is traced on `Autodiff<Trace<B>>`, and evaluate the program on `B` itself"
+        "program: {what} gives a tensor ({tensor}) a derivative that the program does not hold. Run the backward pass \
+         inside the traced function (on Burn 0.21, on `Autodiff<Trace<B>>`), and evaluate the program without autodiff"
     )]
     #[non_exhaustive]
     CustomRule {
@@ -123,6 +123,12 @@ pub enum ProgramError {
         /// The type and shape of the tensor that it acts on.
         tensor: String,
     },
+    /// A derivative was asked of a program that was traced on a device of Burn 0.22 without autodiff.
+    #[error(
+        "program: it has no derivatives, since it was traced on a device without autodiff, where Burn does not tell of \
+         `detach`. Trace it on `device.autodiff()`; a module from `valid()` stays in inference mode there"
+    )]
+    InferenceOnly,
     /// A stored program is damaged or ill-typed.
     #[error("load: this is no valid program: {reason}. Store it again")]
     #[non_exhaustive]
@@ -164,12 +170,16 @@ pub enum ProgramError {
 /// The errors that an adapter finds. Their variants cannot be built outside this crate.
 #[doc(hidden)]
 impl ProgramError {
-    pub fn host_read(tensor: &Meta) -> Self {
+    pub fn host_read(tensor: impl fmt::Display) -> Self {
         Self::HostRead { tensor: format!("{tensor}") }
     }
 
     pub(super) fn custom_rule(CustomRule(source): &CustomRule, tensor: &Meta) -> Self {
-        let what = if *source == RuleSource::Hook { "a hook" } else { "a custom op" };
+        let what = match source {
+            RuleSource::CustomOp => "a custom op",
+            RuleSource::Hook => "a hook",
+            RuleSource::Inference => return Self::InferenceOnly,
+        };
         Self::CustomRule { what, tensor: format!("{tensor}") }
     }
 
@@ -179,6 +189,14 @@ impl ProgramError {
 
     pub fn unsupported(op: &'static str, remedy: &'static str) -> Self {
         Self::Unsupported { op, remedy }
+    }
+
+    pub fn quantized() -> Self {
+        Self::unsupported("quantize", "Trace with floats, and feed dequantized tensors")
+    }
+
+    pub fn unfed(tensor: impl fmt::Display) -> Self {
+        Self::Unfed { tensor: format!("{tensor}") }
     }
 
     pub fn unfit(role: &'static str, name: &str, expected: impl fmt::Display, given: impl fmt::Display) -> Self {

@@ -21,7 +21,7 @@ impl Program {
         targets: &[usize],
         device: K::Device,
     ) -> Result<Vec<Concrete<K>>, ProgramError> {
-        if K::takes_derivatives(&device) && !scope::is_paused() {
+        if K::takes_derivatives(&device) {
             self.expect_differentiable(targets)?;
         }
         self.run_on(feeds, targets, &Value::on(device))
@@ -33,7 +33,7 @@ impl Program {
     }
 
     /// Like [`eval`](Self::eval), on any machine. Constants are made beside `beside`.
-    pub(crate) fn run_on<'a, M: Machine>(
+    pub fn run_on<'a, M: Machine>(
         &self,
         feeds: impl IntoIterator<Item = (&'a str, Val<M>)>,
         targets: &[usize],
@@ -55,8 +55,11 @@ impl Program {
         Ok(self.run(reads, values, &targets, |step, values| self.steps[step].run(values, beside)))
     }
 
-    /// Fails if the outputs at the places `targets` pass a custom op or a hook, whose derivative would be lost.
-    fn expect_differentiable(&self, targets: &[usize]) -> Result<(), ProgramError> {
+    /// Fails if recording the outputs at the places `targets` would lose a derivative, as that of a custom op or a hook.
+    pub fn expect_differentiable(&self, targets: &[usize]) -> Result<(), ProgramError> {
+        if scope::is_paused() {
+            return Ok(());
+        }
         let reads = self.reads(&targets.iter().map(|&target| self.results[target]).collect::<Vec<_>>());
         self.needed(&reads).map(|step| &self.steps[step]).try_for_each(|step| match &step.op {
             Op::CustomRule(rule) => Err(ProgramError::custom_rule(rule, &self.metas[step.results.start])),

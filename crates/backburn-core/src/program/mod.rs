@@ -10,11 +10,13 @@ mod cost;
 mod error;
 mod eval;
 mod factors;
+mod feeds;
 mod gradient;
 mod infer;
 
 mod names;
 mod numbering;
+mod outputs;
 mod pictures;
 mod simplify;
 #[cfg(feature = "serde")]
@@ -22,6 +24,8 @@ mod store;
 mod symbol;
 #[cfg(feature = "std")]
 pub mod tracing;
+#[cfg(feature = "std")]
+mod writer;
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -29,13 +33,17 @@ use core::ops::Range;
 
 pub use assemble::Builder;
 pub use error::ProgramError;
+pub use feeds::{Feeds, NameList};
 pub use gradient::Seeds;
 pub(crate) use gradient::{Sweep, SymbolicOp};
 pub use infer::{FixedDims, Inference};
 
 pub use names::Names;
+pub use outputs::Outputs;
 use smallvec::SmallVec;
 pub use symbol::{Symbol, Symbolic};
+#[cfg(feature = "std")]
+pub use writer::{Number, Writer};
 
 use crate::meta::{Meta, within_limits};
 use crate::ops::Op;

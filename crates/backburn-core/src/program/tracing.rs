@@ -24,6 +24,7 @@ pub struct TraceLog {
     /// Whether a draw is a parameter's first value, and not a step of the program.
     is_initialising: bool,
     backward_after: Option<NodeId>,
+    on_first_pass: Option<Box<dyn FnOnce()>>,
     hooked: HashSet<NodeId>,
     reads: Vec<Readback>,
     /// How many of the reads came before the latest op, and so belong to the check of no later one.
@@ -128,7 +129,15 @@ pub fn note_op(checked: &[&Symbol], windowed: Option<&Symbol>) {
     });
 }
 
+/// Calls `announce` when the first backward pass begins, for an adapter that makes its symbols only afterwards.
+pub fn on_first_pass(announce: impl FnOnce() + 'static) {
+    with(|log| log.on_first_pass = Some(Box::new(announce)));
+}
+
 /// Notes that derivative rules are about to run.
-pub(crate) fn note_pass() {
-    with(|log| *log.backward_after.get_or_insert_with(|| NodeId::reserve(1)));
+pub fn note_pass() {
+    with(|log| {
+        log.backward_after.get_or_insert_with(|| NodeId::reserve(1));
+        log.on_first_pass.take().into_iter().for_each(|announce| announce());
+    });
 }

@@ -44,8 +44,13 @@ impl Drop for Guard {
 }
 
 /// Makes this thread's products run in `dtype`, until the guard is dropped.
+///
+/// # Panics
+///
+/// If that is `F64`.
 #[cfg(feature = "std")]
 pub fn enter(dtype: DType) -> Guard {
+    assert!(dtype != DType::F64, "autocast: F64 is no lower precision. Use F16 or BF16, or cast the model to F64");
     Guard(storage::replace(Some(dtype)))
 }
 

@@ -1,7 +1,16 @@
 //! What a training loop needs beside gradients.
 
+pub mod cross_entropy;
+mod lent;
+#[cfg(feature = "cpu")]
+pub mod optimizers;
+mod parameters;
 mod readiness;
+mod reduction;
 mod scaler;
 
+pub use lent::Lent;
+pub use parameters::{ParameterList, flat};
 pub use readiness::Readiness;
-pub use scaler::LossScale;
+pub use reduction::{Server, backward_reducing};
+pub use scaler::{LossScale, Unscaling};

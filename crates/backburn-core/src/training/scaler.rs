@@ -3,8 +3,9 @@
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
+use crate::NodeId;
 use crate::engine::backward::GradientMaps;
-use crate::lower::{Concrete, Eager, Kernels};
+use crate::lower::{Concrete, Eager, Kernels, Value};
 use crate::ops::Sum;
 use crate::ops::machine::{Signature, Values};
 
@@ -63,21 +64,19 @@ impl LossScale {
         self.skipped
     }
 
-    /// Divides the gradients on `K` by the factor, unless any overflowed or the factor was far too low.
-    pub fn unscale<K: Kernels>(&mut self, mut gradients: GradientMaps) -> Option<GradientMaps> {
-        let by_id = gradients.of_mut::<Eager<K>>();
-        // In order of id, so that kernels run in a repeatable order.
-        let mut scaled = Vec::from_iter(by_id.drain());
-        scaled.sort_unstable_by_key(|(id, _)| *id);
-        let size = size_of_all(scaled.iter().map(|(_, gradient)| gradient));
+    /// The `loss` to run backward from, in at least single precision.
+    pub fn scale<K: Kernels>(&self, loss: K::Float) -> K::Float {
+        (Value::<K>::float(loss).widened() * self.factor).float()
+    }
+
+    /// Divides the gradients on these `backends` by the factor, unless any overflowed or the factor was far too low.
+    pub fn unscale(&mut self, mut gradients: GradientMaps, backends: &[Unscaling]) -> Option<GradientMaps> {
+        let size: f64 = backends.iter().map(|backend| (backend.size)(&mut gradients)).sum();
         if !size.is_finite() || self.factor < self.trusted && size < 1.0 {
             self.skip(size.is_finite());
             return None;
         }
-        by_id.extend(scaled.into_iter().map(|(id, gradient)| {
-            let dtype = gradient.dtype();
-            (id, (gradient.widened() / self.factor).cast(dtype))
-        }));
+        backends.iter().for_each(|backend| (backend.divide)(&mut gradients, self.factor));
         (self.steps_without_overflow, self.patience) = (self.steps_without_overflow + 1, 0);
         if self.steps_without_overflow >= self.interval {
             (self.factor, self.steps_without_overflow) = ((self.factor * 2.0).min(Self::LIMIT), 0);
@@ -99,10 +98,39 @@ impl LossScale {
     }
 }
 
+/// The work of [`LossScale::unscale`] on one backend.
+pub struct Unscaling {
+    size: fn(&mut GradientMaps) -> f64,
+    divide: fn(&mut GradientMaps, f64),
+}
+
+impl Unscaling {
+    /// That on `K`.
+    pub fn on<K: Kernels>() -> Self {
+        Self { size: size_of_all::<K>, divide: divide::<K> }
+    }
+}
+
+/// In order of id, so that kernels run in a repeatable order.
+fn in_order<K: Kernels>(gradients: &mut GradientMaps) -> Vec<NodeId> {
+    let mut ids = Vec::from_iter(gradients.of_mut::<Eager<K>>().keys().copied());
+    ids.sort_unstable();
+    ids
+}
+
+fn divide<K: Kernels>(gradients: &mut GradientMaps, factor: f64) {
+    for id in in_order::<K>(gradients) {
+        let gradient = gradients.consume::<Eager<K>>(id);
+        let dtype = gradient.dtype();
+        gradients.register(id, (gradient.widened() / factor).cast(dtype));
+    }
+}
+
 /// The sum of the absolute values, which is not finite if one of them is not. Each device is read once.
-fn size_of_all<'a, K: Kernels>(values: impl Iterator<Item = &'a Concrete<K>>) -> f64 {
+fn size_of_all<K: Kernels>(gradients: &mut GradientMaps) -> f64 {
+    let (ids, by_id) = (in_order::<K>(gradients), gradients.of_mut::<Eager<K>>());
     let mut totals = BTreeMap::new();
-    for value in values.filter(|value| value.shape().count() > 0) {
+    for value in ids.iter().map(|id| &by_id[id]).filter(|value| value.shape().count() > 0) {
         let sum = Sum.of([value.clone().widened().abs()]);
         let place = (Eager::<K>::device(&sum.0), sum.dtype() as u8);
         let total = match totals.remove(&place) {

@@ -3,8 +3,9 @@
 use super::List;
 use super::evaluation::Evaluation;
 use crate::engine::backward::Graph;
-use crate::engine::graph::Tracked;
-use crate::ops::Machine;
+use crate::engine::graph::{Recording, Tracked};
+use crate::ops::StraightThrough;
+use crate::ops::machine::{Machine, Signature, Val};
 use crate::strategy::CheckpointStrategy;
 use crate::{Error, errors};
 
@@ -38,6 +39,18 @@ pub fn hvp<M: Machine, S: CheckpointStrategy>(
 ) -> Result<List<M>, Error> {
     expect_like("hvp: the direction", &x, &v)?;
     Evaluation::<M, S>::of(f, x, &v).into_gradient("hvp: the function's result")?.pull_back(v, Graph::Consume)
+}
+
+/// Exactly `value`, with the history of `carrier`.
+///
+/// # Panics
+///
+/// If the two differ in shape or type.
+pub fn straight_through<M: Machine, S: CheckpointStrategy>(value: Val<M>, carrier: Tracked<M>) -> Tracked<M> {
+    if let Err(error) = errors::expect_like("with_history_of: the carrier", &value.meta(), &carrier.value.meta()) {
+        panic!("{error}");
+    }
+    StraightThrough.of([Tracked::constant(value), carrier].map(Val::<Recording<M, S>>)).0
 }
 
 /// Fails unless each of `given` is like the one in its place in `expected`.

@@ -5,18 +5,25 @@ mod custom;
 mod derivatives;
 mod evaluation;
 mod matrix;
+mod parts;
 mod per_sample;
+mod recorded;
 mod rows;
 mod samples;
 
 pub use check::GradCheck;
-pub use custom::{any_order, first_order};
-pub use derivatives::{hvp, jvp, vjp};
+pub use custom::{Converted, any_order, complete, expect_at, first_order};
+pub use derivatives::{hvp, jvp, straight_through, vjp};
 pub use matrix::{hessian, jacobian, numbered};
+pub use parts::{Grouping, Parts};
 pub use per_sample::{PerSampleGrad, SampleGradients};
+pub use recorded::{RecordedGradients, capture_backward};
 pub use samples::Samples;
 
 use crate::engine::graph::Tracked;
 
 /// The floats that a function takes or gives.
 pub type List<M> = alloc::vec::Vec<Tracked<M>>;
+
+/// A pair for each further tensor that stands for one of a list: that one, and the other.
+pub type Ties<M> = alloc::vec::Vec<(Tracked<M>, Tracked<M>)>;

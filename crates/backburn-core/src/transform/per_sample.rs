@@ -49,7 +49,7 @@ impl PerSampleGrad {
     /// one parameter are added.
     pub fn of<'a, K: Kernels, Id: Ord + Copy>(
         &mut self,
-        samples: &'a Samples<K>,
+        samples: &'a Samples<Eager<K>>,
         weights: impl IntoIterator<Item = (&'a str, Concrete<K>)>,
         tracked: &[(Id, String)],
     ) -> Result<SampleGradients<K, Id>, ProgramError> {
@@ -65,6 +65,9 @@ impl PerSampleGrad {
             }
         };
 
+        if K::takes_derivatives(&samples.first().device()) {
+            program.expect_differentiable(&program.all_outputs())?;
+        }
         let stacks = samples.eval(program, weights)?;
         let matrix = |name: &str| {
             let stack = stacks[program.outputs().place(name)?].clone();

@@ -5,9 +5,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::numbered;
-use crate::lower::{Concrete, Eager, Kernels};
 use crate::meta::Shape;
 use crate::ops::Lane;
+use crate::ops::machine::{Machine, Val};
 use crate::program::{Program, ProgramError};
 
 /// Tensors that hold the same number of samples along their first axis, but for those that are shared. They are the
@@ -15,14 +15,14 @@ use crate::program::{Program, ProgramError};
 ///
 /// An empty batch runs as one sample of zeros, whose results are then cut off. So they have their shapes and their
 /// history, and give gradients of zero.
-pub struct Samples<K: Kernels> {
-    inputs: Vec<(String, Lane<Eager<K>>)>,
+pub struct Samples<M: Machine> {
+    inputs: Vec<(String, Lane<M>)>,
     size: usize,
 }
 
-impl<K: Kernels> Samples<K> {
+impl<M: Machine> Samples<M> {
     /// Fails unless there are samples, and all stacks have as many.
-    pub fn of(inputs: impl IntoIterator<Item = Lane<Eager<K>>>) -> Result<Self, ProgramError> {
+    pub fn of(inputs: impl IntoIterator<Item = Lane<M>>) -> Result<Self, ProgramError> {
         let inputs = numbered("input", inputs);
         let stacks =
             || inputs.iter().filter(|(_, lane)| !lane.is_shared()).map(|(name, lane)| (name, lane.value().meta()));
@@ -42,14 +42,23 @@ impl<K: Kernels> Samples<K> {
         Ok(Self { inputs, size })
     }
 
-    /// Where they lie.
-    pub fn device(&self) -> K::Device {
-        self.inputs[0].1.value().device()
+    /// The same samples on another machine.
+    pub fn converted<N: Machine, E>(&self, convert: impl Fn(Val<M>) -> Result<Val<N>, E>) -> Result<Samples<N>, E> {
+        let input = |(name, lane): &(String, Lane<M>)| {
+            let lane = convert(lane.value()).map(if lane.is_shared() { Lane::Shared } else { Lane::Stacked })?;
+            Ok((name.clone(), lane))
+        };
+        Ok(Samples { inputs: self.inputs.iter().map(input).collect::<Result<_, E>>()?, size: self.size })
+    }
+
+    /// One of the tensors, which tells where they lie.
+    pub fn first(&self) -> Val<M> {
+        self.inputs[0].1.value()
     }
 
     /// The feeds with which the function is traced: the name of each, a tensor of its type, and its shape. A sample is
     /// a batch of one.
-    pub fn examples(&self) -> impl Iterator<Item = (&str, Concrete<K>, Shape)> {
+    pub fn examples(&self) -> impl Iterator<Item = (&str, Val<M>, Shape)> {
         self.inputs.iter().map(|(name, lane)| {
             let shape = lane.value().shape();
             (name.as_str(), lane.value(), if lane.is_shared() { shape } else { shape.with(0, 1) })
@@ -57,8 +66,8 @@ impl<K: Kernels> Samples<K> {
     }
 
     /// The outputs of the function that was `traced` for each sample, joined along their first axis.
-    pub fn map(&self, traced: &Program) -> Result<Vec<Concrete<K>>, ProgramError> {
-        let joined = |stack: Concrete<K>| {
+    pub fn map(&self, traced: &Program) -> Result<Vec<Val<M>>, ProgramError> {
+        let joined = |stack: Val<M>| {
             let shape = stack.shape();
             stack.reshape(Shape::join(&[shape[0] * shape[1]], &shape[2..]))
         };
@@ -80,8 +89,8 @@ impl<K: Kernels> Samples<K> {
     pub(super) fn eval<'a>(
         &'a self,
         batched: &Program,
-        others: impl IntoIterator<Item = (&'a str, Concrete<K>)>,
-    ) -> Result<Vec<Concrete<K>>, ProgramError> {
+        others: impl IntoIterator<Item = (&'a str, Val<M>)>,
+    ) -> Result<Vec<Val<M>>, ProgramError> {
         let size = self.size.max(1);
         let feeds = self.inputs.iter().map(|(name, lane)| match lane {
             Lane::Shared(whole) => (name.as_str(), whole.clone()),
@@ -89,7 +98,7 @@ impl<K: Kernels> Samples<K> {
                 (name.as_str(), stack.clone().resize(0, size).reshape(Shape::join(&[size, 1], &lane.shape())))
             }
         });
-        let stacks = batched.eval(others.into_iter().chain(feeds), &batched.all_outputs(), self.device())?;
+        let stacks = batched.run_on(others.into_iter().chain(feeds), &batched.all_outputs(), &self.first())?;
         Ok(stacks.into_iter().map(|stack| stack.narrow(0, 0, self.size)).collect())
     }
 }

@@ -6,26 +6,30 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::marker::PhantomData;
 
-use backburn_core::engine::graph::{Hook, HookHandle};
+use backburn_core::engine::graph::{Callbacks, Hook, HookHandle};
 use burn_backend::Backend;
 use burn_core::module::{Module, ParamId};
 use burn_tensor::Tensor;
 
 use crate::differentiable::Inner;
-use crate::runtime::{Eager, Value};
+use crate::runtime::{Concrete, Value};
 use crate::tensors::{primitive, tensor};
 use crate::{Differentiable, modules};
 
 pub(crate) fn replacing<B: Backend, const D: usize>(
     replace: impl Fn(Tensor<B, D>) -> Tensor<B, D> + Send + Sync + 'static,
 ) -> Arc<Hook> {
-    Hook::replacing::<Eager<B>>(move |grad| Value::float(primitive(replace(tensor(grad.for_users())))))
+    let callback = move |grad: Concrete<B>| Some(Value::float(primitive(replace(tensor(grad.for_users())))));
+    Hook::replacing(Callbacks::default().with(callback))
 }
 
 pub(crate) fn observing<B: Backend, const D: usize>(
     observe: impl Fn(Tensor<B, D>) + Send + Sync + 'static,
 ) -> Arc<Hook> {
-    Hook::observing::<Eager<B>>(move |grad| observe(tensor(grad.for_users())))
+    Hook::observing(Callbacks::default().with(move |grad: Concrete<B>| {
+        observe(tensor(grad.for_users()));
+        None
+    }))
 }
 
 /// Hooks on parameters, by id.

@@ -1,14 +1,13 @@
 //! A backward pass as a value.
 
-use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::fmt;
 
 #[cfg(not(feature = "distributed"))]
 use backburn_core::engine::backward::backward_announcing;
-use backburn_core::engine::backward::{AtConsumed, Graph, Listener, Request, Root, differentiate};
+use backburn_core::engine::backward::{AtConsumed, Graph, Listener, Request, Root};
 use backburn_core::engine::graph::Tracked;
-use backburn_core::scope;
+use backburn_core::transform::RecordedGradients;
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
@@ -16,8 +15,8 @@ use crate::differentiable::{Inner, Machine, tracked};
 #[cfg(feature = "distributed")]
 use crate::distributed::backward_announcing;
 use crate::runtime::Value;
-use crate::tensors::{flatten, full_like, primitive, rebuild, tensor, ties, tracked_list};
-use crate::{AutodiffTensor, Differentiable, Error, Gradients, NodeId, Parameters, Tensors};
+use crate::tensors::{primitive, tensor, tracked_list, tracked_ties, with_derivatives};
+use crate::{AutodiffTensor, Differentiable, Error, Gradients, Parameters, Tensors};
 
 /// A backward pass that has yet to run. It holds its graph, and can be sent to another thread.
 ///
@@ -64,7 +63,7 @@ impl<A: Differentiable> Pass<A> {
     /// Parts of the graph that lead to none of them are neither run nor consumed.
     pub fn wrt(mut self, tensors: &impl Tensors<Backend = A>) -> Self {
         self.0.target(&tracked_list(tensors));
-        self.0.target(&Vec::from_iter(ties(tensors).into_iter().map(|(_, other)| other.into_tracked())));
+        self.0.target(tracked_ties(tensors).iter().map(|(_, other)| other));
         self
     }
 
@@ -125,12 +124,7 @@ impl<A: Differentiable> Pass<A> {
     /// As [`run`](Self::run), except that an untracked root outside `no_grad` only gives no gradients; and if a hook
     /// that replaces, or a custom op without a second-order rule, lies on the way.
     pub fn create_graph(self) -> Result<TrackedGradients<A>, Error> {
-        if scope::is_paused() && self.0.roots.iter().any(|root| !root.tensor.node.is_tracked()) {
-            return Err(Error::NotRecorded);
-        }
-
-        let gradients = scope::recording(|| differentiate::<_, A::Strategy>(self.0))?;
-        Ok(TrackedGradients(gradients.into_iter().map(|(id, grad)| (id, AutodiffTensor::for_users(grad))).collect()))
+        RecordedGradients::of::<A::Strategy>(self.0).map(TrackedGradients)
     }
 }
 
@@ -143,25 +137,16 @@ impl<A: Differentiable> fmt::Debug for Pass<A> {
 
 /// Gradients that have a graph of their own.
 #[derive(Clone, Debug)]
-pub struct TrackedGradients<A: Differentiable>(BTreeMap<NodeId, AutodiffTensor<Inner<A>>>);
+pub struct TrackedGradients<A: Differentiable>(RecordedGradients<Machine<A>>);
 
 impl<A: Differentiable> TrackedGradients<A> {
     /// The gradient of `x`, if the pass reached it.
     pub fn get<const D: usize>(&self, x: &Tensor<A, D>) -> Option<Tensor<A, D>> {
-        self.0.get(&primitive(x.clone()).node.id).cloned().map(tensor)
+        self.0.get(tracked(x).node.id).map(AutodiffTensor::for_users).map(tensor)
     }
 
     /// The gradient of each of `x`, with zeros for those that the pass did not reach.
     pub fn of<X: Tensors<Backend = A>>(&self, x: &X) -> X {
-        let ties = ties(x);
-        let whole = |x: &AutodiffTensor<Inner<A>>| {
-            let others = ties.iter().filter(|(first, _)| first.node.id == x.node.id);
-            others.filter_map(|(_, other)| self.0.get(&other.node.id).cloned()).fold(self.or_zeros(x), A::float_add)
-        };
-        rebuild(x, flatten(x).iter().map(whole))
-    }
-
-    fn or_zeros(&self, x: &AutodiffTensor<Inner<A>>) -> AutodiffTensor<Inner<A>> {
-        self.0.get(&x.node.id).cloned().unwrap_or_else(|| full_like::<A>(x, 0.0))
+        with_derivatives(x, self.0.whole::<A::Strategy>(&tracked_list(x), &tracked_ties(x)))
     }
 }

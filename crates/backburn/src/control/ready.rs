@@ -2,15 +2,15 @@
 
 use alloc::vec::Vec;
 
-use backburn_core::training::Readiness;
+use backburn_core::training::{Readiness, flat};
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 use burn_core::module::{Module, ParamId};
 use burn_tensor::Tensor;
 
 use crate::differentiable::Inner;
-use crate::runtime::{Concrete, Value};
-use crate::tensors::{flat, tensor};
+use crate::runtime::{Burn, Concrete, Value};
+use crate::tensors::tensor;
 use crate::{Differentiable, Error, Gradients, NodeId, Pass, modules};
 
 /// A parameter whose gradient is final. A gradient that is not taken stays among the results of the pass.
@@ -48,7 +48,7 @@ impl<B: Backend> Ready<B> {
 
     /// Like [`take`](Self::take), as a vector, whatever its rank.
     pub fn take_flat(&mut self) -> Option<Tensor<B, 1>> {
-        self.gradient.take().map(flat::<B>).map(tensor)
+        self.gradient.take().map(flat::<Burn<B>>).map(tensor)
     }
 }
 

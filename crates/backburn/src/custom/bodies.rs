@@ -6,15 +6,17 @@ use alloc::vec::Vec;
 
 use backburn_core::meta::{Meta, Metas};
 use backburn_core::ops::{Body, Point, Schema};
+use backburn_core::transform::complete;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 
 use super::{CustomOp, Needs, Saved, TensorList};
 use crate::runtime::convert;
 
-pub struct SchemaOf<B>(pub Arc<dyn CustomOp<B>>);
+/// An op on the floats of `B`.
+pub struct Typed<B>(pub Arc<dyn CustomOp<B>>);
 
-impl<B: Backend> Schema for SchemaOf<B> {
+impl<B: Backend> Schema for Typed<B> {
     fn needs(&self, arg: usize) -> Needs {
         self.0.needs(arg)
     }
@@ -25,42 +27,28 @@ impl<B: Backend> Schema for SchemaOf<B> {
     }
 }
 
-/// An op on the backend `B`, for a machine whose values `R` hold that backend's floats.
-#[derive(Clone)]
-pub struct Adapted<B: Backend, R> {
-    pub op: Arc<dyn CustomOp<B>>,
-    pub lower: fn(R) -> FloatTensor<B>,
-    pub lift: fn(FloatTensor<B>) -> R,
-}
+type Optionals<B> = Vec<Option<FloatTensor<B>>>;
 
-impl<B: Backend, R> Adapted<B, R> {
-    fn list(&self, values: Vec<Option<R>>) -> TensorList<B> {
-        TensorList::from_primitives(values.into_iter().map(|value| value.map(self.lower)))
+impl<B: Backend> Body<FloatTensor<B>> for Typed<B> {
+    fn forward(&self, args: Vec<FloatTensor<B>>) -> Vec<FloatTensor<B>> {
+        complete(
+            self.0.name(),
+            self.0.forward(TensorList::from_primitives(args.into_iter().map(Some))).into_primitives(),
+        )
     }
 
-    fn values(&self, list: TensorList<B>) -> Vec<Option<R>> {
-        list.into_primitives().into_iter().map(|tensor| tensor.map(self.lift)).collect()
+    fn vjp(&self, at: Point<FloatTensor<B>>, grads: Optionals<B>) -> Optionals<B> {
+        self.0.vjp(saved(at), TensorList::from_primitives(grads)).into_primitives()
     }
 
-    fn saved(&self, Point { inputs, outputs, metas, wanted }: Point<R>) -> Saved<B> {
-        let shapes = metas.iter().map(|meta| convert::shape(&meta.shape)).collect();
-        Saved { inputs: self.list(inputs), outputs: self.list(outputs), shapes, wanted }
+    fn jvp(&self, at: Point<FloatTensor<B>>, tangents: Optionals<B>) -> Option<Optionals<B>> {
+        Some(self.0.jvp(saved(at), TensorList::from_primitives(tangents))?.into_primitives())
     }
 }
 
-impl<B: Backend, R> Body<R> for Adapted<B, R> {
-    fn forward(&self, args: Vec<R>) -> Vec<R> {
-        let outputs = self.op.forward(self.list(args.into_iter().map(Some).collect()));
-        outputs.into_complete(self.op.name()).into_iter().map(self.lift).collect()
-    }
-
-    fn vjp(&self, at: Point<R>, grads: Vec<Option<R>>) -> Vec<Option<R>> {
-        self.values(self.op.vjp(self.saved(at), self.list(grads)))
-    }
-
-    fn jvp(&self, at: Point<R>, tangents: Vec<Option<R>>) -> Option<Vec<Option<R>>> {
-        Some(self.values(self.op.jvp(self.saved(at), self.list(tangents))?))
-    }
+fn saved<B: Backend>(Point { inputs, outputs, metas, wanted }: Point<FloatTensor<B>>) -> Saved<B> {
+    let [inputs, outputs] = [inputs, outputs].map(TensorList::from_primitives);
+    Saved { inputs, outputs, shapes: metas.iter().map(|meta| convert::shape(&meta.shape)).collect(), wanted }
 }
 
 type ForwardFn<B> = dyn Fn(TensorList<B>) -> TensorList<B> + Send + Sync;

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use backburn_core::transform;
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 use burn_tensor::Tensor;
@@ -35,13 +36,7 @@ impl<B: Backend> TensorList<B> {
     /// If the place is empty, or its tensor has another rank.
     #[track_caller]
     pub fn take<const D: usize>(&mut self, place: usize) -> Tensor<B, D> {
-        let Some(tensor) = self.try_take(place) else {
-            panic!(
-                "custom op: there is no tensor at place {place}. A saved value must be named by `needs` and is taken \
-                 once; a gradient or tangent may be absent, so use `try_take` for those"
-            )
-        };
-        tensor
+        transform::expect_at(place, self.try_take(place))
     }
 
     /// Moves the tensor at `place` out, if there is one.
@@ -62,13 +57,6 @@ impl<B: Backend> TensorList<B> {
     /// The primitives in their places.
     pub fn into_primitives(self) -> Vec<Option<FloatTensor<B>>> {
         self.0
-    }
-
-    pub(super) fn into_complete(self, op: &str) -> Vec<FloatTensor<B>> {
-        let all = self.0.into_iter().collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
-        all.unwrap_or_else(|| {
-            panic!("the custom op `{op}` needs at least one input and one result, and no empty place among them")
-        })
     }
 }
 

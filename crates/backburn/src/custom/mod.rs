@@ -10,12 +10,12 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use backburn_core::dual::Tangents;
-
 use backburn_core::ops::machine::{Signature, Val};
 pub use backburn_core::ops::rule::Needs;
 use backburn_core::ops::{self, Definition};
-use backburn_core::transform;
-use bodies::{Adapted, FromClosures, SchemaOf};
+use backburn_core::transform::{self, Converted, complete};
+use bodies::{FromClosures, Typed};
+use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, Shape};
 pub use list::TensorList;
 
@@ -94,7 +94,7 @@ impl<B: Backend> Custom<B> {
     /// An op that can be differentiated once.
     pub fn new(op: impl CustomOp<B>) -> Self {
         let op: Arc<dyn CustomOp<B>> = Arc::new(op);
-        Self::of(transform::first_order::<Eager<B>>(op.name(), SchemaOf(op.clone()), on_values(op)))
+        Self::of(transform::first_order::<Eager<B>>(op.name(), Typed(op.clone()), on_values(op)))
     }
 
     /// An op that can be differentiated to any order, because its rules also run on tracked tensors. Implement
@@ -102,9 +102,9 @@ impl<B: Backend> Custom<B> {
     pub fn to_any_order(op: impl CustomOp<B> + CustomOp<Autodiff<B>>) -> Self {
         let op = Arc::new(op);
         let (plain, name): (Arc<dyn CustomOp<B>>, _) = (op.clone(), CustomOp::<B>::name(&*op));
-        let tracked =
-            Adapted::<Autodiff<B>, _> { op, lower: AutodiffTensor::for_users, lift: AutodiffTensor::into_tracked };
-        Self::of(transform::any_order(name, SchemaOf(plain.clone()), on_values(plain), tracked))
+        let (give, take) = (Arc::new(AutodiffTensor::for_users), Arc::new(AutodiffTensor::into_tracked));
+        let tracked = Converted { body: Arc::new(Typed::<Autodiff<B>>(op)), give, take };
+        Self::of(transform::any_order(name, Typed(plain.clone()), on_values(plain), tracked))
     }
 
     /// An op from two closures, which stand for [`CustomOp::forward`] and [`CustomOp::vjp`]. It saves `needs`.
@@ -133,7 +133,7 @@ impl<B: Backend> Custom<B> {
     ///
     /// If there is no input, or one is absent.
     pub fn apply<A: Differentiable<InnerBackend = B>>(&self, inputs: impl Into<TensorList<A>>) -> TensorList<A> {
-        let inputs = inputs.into().into_complete(self.definition.name);
+        let inputs = complete(self.definition.name, inputs.into().into_primitives());
         let outputs: Vec<Live<A>> =
             self.application().all_of(inputs.into_iter().map(|input| Val(input.into_tracked())).collect());
         TensorList::from_primitives(outputs.into_iter().map(|output| Some(AutodiffTensor::from_tracked(output.0))))
@@ -145,7 +145,7 @@ impl<B: Backend> Custom<B> {
     ///
     /// As [`apply`](Self::apply), and if an input has a tangent but the op has no forward rule.
     pub fn apply_dual(&self, inputs: impl Into<TensorList<Forward<B>>>) -> TensorList<Forward<B>> {
-        let inputs = inputs.into().into_complete(self.definition.name);
+        let inputs = complete(self.definition.name, inputs.into().into_primitives());
         let outputs: Vec<Val<Tangents<Eager<B>>>> =
             self.application().all_of(inputs.into_iter().map(|input| Val(input.into_dual())).collect());
         TensorList::from_primitives(
@@ -154,8 +154,9 @@ impl<B: Backend> Custom<B> {
     }
 }
 
-fn on_values<B: Backend>(op: Arc<dyn CustomOp<B>>) -> Adapted<B, Value<B>> {
-    Adapted { op, lower: |value| Val::<Eager<B>>(value).for_users(), lift: Value::Float }
+fn on_values<B: Backend>(op: Arc<dyn CustomOp<B>>) -> Converted<FloatTensor<B>, Value<B>> {
+    let give = Arc::new(|value| Val::<Eager<B>>(value).for_users());
+    Converted { body: Arc::new(Typed(op)), give, take: Arc::new(Value::Float) }
 }
 
 impl<B> fmt::Debug for Custom<B> {

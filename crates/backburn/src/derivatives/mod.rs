@@ -1,10 +1,12 @@
 //! Derivatives as values, which can be differentiated again.
 
 mod check;
+mod settings;
 
 use backburn_core::transform::{self, List};
 use burn_tensor::Tensor;
-pub use check::{GradCheck, gradcheck};
+pub use check::gradcheck;
+pub use settings::GradCheck;
 
 use crate::differentiable::Machine;
 use crate::tensors::{tensor, tracked_list, with_derivatives, with_list};

@@ -2,11 +2,10 @@
 
 use alloc::sync::Arc;
 
-use backburn_core::engine::backward::{Captured, History, capture};
-use backburn_core::transform::numbered;
+use backburn_core::transform;
 
 use super::{Feeds, Program};
-use crate::tensors::{ties, tracked_list};
+use crate::tensors::{tracked_list, tracked_ties};
 use crate::{Differentiable, Error, Tensors};
 
 /// The backward pass from `y` to `x` as a program, with the feeds that make it give the gradients of the sum of `y`.
@@ -31,17 +30,9 @@ pub fn capture_backward<A: Differentiable, Y: Tensors<Backend = A>, X: Tensors<B
     y: &Y,
     x: &X,
 ) -> Result<(Program, Feeds<A::InnerBackend>), Error> {
-    let (roots, mut targets) = (numbered("seed", tracked_list(y)), numbered("grad", tracked_list(x)));
-    for (first, other) in ties(x) {
-        let name = targets.iter().find(|(_, target)| target.node.id == first.node.id).map(|(name, _)| name.clone());
-        targets.extend(name.map(|name| (name, other.into_tracked())));
-    }
-    if !roots.iter().any(|(_, root)| root.node.is_tracked()) {
-        return Err(Error::Untracked);
-    }
-    let Captured { program, saved, .. } = capture::<_, A::Strategy>(&roots, &targets, History::Detached)?;
+    let (program, values) =
+        transform::capture_backward::<_, A::Strategy>(tracked_list(y), tracked_list(x), tracked_ties(x))?;
     let mut feeds = Feeds::new();
-    roots.iter().for_each(|(name, root)| feeds.push(name, root.value.full(root.value.shape(), 1.0)));
-    saved.into_iter().for_each(|(name, saved)| feeds.push(&name, saved.value));
+    values.into_iter().for_each(|(name, value)| feeds.0.push(&name, value));
     Ok((Program(Arc::new(program)), feeds))
 }

@@ -1,9 +1,8 @@
 //! Tensors of any kind, alone and in groups, which can be made again on another backend.
 
-use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use backburn_core::ops::Lane;
+use backburn_core::transform;
 use burn_backend::{Backend, DType, DeviceSettings, TensorPrimitive};
 use burn_tensor::{BasicOps, Bool, Float, Int, Tensor};
 
@@ -98,30 +97,10 @@ pub trait Group: sealed::Sealed {
     fn put_together<T: Backend>(parts: &mut Parts<T>) -> Self::On<T>;
 }
 
-/// A group without its type.
-pub struct Parts<B: Backend> {
-    pub(super) tensors: VecDeque<Lane<Eager<B>>>,
-    pub(super) layout: Grouping,
-}
+type Parts<B> = transform::Parts<Eager<B>>;
 
-/// What a group is apart from its tensors: the length of each `Vec`.
-#[derive(Clone, Default)]
-pub(super) struct Grouping(VecDeque<usize>);
-
-impl<B: Backend> Parts<B> {
-    pub(super) fn of(group: &impl Group<Backend = B>) -> Self {
-        let mut parts = Self { tensors: VecDeque::new(), layout: Grouping::default() };
-        group.take_apart(&mut parts);
-        parts
-    }
-}
-
-impl Grouping {
-    /// The group of this layout, from tensors of the kinds and ranks that it had.
-    #[cfg(feature = "std")]
-    pub fn fill<G: Group, T: Backend>(&self, tensors: impl IntoIterator<Item = Concrete<T>>) -> G::On<T> {
-        G::put_together(&mut Parts { tensors: tensors.into_iter().map(Lane::Stacked).collect(), layout: self.clone() })
-    }
+pub(super) fn parts<G: Group>(group: &G) -> Parts<G::Backend> {
+    Parts::of(|parts| group.take_apart(parts))
 }
 
 /// Marks a group that `vmap` gives to every sample whole, as it would weights.
@@ -135,9 +114,7 @@ impl<G: Group> Group for Shared<G> {
     type On<T: Backend> = G::On<T>;
 
     fn take_apart(&self, parts: &mut Parts<G::Backend>) {
-        let first = parts.tensors.len();
-        self.0.take_apart(parts);
-        parts.tensors.iter_mut().skip(first).for_each(|tensor| *tensor = Lane::Shared(tensor.value()));
+        parts.push_shared(|parts| self.0.take_apart(parts));
     }
 
     fn put_together<T: Backend>(parts: &mut Parts<T>) -> G::On<T> {
@@ -156,12 +133,11 @@ macro_rules! tensors {
             type On<T: Backend> = Tensor<T, D, $kind>;
 
             fn take_apart(&self, parts: &mut Parts<B>) {
-                parts.tensors.push_back(Lane::Stacked(erase(self.clone())));
+                parts.push(erase(self.clone()));
             }
 
             fn put_together<T: Backend>(parts: &mut Parts<T>) -> Self::On<T> {
-                let restored = parts.tensors.pop_front().and_then(|tensor| restore(tensor.value()));
-                restored.expect("a tensor like the one that was here")
+                parts.pop(restore)
             }
         }
     )+};
@@ -176,13 +152,11 @@ impl<G: Group> Group for Vec<G> {
     type On<T: Backend> = Vec<G::On<T>>;
 
     fn take_apart(&self, parts: &mut Parts<G::Backend>) {
-        parts.layout.0.push_back(self.len());
-        self.iter().for_each(|group| group.take_apart(parts));
+        parts.push_all(self, G::take_apart);
     }
 
     fn put_together<T: Backend>(parts: &mut Parts<T>) -> Self::On<T> {
-        let len = parts.layout.0.pop_front().expect("a length for each `Vec`");
-        (0..len).map(|_| G::put_together(parts)).collect()
+        parts.pop_all(G::put_together)
     }
 }
 

@@ -2,12 +2,14 @@
 
 use alloc::string::String;
 
+use backburn_core::meta::Meta;
 use burn_backend::Backend;
 use burn_core::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn_tensor::{Bool, Int, Tensor};
 
 use super::groups::{Kind, erase, restore};
-use crate::runtime::Concrete;
+use crate::Differentiable;
+use crate::runtime::{Concrete, Value};
 
 /// What is done with a tensor, given its path and the id of its parameter.
 type Visitor<'a, B, Result> = &'a mut dyn FnMut(&str, ParamId, Concrete<B>) -> Result;
@@ -15,6 +17,19 @@ type Visitor<'a, B, Result> = &'a mut dyn FnMut(&str, ParamId, Concrete<B>) -> R
 /// Shows each tensor of `module` to `see`, with its path from `root`, as in `model.layers.0.weight`.
 pub(super) fn visit<B: Backend>(module: &impl Module<B>, root: &str, see: Visitor<'_, B, ()>) {
     module.visit(&mut Walk::from(root, see));
+}
+
+/// Like [`visit`], for the metas of the tracked floats.
+pub(super) fn visit_tracked<A: Differentiable>(
+    module: &impl Module<A>,
+    root: &str,
+    see: &mut dyn FnMut(&str, ParamId, Meta),
+) {
+    visit(module, root, &mut |path, id, tensor| {
+        if matches!(&tensor.0, Value::Float(float) if float.is_tracked()) {
+            see(path, id, tensor.meta());
+        }
+    });
 }
 
 /// `module` with each tensor replaced by what `replace` makes of it, which must have its kind and rank.

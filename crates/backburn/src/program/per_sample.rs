@@ -7,16 +7,16 @@ use core::fmt;
 
 use backburn_core::engine::graph::Hook;
 use backburn_core::errors;
-use backburn_core::transform::{self, SampleGradients, Samples};
+use backburn_core::transform::{self, Parts, SampleGradients, Samples};
 use burn_backend::{Backend, TensorMetadata};
 use burn_core::module::{AutodiffModule, Module, ParamId};
 use burn_tensor::Tensor;
 
-use super::groups::{Group, Parts};
+use super::groups::{Group, parts};
 use super::{Feeds, Traceable, Tracer, named};
 use crate::differentiable::Inner;
 use crate::runtime::{Burn, Value};
-use crate::tensors::{flatten, primitive, rebuild, tensor};
+use crate::tensors::{primitive, rebuild, tensor};
 use crate::{AutodiffTensor, Differentiable, Error, Parameters, modules};
 
 /// Traces `loss` on one sample like those of `example`, to take its gradient for each sample of any batch.
@@ -47,13 +47,13 @@ pub fn per_sample_grad<T: Traceable, M: Module<T> + 'static, X: Group<Backend: B
     loss: impl FnOnce(&M, X::On<T>) -> Tensor<T, 1>,
     example: &X,
 ) -> Result<PerSampleGrad, Error> {
-    let Parts { tensors, layout } = Parts::of(example);
+    let Parts { tensors, layout } = parts(example);
     let batch = Samples::of(tensors)?;
-    let program = Tracer::capture(&batch.device(), |tracer| {
+    let program = Tracer::capture(&batch.first().device(), |tracer| {
         // Which parameters are frozen is for the model to say, each time.
         let twin =
             tracer.module("model", modules::replace(twin, |_, float| Some(T::float_set_require_grad(float, true))));
-        let loss = loss(&twin, layout.fill::<X, T>(tracer.sample(&batch)));
+        let loss = loss(&twin, X::put_together(&mut layout.with(tracer.sample(&batch))));
         let loss = if loss.dims() == [1] { loss } else { loss.sum() };
         tracer.output("loss", loss.clone());
         T::differentiate(tracer, &twin, loss);
@@ -77,20 +77,14 @@ impl PerSampleGrad {
         model: &impl AutodiffModule<A>,
         batch: &impl Group<Backend = A::InnerBackend>,
     ) -> Result<PerSampleGradients<A>, Error> {
-        let (batch, parameters) = (Samples::of(Parts::of(batch).tensors)?, Parameters::of(model));
-        let is_hooked =
-            |(_, float): (_, AutodiffTensor<_>)| Hook::all_on(&float.into_tracked()).iter().any(|hook| hook.replaces());
-        if modules::floats(model).into_iter().any(is_hooked) {
+        let (batch, parameters) = (Samples::of(parts(batch).tensors)?, Parameters::of(model));
+        if modules::floats(model).iter().any(|(_, float)| Hook::any_replaces(&float.node)) {
             return Err(errors::replacing_hook_on_a_leaf());
         }
         let mut tracked: Vec<(ParamId, String)> = Vec::new();
-        named::visit(model, "model", &mut |path, id, parameter| {
-            if matches!(&parameter.0, Value::Float(parameter) if parameter.is_tracked()) {
-                tracked.push((id, path.into()));
-            }
-        });
-        let (names, weights) = Feeds::new().module("model", &model.valid()).into_parts();
-        let gradients = Arc::new(self.0.of(&batch, names.iter().zip(weights), &tracked)?);
+        named::visit_tracked(model, "model", &mut |path, id, _| tracked.push((id, path.into())));
+        let weights = Feeds::new().module("model", &model.valid()).0;
+        let gradients = Arc::new(self.0.of(&batch, weights.names.iter().zip(weights.values), &tracked)?);
         Ok(PerSampleGradients { gradients, parameters })
     }
 }
@@ -128,7 +122,7 @@ impl<A: Differentiable> PerSampleGradients<A> {
     /// If there is not one weight for each sample.
     pub fn weighted_sum(&self, weights: Tensor<A::InnerBackend, 1>) -> Parameters<A> {
         let weights = Value::<Inner<A>>::float(primitive(weights));
-        let sums = self.parameters.ids().zip(flatten(&self.parameters)).map(|(id, parameter)| {
+        let sums = self.parameters.0.iter().map(|(id, parameter)| {
             let sum = self.gradients.weighted_sum(&id, weights.clone());
             AutodiffTensor::new(sum.reshape(parameter.shape().as_slice()).float())
         });
@@ -139,6 +133,6 @@ impl<A: Differentiable> PerSampleGradients<A> {
 impl<A: Differentiable> fmt::Debug for PerSampleGradients<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("PerSampleGradients");
-        fields.field("samples", &self.gradients.samples()).field("parameters", &self.parameters.ids().count()).finish()
+        fields.field("samples", &self.gradients.samples()).field("parameters", &self.parameters.0.iter().len()).finish()
     }
 }

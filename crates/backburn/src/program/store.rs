@@ -1,11 +1,12 @@
-//! Saving and loading programs.
+//! Saving and loading programs. The adapter for Burn 0.22 compiles this file too.
 
 use alloc::string::String;
 #[cfg(all(feature = "std", any(unix, windows, target_os = "wasi")))]
 use std::path::Path;
 
-use super::{Program, untyped};
-use crate::Error;
+use backburn_core::{Error, program as untyped};
+
+use super::Program;
 
 impl Program {
     /// The program in its stored format.

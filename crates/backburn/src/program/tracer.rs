@@ -7,23 +7,20 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use backburn_core::engine::graph::Hook;
 use backburn_core::ops::Lane;
 use backburn_core::program::{Builder, ProgramError, Symbol, tracing};
 use backburn_core::scope;
-use backburn_core::transform::{Samples, numbered};
+use backburn_core::transform::{Grouping, Parts, Samples, numbered};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, DType, TensorMetadata, get_device_settings};
 use burn_core::module::Module;
 use burn_tensor::Tensor;
 
-use super::groups::{Group, Grouping, Kind, Parts, erase, restore};
+use super::groups::{Group, Kind, erase, parts, restore};
 use super::trace::refuse_quantized;
 use super::{Program, Trace, TracedTensor, named};
-use crate::runtime::Concrete;
-
-use crate::runtime::{Burn, Value, convert};
-use crate::tensors::{full_like, primitive};
+use crate::runtime::{Concrete, Eager, Value, convert};
+use crate::tensors::primitive;
 use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Error, Gradients, modules};
 
 mod sealed {
@@ -78,16 +75,14 @@ impl<B: Backend, S: CheckpointStrategy> Traceable for Autodiff<Trace<B>, S> {
         if !parameter.node.is_leaf() {
             return feed;
         }
-        let feed = feed.into_tracked().into_leaf();
-        Hook::all_on(&parameter.clone().into_tracked()).iter().for_each(|hook| hook.attach(&feed));
-        AutodiffTensor::from_tracked(feed)
+        AutodiffTensor::from_tracked(feed.into_tracked().standing_in_for(&parameter.node))
     }
 
     fn differentiate(tracer: &mut Tracer<Self>, module: &impl Module<Self>, loss: Tensor<Self, 1>) {
         let mut gradients = if primitive(loss.clone()).is_tracked() { loss.backward() } else { Gradients::default() };
         for (_, float) in modules::floats(module) {
             if gradients.get(&float).is_none() {
-                gradients.replace(&float, full_like::<Trace<B>>(&float.primitive, 0.0));
+                gradients.replace(&float, Value::<Trace<B>>::float(float.primitive.clone()).zeros_like().float());
             }
         }
         tracer.gradients("model", module, &gradients);
@@ -117,11 +112,11 @@ pub fn trace<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     f: impl FnOnce(X::On<Trace<X::Backend>>) -> Y,
     inputs: X,
 ) -> Result<Program, Error> {
-    let Parts { tensors, layout } = Parts::of(&inputs);
+    let Parts { tensors, layout } = parts(&inputs);
     let examples = numbered("input", tensors.iter().map(Lane::value));
     Tracer::capture(&examples.first().map(|(_, first)| first.device()).unwrap_or_default(), |tracer| {
-        let inputs = layout.fill::<X, _>(examples.iter().map(|(name, like)| tracer.like(name, like, &like.shape())));
-        tracer.group("output", &f(inputs));
+        let mut inputs = layout.with(examples.iter().map(|(name, like)| tracer.like(name, like, &like.shape())));
+        tracer.group("output", &f(X::put_together(&mut inputs)));
     })
 }
 
@@ -208,13 +203,13 @@ impl<T: Traceable> Tracer<T> {
 
     /// Names the outputs of a group `name.0`, `name.1` and so on.
     pub(super) fn group(&mut self, name: &str, group: &impl Group<Backend = T>) -> Grouping {
-        let Parts { tensors, layout } = Parts::of(group);
+        let Parts { tensors, layout } = parts(group);
         self.builder.outputs.extend(numbered(name, tensors.iter().map(|tensor| symbol(tensor.value()))));
         layout
     }
 
     /// The feeds for one of `samples`.
-    pub(super) fn sample<B: Backend>(&mut self, samples: &Samples<Burn<B>>) -> Vec<Concrete<T>> {
+    pub(super) fn sample<B: Backend>(&mut self, samples: &Samples<Eager<B>>) -> Vec<Concrete<T>> {
         samples.examples().map(|(name, like, shape)| self.like(name, &like, &shape)).collect()
     }
 

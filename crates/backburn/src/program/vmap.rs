@@ -1,9 +1,10 @@
 //! A function of one sample, applied to a batch.
 
-use backburn_core::transform::Samples;
+use backburn_core::transform::{Grouping, Parts, Samples};
+use burn_backend::Backend;
 
-use super::groups::{Group, Grouping, Parts};
-use super::{Trace, Tracer};
+use super::groups::{Group, parts};
+use super::{Program, Trace, Tracer};
 use crate::Error;
 
 /// `f` on each sample of `inputs`, with the results joined along their first axis. Most ops run once for all samples.
@@ -29,11 +30,15 @@ pub fn vmap<X: Group, Y: Group<Backend = Trace<X::Backend>>>(
     f: impl FnOnce(X::On<Trace<X::Backend>>) -> Y,
     inputs: X,
 ) -> Result<Y::On<X::Backend>, Error> {
-    let (Parts { tensors, layout }, mut results) = (Parts::of(&inputs), Grouping::default());
+    let (Parts { tensors, layout }, mut results) = (parts(&inputs), Grouping::default());
     let batch = Samples::of(tensors)?;
-    let program = Tracer::capture(&batch.device(), |tracer| {
-        let sample = layout.fill::<X, _>(tracer.sample(&batch));
+    let device = batch.first().device();
+    let Program(program) = Tracer::capture(&device, |tracer| {
+        let sample = X::put_together(&mut layout.with(tracer.sample(&batch)));
         results = tracer.group("output", &f(sample));
     })?;
-    Ok(results.fill::<Y, _>(batch.map(&program.0)?))
+    if X::Backend::ad_enabled(&device) {
+        program.expect_differentiable(&program.all_outputs())?;
+    }
+    Ok(Y::put_together(&mut results.with(batch.map(&program)?)))
 }

@@ -1,9 +1,9 @@
 //! Updating each parameter as soon as its gradient is final, so that the gradients never all exist at once.
 
-use alloc::collections::{BTreeMap, VecDeque};
-use alloc::vec::{self, Vec};
+use alloc::collections::BTreeMap;
 use core::mem;
 
+use backburn_core::training::Lent;
 use burn_backend::tensor::FloatTensor;
 use burn_core::module::{AutodiffModule, ModuleMapper, Param, ParamId};
 use burn_optim::adaptor::OptimizerAdaptor;
@@ -66,10 +66,7 @@ struct Updater<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differ
     module: &'a mut M,
     lr: LearningRate,
     states: States<O, M, A>,
-    /// For each float of the module, in the order of its visit: which parameter it is, if it is trained.
-    places: Vec<Option<ParamId>>,
-    /// The value in each place of a parameter.
-    values: BTreeMap<ParamId, VecDeque<FloatTensor<A>>>,
+    parameters: Lent<ParamId, FloatTensor<A>>,
     /// [`Self::update`] for the rank of each parameter.
     updates: BTreeMap<ParamId, UpdateFn<Self, A>>,
 }
@@ -78,8 +75,8 @@ impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> 
     fn begin(optimizer: &'a mut OptimizerAdaptor<O, M, A>, module: &'a mut M, lr: LearningRate) -> Self {
         let (states, whole) = (optimizer.to_record(), module.clone());
         *optimizer = optimizer.clone().load_record(Default::default());
-        let (places, values, updates) = Default::default();
-        let mut step = Self { optimizer, module, lr, states, places, values, updates };
+        let (parameters, updates) = Default::default();
+        let mut step = Self { optimizer, module, lr, states, parameters, updates };
         *step.module = whole.map(&mut step);
         step
     }
@@ -94,10 +91,9 @@ impl<'a, O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> 
         if let Some(clipping) = self.optimizer.grad_clipping() {
             optimizer = optimizer.with_grad_clipping(clipping.clone());
         }
-        let places = self.values.get_mut(&id).expect("only the module's parameters are announced");
-        let (count, old) = (places.len(), mem::take(places).pop_front().expect("a parameter has a place"));
-        let new = optimizer.step(self.lr, Param::initialized(id, tensor(old)), gradients);
-        places.resize(count, primitive(new.into_value()));
+        self.parameters.update(id, |old| {
+            primitive(optimizer.step(self.lr, Param::initialized(id, tensor(old)), gradients).into_value())
+        });
         self.states.extend(optimizer.to_record());
     }
 }
@@ -107,29 +103,27 @@ impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Modu
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<A, D>>) -> Param<Tensor<A, D>> {
         let (id, value) = (param.id, param.val());
         if !value.dtype().is_float() || !value.is_require_grad() {
-            self.places.push(None);
+            self.parameters.skip();
             return param;
         }
-        let (stand_in, value) = (Tensor::empty([0; D], &value.device()), primitive(value));
-        self.places.push(Some(id));
+        let stand_in = Tensor::empty([0; D], &value.device());
+        self.parameters.take(id, primitive(value));
         self.updates.insert(id, Self::update::<D>);
-        self.values.entry(id).or_default().push_back(value);
         param.map(|_| stand_in)
     }
 }
 
 impl<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable> Drop for Updater<'_, O, M, A> {
     fn drop(&mut self) {
-        let values = self.places.iter().map(|place| self.values.get_mut(&(*place)?)?.pop_front());
-        *self.module = self.module.clone().map(&mut Refill::<A>(values.collect::<Vec<_>>().into_iter()));
+        *self.module = self.module.clone().map(&mut Refill(self.parameters.give_back()));
         *self.optimizer = self.optimizer.clone().load_record(mem::take(&mut self.states));
     }
 }
 
 /// Puts a value into each place that has one.
-struct Refill<A: Differentiable>(vec::IntoIter<Option<FloatTensor<A>>>);
+struct Refill<I>(I);
 
-impl<A: Differentiable> ModuleMapper<A> for Refill<A> {
+impl<A: Differentiable, I: Iterator<Item = Option<FloatTensor<A>>>> ModuleMapper<A> for Refill<I> {
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<A, D>>) -> Param<Tensor<A, D>> {
         match self.0.next().flatten() {
             Some(value) => param.map(|_| tensor(value)),

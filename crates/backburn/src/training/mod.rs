@@ -1,6 +1,7 @@
 //! Training in less time and memory: fused optimizers, updates during the backward pass, mixed precision, a loss
 //! without whole logits, and a plan for the memory of a whole process.
 
+mod census;
 mod cross_entropy;
 #[cfg(feature = "cpu")]
 mod fused;

@@ -27,7 +27,6 @@ use crate::runtime::convert;
 /// assert_eq!(weight.grad(&y.backward()).unwrap().dtype(), DType::F32);
 /// ```
 pub fn autocast<T>(dtype: FloatDType, forward: impl FnOnce() -> T) -> T {
-    assert!(dtype != FloatDType::F64, "autocast: F64 is no lower precision. Use F16 or BF16, or cast the model to F64");
     let _scope = scope::autocast::enter(convert::our_dtype(DType::from(dtype)));
     forward()
 }

@@ -2,12 +2,12 @@
 
 use core::marker::PhantomData;
 
-use backburn_core::training::LossScale;
-use burn_backend::DType;
+use backburn_core::training::{LossScale, Unscaling};
 use burn_tensor::Tensor;
 
 use crate::differentiable::Inner;
 use crate::runtime::Burn;
+use crate::tensors::{primitive, tensor};
 use crate::{Differentiable, Gradients};
 
 /// Multiplies a loss by a power of two, divides its gradients by the same, and finds the largest that does not
@@ -61,8 +61,7 @@ impl<A: Differentiable> LossScaler<A> {
 
     /// The tensor to run backward from, in at least single precision.
     pub fn scale<const D: usize>(&self, loss: Tensor<A, D>) -> Tensor<A, D> {
-        let wide = if matches!(loss.dtype(), DType::F16 | DType::BF16) { loss.cast(DType::F32) } else { loss };
-        wide.mul_scalar(self.0.factor())
+        tensor(self.0.scale::<Burn<A>>(primitive(loss)))
     }
 
     /// The gradients of the loss itself, from those of the [scaled](Self::scale) one, or `None` if any overflowed or
@@ -71,6 +70,6 @@ impl<A: Differentiable> LossScaler<A> {
     ///
     /// It waits for each device once.
     pub fn unscale(&mut self, gradients: Gradients) -> Option<Gradients> {
-        self.0.unscale::<Burn<Inner<A>>>(gradients.0).map(Gradients)
+        self.0.unscale(gradients.0, &[Unscaling::on::<Burn<Inner<A>>>()]).map(Gradients)
     }
 }

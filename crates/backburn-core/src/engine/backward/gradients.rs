@@ -43,8 +43,24 @@ impl GradientMaps {
         map.remove(&tensor.id).or_else(|| sum(leaves.iter().map(|leaf| map.remove(leaf))))
     }
 
+    /// Adds `term` to the gradient of `tensor`, as [`replace`](Self::replace) would set it.
+    pub fn add<M: Machine>(&mut self, tensor: &NodeRef, shape: &[usize], term: Val<M>) {
+        let total = self.remove(tensor).into_iter().fold(term, |term, old| old + term);
+        self.replace(tensor, shape, total);
+    }
+
     /// Makes `gradient` that of `tensor`, or for a constant that of the leaf that was made from it.
-    pub fn replace<M: Machine>(&mut self, tensor: &NodeRef, gradient: Val<M>) {
+    ///
+    /// # Panics
+    ///
+    /// If it does not have the `shape` of the tensor.
+    pub fn replace<M: Machine>(&mut self, tensor: &NodeRef, shape: &[usize], gradient: Val<M>) {
+        let given = gradient.shape();
+        assert!(
+            *shape == *given,
+            "grad_replace: a tensor of shape {shape:?} cannot have a gradient of shape {given:?}. Reshape the gradient to \
+             match",
+        );
         let id = self.leaves_of(tensor).next().unwrap_or(tensor.id);
         self.remove::<M>(tensor);
         self.of_mut::<M>().insert(id, gradient);
@@ -62,8 +78,8 @@ impl GradientMaps {
         self.maps.iter().find_map(|map| map.downcast_ref())
     }
 
-    /// Adds the gradients of `other` that live on `M`, in order of id so that kernels run in a repeatable order.
-    pub fn accumulate<M: Machine>(&mut self, mut other: Self) {
+    /// Takes the gradients of `other` that live on `M`, and adds them in order of id so that kernels run in a repeatable order.
+    pub fn accumulate<M: Machine>(&mut self, other: &mut Self) {
         let (map, mut terms) = (self.of_mut::<M>(), Vec::from_iter(other.of_mut::<M>().drain()));
         terms.sort_unstable_by_key(|(id, _)| *id);
         for (id, term) in terms {
@@ -73,7 +89,7 @@ impl GradientMaps {
             };
             map.insert(id, sum);
         }
-        *self = core::mem::take(self).with_leaves(other.leaves);
+        *self = core::mem::take(self).with_leaves(core::mem::take(&mut other.leaves));
     }
 
     /// The gradients that live on `M`.

@@ -9,12 +9,29 @@ use core::fmt;
 use portable_atomic::{AtomicBool, Ordering::Relaxed};
 use spin::mutex::SpinMutex;
 
-use super::Tracked;
+use super::{NodeRef, Tracked};
 use crate::NodeId;
 use crate::ops::machine::{Val, Values};
 use crate::{Error, errors};
 
 type Callback<M> = Box<dyn Fn(Val<M>) -> Option<Val<M>> + Send + Sync>;
+
+/// The code of one hook, for each machine that it may meet.
+#[derive(Default)]
+pub struct Callbacks(Vec<Box<dyn Any + Send + Sync>>);
+
+impl Callbacks {
+    /// Adds the code for `M`. It is given the gradient, and may give another.
+    #[must_use]
+    pub fn with<M: Values>(mut self, callback: impl Fn(Val<M>) -> Option<Val<M>> + Send + Sync + 'static) -> Self {
+        self.0.push(Box::new(Box::new(callback) as Callback<M>));
+        self
+    }
+
+    fn on<M: Values>(&self) -> &Callback<M> {
+        self.0.iter().find_map(|callback| callback.downcast_ref()).expect("a hook has the machine of its tensor")
+    }
+}
 
 /// One hook, which may be attached to many tensors.
 pub struct Hook {
@@ -25,11 +42,11 @@ pub struct Hook {
 }
 
 enum Effect {
-    /// Calls a [`Callback`] that gives nothing back.
-    Observe(Box<dyn Any + Send + Sync>),
-    /// Calls one that gives another gradient.
-    Replace(Box<dyn Any + Send + Sync>),
+    Observe(Callbacks),
+    Replace(Callbacks),
     Retain,
+    /// Does nothing, and says that a pass was asked for this gradient.
+    Target,
     Label(Label),
 }
 
@@ -51,24 +68,14 @@ impl Label {
 }
 
 impl Hook {
-    /// Sees the gradient.
-    pub fn observing<M: Values>(observe: impl Fn(Val<M>) + Send + Sync + 'static) -> Arc<Self> {
-        let callback: Callback<M> = Box::new(move |grad| {
-            observe(grad);
-            None
-        });
-        Self::new(Effect::Observe(Box::new(callback)))
+    /// Sees the gradient. Its callbacks give nothing back.
+    pub fn observing(callbacks: Callbacks) -> Arc<Self> {
+        Self::new(Effect::Observe(callbacks))
     }
 
     /// Gives the gradient that is used instead.
-    pub fn replacing<M: Values>(replace: impl Fn(Val<M>) -> Val<M> + Send + Sync + 'static) -> Arc<Self> {
-        let callback: Callback<M> = Box::new(move |grad| Some(replace(grad)));
-        Self::new(Effect::Replace(Box::new(callback)))
-    }
-
-    /// Keeps the gradient, as all other hooks leave it, among the results of the pass.
-    pub fn retaining() -> Arc<Self> {
-        Self::new(Effect::Retain)
+    pub fn replacing(callbacks: Callbacks) -> Arc<Self> {
+        Self::new(Effect::Replace(callbacks))
     }
 
     pub(super) fn labelling(label: Label) -> Arc<Self> {
@@ -84,28 +91,67 @@ impl Hook {
         if self.replaces() {
             M::note_replacing_hook(&tensor.value.0);
         }
-        let Some(hooks) = tensor.node.source().map(|node| node.hooks()) else { return };
+        self.attach_to(&tensor.node);
+    }
+
+    fn attach_to(self: &Arc<Self>, tensor: &NodeRef) {
+        let Some(hooks) = tensor.source().map(|node| node.hooks()) else { return };
         let mut list = hooks.list.lock();
         let _removed: Vec<_> = list.extract_if(.., |(_, hook)| hook.removed.load(Relaxed)).collect();
-        if !list.iter().any(|(id, hook)| *id == tensor.node.id && Arc::ptr_eq(hook, self)) {
-            list.push((tensor.node.id, self.clone()));
+        if !list.iter().any(|(id, hook)| *id == tensor.id && Arc::ptr_eq(hook, self)) {
+            list.push((tensor.id, self.clone()));
         }
         hooks.any.store(true, Relaxed);
     }
 
-    /// Whether it changes the gradient.
-    pub fn replaces(&self) -> bool {
+    /// Whether a hook changes the gradient of `tensor`.
+    pub fn any_replaces(tensor: &NodeRef) -> bool {
+        Self::all_on(tensor).iter().any(|hook| hook.replaces())
+    }
+
+    fn replaces(&self) -> bool {
         matches!(self.effect, Effect::Replace(_))
     }
 
-    /// The hooks that are on `tensor` now.
-    pub fn all_on<M: Values>(tensor: &Tracked<M>) -> Vec<Arc<Self>> {
-        tensor.node.source().map(|node| node.hooks_on(tensor.node.id).0).unwrap_or_default()
+    fn all_on(tensor: &NodeRef) -> Vec<Arc<Self>> {
+        tensor.source().map(|node| node.hooks_on(tensor.id).0).unwrap_or_default()
     }
 
     /// The means to take it off every tensor.
     pub fn handle(self: Arc<Self>) -> HookHandle {
         HookHandle(self)
+    }
+}
+
+impl NodeRef {
+    /// Whether the results of a pass may hold its gradient: it is a leaf, retains its gradient, or was a target.
+    pub fn has_readable_gradient(&self) -> bool {
+        let is_read = |hook: &Arc<Hook>| matches!(hook.effect, Effect::Retain | Effect::Target);
+        self.is_leaf() || self.node().is_some_and(|node| node.has_hooks()) && Hook::all_on(self).iter().any(is_read)
+    }
+
+    /// Keeps its gradient among the results of each pass, though it is no leaf.
+    pub fn retain_gradient(&self) {
+        if self.op().is_some() {
+            Hook::new(Effect::Retain).attach_to(self);
+        }
+    }
+
+    /// Notes that it is a target, for an adapter that must know [which gradients](Self::has_readable_gradient) can be
+    /// read.
+    pub fn note_target(&self) {
+        if !self.has_readable_gradient() {
+            Hook::new(Effect::Target).attach_to(self);
+        }
+    }
+}
+
+impl<M: Values> Tracked<M> {
+    /// This feed of a trace as a leaf with the hooks of `parameter`, for which it stands.
+    pub fn standing_in_for(self, parameter: &NodeRef) -> Self {
+        let leaf = self.into_leaf();
+        Hook::all_on(parameter).iter().for_each(|hook| hook.attach(&leaf));
+        leaf
     }
 }
 
@@ -155,9 +201,8 @@ impl HookChain {
         self.0.sort_by_key(|hook| hook.rank);
         self.0.dedup_by_key(|hook| hook.rank);
         for hook in &self.0 {
-            let (Effect::Observe(callback) | Effect::Replace(callback)) = &hook.effect else { continue };
-            let callback = callback.downcast_ref::<Callback<M>>().expect("a hook has the machine of its tensor");
-            if let Some(replacement) = callback(grad.clone()) {
+            let (Effect::Observe(callbacks) | Effect::Replace(callbacks)) = &hook.effect else { continue };
+            if let Some(replacement) = callbacks.on::<M>()(grad.clone()) {
                 errors::expect_like("the result of a hook", &grad.meta(), &replacement.meta())?;
                 grad = replacement;
             }

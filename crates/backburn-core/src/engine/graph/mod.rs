@@ -22,7 +22,7 @@ pub(crate) use cell::{Cell, CellRecipe, Source};
 pub(crate) use edge::Edge;
 pub use edge::{Mark, NodeRef};
 pub(crate) use hooks::HookChain;
-pub use hooks::{Hook, HookHandle, Label};
+pub use hooks::{Callbacks, Hook, HookHandle, Label};
 pub(crate) use keep::Kept;
 pub use keep::{Backing, Provenance};
 pub(crate) use link::Link;

@@ -50,8 +50,18 @@ impl<M: Values> Tracked<M> {
 
     /// The same leaf or constant with a label, by which a [`Listener`](crate::engine::backward::Listener) knows its
     /// gradient. Freezing, detaching and becoming a leaf keep the label.
+    ///
+    /// # Panics
+    ///
+    /// If a recorded op made it.
     pub fn labelled(mut self, label: Label) -> Self {
-        debug_assert!(self.node.op().is_none(), "no pass announces the gradient of an op's result");
+        if let Some(op) = self.node.op() {
+            panic!(
+                "set_distributed: this tensor of shape {:?} is the result of `{op}`, and only the gradients of leaves \
+                 are reduced. Mark the parameter itself, and move a module to its device with `fork`",
+                self.value.shape(),
+            );
+        }
         self.backing = Backing::labelled(label.clone());
         Hook::labelling(label).attach(&self);
         self

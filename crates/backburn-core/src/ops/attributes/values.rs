@@ -193,7 +193,7 @@ words! {
     Relation { Equal "equal", Below "below", AtMost "at_most", Above "above", AtLeast "at_least" }
     Bits { And "and", Or "or", Xor "xor", ShiftLeft "shift_left", ShiftRight "shift_right" }
     Law { Standard "standard", Bernoulli "bernoulli", Uniform "uniform", Normal "normal" }
-    RuleSource { CustomOp "custom_op", Hook "hook" }
+    RuleSource { CustomOp "custom_op", Hook "hook", Inference "inference" }
     Update { Assign "assign", Add "add", Mul "mul", Min "min", Max "max" }
     Filter { Nearest "nearest", Bilinear "bilinear", Bicubic "bicubic", Lanczos3 "lanczos3" }
     Outside { Zeros "zeros", Border "border", Reflection "reflection" }

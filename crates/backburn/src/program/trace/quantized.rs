@@ -39,7 +39,7 @@ impl QTensorPrimitive for Never {
 }
 
 pub(in crate::program) fn refuse() -> ! {
-    tracing::refuse(ProgramError::unsupported("quantize", "Trace with floats, and feed dequantized tensors"))
+    tracing::refuse(ProgramError::quantized())
 }
 
 impl<B: Backend> QTensorOps<Self> for Trace<B> {
