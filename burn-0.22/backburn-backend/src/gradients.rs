@@ -40,14 +40,7 @@ impl Gradients {
     }
 
     pub(crate) fn replace<B: Backend>(&mut self, tensor: &AutodiffTensor<B>, grad: FloatTensor<B>) {
-        let (wanted, given) = (tensor.shape(), grad.shape());
-        assert!(
-            wanted == given,
-            "grad_replace: a tensor of shape {:?} cannot have a gradient of shape {:?}. Reshape the gradient to match",
-            wanted.as_slice(),
-            given.as_slice(),
-        );
-        self.0.replace(&tensor.node, Value::<B>::float(grad));
+        self.0.replace(&tensor.node, &tensor.shape(), Value::<B>::float(grad));
     }
 }
 

@@ -1,21 +1,31 @@
 //! backburn for Burn 0.22.
 //!
 //! An application selects it with one `[patch.crates-io]` entry for `burn-autodiff`, and goes on using `Tensor` and
-//! `Device::autodiff`. `backburn-tensor` adds regions, budgets and passes. Code that names [`Autodiff`] finds this
+//! `Device::autodiff`. `backburn-tensor` adds all that goes beyond that. Code that names [`Autodiff`] finds this
 //! crate at `burn::backend::autodiff`.
 
 #![no_std]
 #![deny(unsafe_code)]
-#![cfg_attr(not(feature = "cpu"), forbid(unsafe_code))]
+#![cfg_attr(not(feature = "std"), forbid(unsafe_code))]
 
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
+#[macro_use]
 mod backend;
+
+#[cfg(feature = "trace")]
+mod capture;
 mod compat;
+mod courier;
 #[doc(hidden)]
 pub mod engine;
 mod gradients;
+#[cfg(feature = "std")]
+mod reduction;
 mod runtime;
+mod strategy;
 mod tensor;
 mod transfer;
 
@@ -74,6 +84,8 @@ pub mod checkpoint {
 
     /// Which forward values are kept. `Device::gradient_checkpointing` chooses the balanced strategy.
     pub mod strategy {
-        pub use backburn_core::strategy::{BalancedCheckpointing, CheckpointStrategy, NoCheckpointing};
+        pub use backburn_core::strategy::CheckpointStrategy;
+
+        pub use crate::strategy::{BalancedCheckpointing, NoCheckpointing};
     }
 }

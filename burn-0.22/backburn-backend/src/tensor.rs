@@ -4,13 +4,16 @@ use alloc::sync::Arc;
 use core::any::Any;
 use core::fmt;
 
-use backburn_core::engine::backward::{Request, Root, backward};
+use backburn_core::engine::backward::{Request, Root};
 use backburn_core::engine::graph::Tracked;
 use backburn_core::lower::{Capability, Runtime};
+use backburn_core::ops::StopGradient;
+use backburn_core::ops::machine::Signature;
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, BackendTypes, DType, Shape, TensorMetadata};
 
+use crate::engine::{Satchel, backward_announcing};
 use crate::ops::NodeGuard;
 use crate::runtime::{Burn, Eager, Value};
 use crate::{Gradients, NodeId, NodeRef};
@@ -21,6 +24,7 @@ pub struct AutodiffTensor<B: BackendTypes> {
     pub(crate) primitive: FloatTensor<B>,
     pub(crate) node: NodeRef,
     /// A `Backing<Eager<B>>`. That type exists only for a `Backend`, and Burn names this one for mere `BackendTypes`.
+    /// A courier has its [`Satchel`] here.
     backing: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -64,8 +68,32 @@ impl<B: Backend> AutodiffTensor<B> {
         Self::from_tracked(Tracked::constant(Value::float(primitive)))
     }
 
+    pub(crate) fn courier(value: FloatTensor<B>, satchel: Arc<Satchel>) -> Self {
+        Self { backing: Some(satchel), ..Self::new(value).require_grad() }
+    }
+
+    fn satchel(&self) -> Option<&Satchel> {
+        self.backing.as_ref()?.downcast_ref()
+    }
+
+    /// A program that is being traced must hold a cut of the history too, since it can be differentiated later.
+    #[inline]
+    pub(crate) fn cut_in_trace(mut self) -> Self {
+        if Burn::<B>::can(Capability::Traces) {
+            (self.primitive, self.backing) = (StopGradient.of([Value::<B>::float(self.primitive)]).float(), None);
+        }
+        self
+    }
+
+    /// Under `no_grad` a program must hold that a result has no derivative.
+    #[inline]
+    pub(crate) fn cut_if_paused(self) -> Self {
+        if Burn::<B>::can(Capability::Traces) && scope::is_paused() { self.cut_in_trace() } else { self }
+    }
+
     /// Under `no_grad`, which holds for every level of nested decorators, freezing reaches every level too.
     pub(crate) fn frozen(mut self) -> Self {
+        self = self.cut_in_trace();
         if scope::is_paused() {
             self.primitive = B::float_set_require_grad(self.primitive, false);
             // What stands in for the value still has its inner history.
@@ -89,17 +117,22 @@ impl<B: Backend> AutodiffTensor<B> {
     ///
     /// If it is not tracked, or an earlier pass consumed part of its graph.
     pub fn backward(self) -> Gradients {
+        if let Some(satchel) = self.satchel() {
+            return Gradients(satchel.take());
+        }
         let request = Request::new([Root { tensor: self.into_tracked(), seed: None }].into());
-        Gradients(backward(request).unwrap_or_else(|error| panic!("{error}")))
+        Gradients(backward_announcing(request, None).unwrap_or_else(|error| panic!("{error}")))
     }
 
     /// Its gradient, if the pass reached it.
     pub fn grad(&self, grads: &Gradients) -> Option<FloatTensor<B>> {
+        self.satchel().inspect(|satchel| satchel.copy_from(&grads.0));
         grads.get(self)
     }
 
     /// Takes its gradient out of `grads`.
     pub fn grad_remove(&self, grads: &mut Gradients) -> Option<FloatTensor<B>> {
+        self.satchel().inspect(|satchel| satchel.exchange(&mut grads.0));
         grads.remove(self)
     }
 

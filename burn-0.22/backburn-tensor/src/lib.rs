@@ -1,32 +1,76 @@
-//! Regions, budgets, passes and higher derivatives for the `Tensor` of Burn 0.22, when it runs on backburn.
+//! backburn's features for the `Tensor` of Burn 0.22. They have the names that they have in the crate `backburn`, for
+//! Burn 0.21, without backend parameters.
 //!
-//! The application must select backburn with its `[patch.crates-io]` entry for `burn-autodiff`. Without that entry this
-//! crate does not compile, and the first error is about `IS_BACKBURN`.
+//! The application must select backburn with its `[patch.crates-io]` entry for `burn-autodiff`, and take this crate
+//! from the same place. Without that entry this crate does not compile, and the first error is about `IS_BACKBURN`.
 
 #![no_std]
 #![forbid(unsafe_code)]
+#![cfg_attr(
+    not(any(feature = "flex", feature = "cubecl", feature = "ndarray", feature = "tch")),
+    allow(unused, reason = "without a backend, only regions and budgets do anything")
+)]
 
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
+/// Calls `$implement` with the element types and places of each tuple that is a group.
+macro_rules! each_tuple {
+    ($implement:ident) => {
+        $implement!(T0 0);
+        $implement!(T0 0, T1 1);
+        $implement!(T0 0, T1 1, T2 2);
+        $implement!(T0 0, T1 1, T2 2, T3 3);
+        $implement!(T0 0, T1 1, T2 2, T3 3, T4 4);
+        $implement!(T0 0, T1 1, T2 2, T3 3, T4 4, T5 5);
+    };
+}
+
+#[macro_use]
 mod backends;
+
+mod control;
+pub mod custom;
+mod derivatives;
+mod differentiable;
 mod gradients;
-mod pass;
+mod modules;
+pub mod program;
+mod tensors;
+mod training;
+
+pub use backburn_core::engine::graph::HookHandle;
+#[cfg(feature = "std")]
+pub use backburn_core::lower::cpu::kernels::trim_heap_above;
+pub use backburn_core::memory::{MemoryReport, Sample, SavedBy};
+pub use backburn_core::memory::{checkpoint, last_report, offloading, with_budget, with_strict_budget};
+pub use backburn_core::ops::OpKind;
+#[cfg(feature = "std")]
+pub use backburn_core::scope::no_grad;
+pub use backburn_core::scope::watch_anomalies;
+pub use backburn_core::strategy::set_budget;
+pub use backburn_core::{Error, NodeId, Phase};
+pub use burn_core::tensor::Gradients;
+pub use control::{ParamHooks, Pass, Ready, TrackedGradients};
+pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
+pub use differentiable::DifferentiableTensor;
+pub use gradients::GradientStore;
+pub use modules::{Parameters, running_statistics};
+pub use program::{Program, capture_backward};
+#[cfg(feature = "trace")]
+pub use program::{per_sample_grad, trace, vmap};
+pub use tensors::Tensors;
+#[cfg(feature = "std")]
+pub use training::{FusedAdamW, FusedSgd, FusedSgdState, InitFused, autocast};
+pub use training::{LinearCrossEntropy, LossScaler, MemoryPlan, StepInBackward, linear_cross_entropy};
 
 // If this is not found, add the `[patch.crates-io]` entry for `burn-autodiff`, and see that Cargo uses it.
-use burn_core::backend::autodiff::{IS_BACKBURN, engine};
-pub use engine::Error;
-pub use engine::Phase;
-pub use engine::memory::{MemoryReport, Sample, SavedBy, checkpoint, offloading, with_budget, with_strict_budget};
-pub use engine::ops::OpKind;
-#[cfg(feature = "std")]
-pub use engine::scope::no_grad;
-pub use engine::scope::watch_anomalies;
-pub use gradients::{Gradients, TrackedGradients};
-pub use pass::{DifferentiableTensor, Pass, grad};
+const _: () = burn_core::backend::autodiff::IS_BACKBURN;
 
-const _: () = IS_BACKBURN;
-
-/// The trait that adds methods to Burn's `Tensor`.
+/// The traits that add methods to Burn's `Tensor`, `Gradients` and optimizers.
 pub mod prelude {
-    pub use crate::DifferentiableTensor;
+    #[cfg(feature = "std")]
+    pub use crate::InitFused;
+    pub use crate::{DifferentiableTensor, GradientStore, StepInBackward};
 }

@@ -5,7 +5,7 @@ use burn::backend::{Dispatch, DispatchTensor};
 use burn::tensor::ops::{ConvOptions, IndexingUpdateOp, InterpolateMode, InterpolateOptions, PadMode, UnfoldOptions};
 use burn::tensor::{Bool, Device, Int, Tensor, module};
 
-use crate::support::{assert_close, device, doubles, leaf, scattered, values};
+use crate::support::{assert_near, device, doubles, leaf, scattered, values};
 
 /// Checks `f` of flat inputs with these numbers of elements, in doubles, with and without checkpointing.
 #[track_caller]
@@ -27,11 +27,11 @@ fn check<const N: usize, const D: usize>(counts: [usize; N], f: impl Fn([Tensor<
     for device in [device(), device().gradient_checkpointing()] {
         let leaves = on(&point, &device).map(Tensor::require_grad);
         let y = f(leaves.clone());
-        assert_close(&values(y.clone()), &plain(&point));
+        assert_near(&values(y.clone()), &plain(&point));
         let gradients = (doubles(weights.clone(), y.dims(), &device) * y).sum().backward();
         for (input, leaf) in leaves.iter().enumerate() {
             let want: Vec<_> = (0..counts[input]).map(|element| slope(input, element)).collect();
-            assert_close(&values(leaf.grad(&gradients).expect("a gradient")), &want);
+            assert_near(&values(leaf.grad(&gradients).expect("a gradient")), &want);
         }
     }
 }
@@ -86,10 +86,10 @@ fn a_scattered_maximum_shares_ties_and_a_scattered_product_sees_past_a_zero() {
         let gradients = y.backward();
         [values(y), values(x.grad(&gradients).unwrap()), values(new.grad(&gradients).unwrap())].concat()
     };
-    assert_close(&scatter([5.0, 9.0, 1.0], IndexingUpdateOp::Max), &[9.0, 0.0, 0.0, 1.0, 0.0]);
-    assert_close(&scatter([9.0, 9.0, 1.0], IndexingUpdateOp::Max), &[9.0, 0.0, 0.5, 0.5, 0.0]);
-    assert_close(&scatter([5.0, 0.0, -3.0], IndexingUpdateOp::Mul), &[0.0, 0.0, 0.0, -30.0, 0.0]);
-    assert_close(&scatter([5.0, 0.0, 0.0], IndexingUpdateOp::Mul), &[0.0; 5]);
+    assert_near(&scatter([5.0, 9.0, 1.0], IndexingUpdateOp::Max), &[9.0, 0.0, 0.0, 1.0, 0.0]);
+    assert_near(&scatter([9.0, 9.0, 1.0], IndexingUpdateOp::Max), &[9.0, 0.0, 0.5, 0.5, 0.0]);
+    assert_near(&scatter([5.0, 0.0, -3.0], IndexingUpdateOp::Mul), &[0.0, 0.0, 0.0, -30.0, 0.0]);
+    assert_near(&scatter([5.0, 0.0, 0.0], IndexingUpdateOp::Mul), &[0.0; 5]);
 }
 
 #[test]
@@ -102,8 +102,8 @@ fn hypot_has_a_gradient_where_squares_overflow_and_none_at_the_origin() {
     let (a, b) = (leaf::<1>([3e30, 0.0]), leaf::<1>([4e30, 0.0]));
     let gradients = a.clone().hypot(b.clone()).backward();
 
-    assert_close(&values(a.grad(&gradients).unwrap()), &[0.6, 0.0]);
-    assert_close(&values(b.grad(&gradients).unwrap()), &[0.8, 0.0]);
+    assert_near(&values(a.grad(&gradients).unwrap()), &[0.6, 0.0]);
+    assert_near(&values(b.grad(&gradients).unwrap()), &[0.8, 0.0]);
 }
 
 #[test]
@@ -153,9 +153,9 @@ fn nearest_exact_resizing_takes_the_middles() {
     let by_rule = x.grad(&(y.clone() * y.clone().inner()).backward()).unwrap();
     let by_kernel = Dispatch::interpolate_backward(x.into_dispatch(), y.clone().into_dispatch(), [4, 2], options());
 
-    assert_close(&values(y), &[1.0, 3.0, 1.0, 3.0, 6.0, 8.0, 6.0, 8.0]);
+    assert_near(&values(y), &[1.0, 3.0, 1.0, 3.0, 6.0, 8.0, 6.0, 8.0]);
     for gradient in [by_rule, Tensor::from_dispatch(by_kernel)] {
-        assert_close(&values(gradient), &[0.0, 2.0, 0.0, 6.0, 0.0, 0.0, 12.0, 0.0, 16.0, 0.0]);
+        assert_near(&values(gradient), &[0.0, 2.0, 0.0, 6.0, 0.0, 0.0, 12.0, 0.0, 16.0, 0.0]);
     }
 }
 

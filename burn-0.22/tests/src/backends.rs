@@ -5,14 +5,13 @@
 use backburn_tensor::with_budget;
 use burn::backend::autodiff::checkpoint::strategy::BalancedCheckpointing;
 use burn::backend::autodiff::ops::DifferentiableTransfer;
-use burn::backend::distributed::DistributedParamId;
 use burn::backend::ops::FloatTensorOps;
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, AutodiffBackend, Backend, Flex, read_sync};
 use burn::tensor::Tensor;
 use burn_ndarray::NdArray;
 
-use crate::support::{assert_close, leaf, values};
+use crate::support::{assert_near, leaf, values};
 
 type Here = Autodiff<Flex>;
 type There = Autodiff<NdArray>;
@@ -54,8 +53,8 @@ fn each_leaf_gets_its_gradient_on_its_own_backend() {
     let moved = Autodiff::<Flex, BalancedCheckpointing>::to_backend::<NdArray, ByHost>(square, &Default::default());
     let gradients = There::backward(There::float_mul(moved, w.clone()));
 
-    assert_close(&read::<Flex>(x.grad(&gradients)), &[20.0, 42.0]);
-    assert_close(&read::<NdArray>(w.grad(&gradients)), &[4.0, 9.0]);
+    assert_near(&read::<Flex>(x.grad(&gradients)), &[20.0, 42.0]);
+    assert_near(&read::<NdArray>(w.grad(&gradients)), &[4.0, 9.0]);
 }
 
 #[test]
@@ -64,7 +63,7 @@ fn a_gradient_that_comes_back_is_added_to_those_that_stayed() {
         let x = leaf([2.0, 3.0]);
         let step = || (round_trip(x.clone(), leaf_on::<There>([5.0, 7.0])) + x.clone()).backward();
 
-        assert_close(&values(x.grad(&with_budget(budget, step).0).unwrap()), &[61.0, 190.0]);
+        assert_near(&values(x.grad(&with_budget(budget, step).0).unwrap()), &[61.0, 190.0]);
     }
 }
 
@@ -81,10 +80,4 @@ fn a_second_derivative_across_backends_is_refused() {
     let error = backburn_tensor::grad(&round_trip(x.clone(), leaf_on::<There>([5.0, 7.0])), &x).unwrap_err();
 
     assert!(error.to_string().contains("`to_backend` has no second-order rule"), "{error}");
-}
-
-#[test]
-#[should_panic = "does not synchronise gradients"]
-fn a_distributed_parameter_is_refused() {
-    Here::set_distributed_params(leaf_on::<Here>([1.0, 2.0]), DistributedParamId::new());
 }

@@ -4,7 +4,7 @@ use burn::tensor::activation::{gelu, log_softmax, softmax};
 use burn::tensor::ops::ConvOptions;
 use burn::tensor::{Bool, Device, Int, Tensor, module};
 
-use crate::support::{assert_close, device, doubles, scattered, values};
+use crate::support::{assert_near, device, doubles, scattered, values};
 
 /// Holds the output of `f` to plain flex, and each gradient to a finite difference along one direction.
 #[track_caller]
@@ -14,7 +14,7 @@ fn check<const N: usize, const D: usize>(counts: [usize; N], f: impl Fn([Tensor<
     let leaves: [_; N] = std::array::from_fn(|input| draw(input, input, &device()).require_grad());
     let y = f(leaves.clone());
     let weights = doubles(scattered(y.shape().num_elements(), N), y.dims(), &Device::flex());
-    assert_close(&values(y.clone()), &values(f(leaves.clone().map(Tensor::inner))));
+    assert_near(&values(y.clone()), &values(f(leaves.clone().map(Tensor::inner))));
 
     let gradients = (y * weights.clone()).sum().backward();
     for (input, leaf) in leaves.iter().enumerate() {
@@ -25,7 +25,7 @@ fn check<const N: usize, const D: usize>(counts: [usize; N], f: impl Fn([Tensor<
             values((f(moved) * weights.clone()).sum())[0]
         };
         let slope = (leaf.grad(&gradients).expect("a gradient") * direction.clone()).sum();
-        assert_close(&values(slope), &[(loss(STEP) - loss(-STEP)) / (2.0 * STEP)]);
+        assert_near(&values(slope), &[(loss(STEP) - loss(-STEP)) / (2.0 * STEP)]);
     }
 }
 
@@ -66,5 +66,5 @@ fn gelu_has_its_own_formula_in_single_precision() {
     let at = |step: f64| gelu((doubles(points.clone(), [points.len()], &Device::flex()) + step) * 3.0);
 
     let gradient = x.grad(&gelu(x.clone() * 3.0).backward()).unwrap();
-    assert_close(&values(gradient), &values((at(1e-6) - at(-1e-6)) / 2e-6));
+    assert_near(&values(gradient), &values((at(1e-6) - at(-1e-6)) / 2e-6));
 }

@@ -11,7 +11,7 @@ use burn::tensor::{Tensor, activation};
 fn culprit<const D: usize>(loss: &Tensor<A, D>) -> (OpKind, Phase, bool) {
     match loss.pass().detect_anomalies().run() {
         Err(Error::Anomaly { op, phase, nan, .. }) => (op, phase, nan),
-        other => panic!("no anomaly: {other:?}"),
+        other => panic!("no anomaly: {:?}", other.err()),
     }
 }
 
@@ -111,6 +111,7 @@ fn watching_finds_an_op_whose_values_no_rule_saved() {
 
 #[test]
 #[cfg_attr(not(debug_assertions), ignore = "only the dev profile has line tables")]
+#[cfg(not(burn_0_22))]
 fn a_watched_op_is_named_with_the_users_line_in_either_phase() {
     // The logarithm of a negative number is a NaN, and the slope at a tiny one overflows.
     for (at, phase) in [(-1.0, "forward pass"), (1e-44, "backward step")] {

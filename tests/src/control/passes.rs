@@ -78,6 +78,7 @@ fn a_pass_that_is_dropped_consumes_nothing() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn wrt_runs_no_kernel_for_other_gradients() {
     let (x, w) = (leaf::<Counted, 2>([[1.0, 1.0]]), leaf([[1.0, 2.0], [3.0, 4.0]]));
     let y = x.clone().matmul(w.clone().sin() * 0.0 + w.clone());

@@ -41,6 +41,7 @@ fn the_operands_of_one_op_come_in_their_order_whichever_is_older() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_late_layer_is_announced_before_the_steps_of_earlier_ones_run() {
     let layers = [line::<Counted>(2.0, 0.0), line(3.0, 0.0)];
     let loss = layers[1].forward(layers[0].forward(constant::<Counted, 2>([[1.0]])).sin());

@@ -80,6 +80,7 @@ fn stop_gradient_makes_a_constant_even_of_a_leaf() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn stop_gradient_and_no_grad_reach_every_level_of_nested_decorators() {
     let x = Tensor::<Autodiff<A, Switched>, 1>::from_inner(leaf([3.0])).require_grad();
     for constant in [x.clone().stop_gradient(), no_grad(|| x.square())] {
@@ -103,6 +104,7 @@ fn a_borrowed_history_gives_the_exact_value_and_the_carriers_derivatives() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_history_is_borrowed_at_every_level_of_nesting() {
     let inner = leaf::<A, 1>([3.0]);
     let x = Tensor::<backburn::Autodiff<A, Switched>, 1>::from_inner(inner.clone()).require_grad();

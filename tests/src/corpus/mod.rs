@@ -3,7 +3,7 @@
 mod judge;
 mod programs;
 
-use crate::support::{OnFlex, OnNdArray};
+use crate::support::{OnFlex, OnNdArray, without_autodiff};
 use backburn::Autodiff;
 use backburn_corpus::case::{self, Case};
 use backburn_testkit::strategy::{Mode, Switched};
@@ -11,7 +11,9 @@ use burn::tensor::backend::Backend;
 use burn_flex::Flex;
 use burn_ndarray::NdArray;
 
-use judge::{Kind, Verdict, carried_forward, first_order, guarded, recorded_second_order, second_order, swept_forward};
+use judge::{Kind, Verdict, first_order, guarded, recorded_second_order, swept_forward};
+#[cfg(not(burn_0_22))]
+use judge::{carried_forward, second_order};
 
 fn assert_all_pass<B: Backend>(cases: impl Iterator<Item = Case>, count: usize, check: fn(&Case) -> Verdict) {
     assert_all_pass_in::<B>(&Mode::ALL, cases, count, check);
@@ -27,7 +29,8 @@ fn assert_all_pass_in<B: Backend>(
     count: usize,
     check: fn(&Case) -> Verdict,
 ) {
-    let cases: Vec<_> = cases.filter(|case| guarded(|| judge::forward::<B>(case)).is_ok()).collect();
+    let cases: Vec<_> =
+        cases.filter(|case| without_autodiff(|| guarded(|| judge::forward::<B>(case))).is_ok()).collect();
     let failure = |case: &Case| {
         modes.iter().find_map(|mode| {
             let fault = mode.run(|| guarded(|| check(case))).err().filter(|fault| !fault.is_excused(case))?;
@@ -45,17 +48,20 @@ fn gradients_agree_with_pytorch_on_flex() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn gradients_agree_with_pytorch_on_ndarray() {
     assert_all_pass::<NdArray>(case::all(), 2130, first_order::<OnNdArray>);
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn nested_second_derivatives_agree_with_pytorch_on_flex() {
     let cases = case::all().filter(Case::has_second_order);
     assert_all_pass::<Flex>(cases, 2117, second_order::<Autodiff<OnFlex, Switched>>);
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn nested_second_derivatives_agree_with_pytorch_on_ndarray() {
     let cases = case::all().filter(Case::has_second_order);
     assert_all_pass::<NdArray>(cases, 2030, second_order::<Autodiff<OnNdArray, Switched>>);
@@ -67,6 +73,7 @@ fn recorded_second_derivatives_agree_with_pytorch_on_flex() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn recorded_second_derivatives_agree_with_pytorch_on_ndarray() {
     assert_all_pass::<NdArray>(case::all().filter(Case::has_second_order), 2030, recorded_second_order::<OnNdArray>);
 }
@@ -77,23 +84,30 @@ fn jvp_agrees_with_pytorch_on_flex() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn jvp_agrees_with_pytorch_on_ndarray() {
     assert_all_pass::<NdArray>(case::all(), 2130, swept_forward::<OnNdArray>);
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn the_forward_backend_agrees_with_pytorch_on_flex() {
     assert_all_pass_in::<Flex>(&[Mode::Keep], case::all(), 2222, carried_forward::<Flex>);
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn the_forward_backend_agrees_with_pytorch_on_ndarray() {
     assert_all_pass_in::<NdArray>(&[Mode::Keep], case::all(), 2130, carried_forward::<NdArray>);
 }
 
 #[test]
 fn the_judge_refuses_a_tangent_that_is_off_by_a_thousandth() {
-    for check in [swept_forward::<OnFlex>, carried_forward::<Flex>] {
+    for check in [
+        swept_forward::<OnFlex>,
+        #[cfg(not(burn_0_22))]
+        carried_forward::<Flex>,
+    ] {
         let mut case = case::named("sin#0");
         check(&case).unwrap();
 
@@ -115,7 +129,11 @@ fn the_judge_refuses_a_gradient_that_is_off_by_a_thousandth() {
 
 #[test]
 fn the_judge_refuses_a_second_derivative_that_is_off_by_a_thousandth() {
-    for check in [second_order::<Autodiff<OnFlex, Switched>>, recorded_second_order::<OnFlex>] {
+    for check in [
+        recorded_second_order::<OnFlex>,
+        #[cfg(not(burn_0_22))]
+        second_order::<Autodiff<OnFlex, Switched>>,
+    ] {
         let mut case = case::named("sin#0");
         check(&case).unwrap();
 

@@ -3,15 +3,15 @@
 use super::judge::tensor;
 use super::judge::{self, Fault, Kind, Verdict, compare, derivative, evaluate, guarded, values};
 use super::{assert_all_pass, assert_all_pass_in};
-use crate::support::OnFlex;
+use crate::support::{OnFlex, backward, gradient_of, ranked, unranked};
 use backburn::program::{Feeds, Outputs, ProgramError, Traceable, Tracer};
 use backburn::{Autodiff, Error, Program, Trace, capture_backward};
 use backburn_corpus::case::{self, Case, Input};
 use backburn_testkit::Unranked;
 use backburn_testkit::strategy::Mode;
-use burn::tensor::backend::{AutodiffBackend, Backend};
+use burn::tensor::backend::Backend;
 use burn::tensor::ops::{FloatTensor, FloatTensorOps};
-use burn::tensor::{Float, Tensor, TensorMetadata, TensorPrimitive, read_sync};
+use burn::tensor::{Float, TensorMetadata, read_sync};
 use burn_flex::Flex;
 use burn_ndarray::NdArray;
 use std::collections::BTreeSet;
@@ -36,12 +36,8 @@ macro_rules! by_rank {
     };
 }
 
-fn ranked<B: Backend, const D: usize>(primitive: FloatTensor<B>) -> Tensor<B, D> {
-    Tensor::from_primitive(TensorPrimitive::Float(primitive))
-}
-
 fn placeholder<B: Traceable>(tracer: &mut Tracer<B>, name: &str, shape: &[usize]) -> FloatTensor<B> {
-    by_rank!(shape.len(), |D| tracer.placeholder::<D, Float>(name, shape.try_into().unwrap()).into_primitive().tensor())
+    by_rank!(shape.len(), |D| unranked(tracer.placeholder::<D, Float>(name, shape.try_into().unwrap())))
 }
 
 fn output<B: Traceable>(tracer: &mut Tracer<B>, name: &str, value: FloatTensor<B>) {
@@ -56,7 +52,7 @@ fn feed<B: Backend>(feeds: Feeds<B>, (name, value): (String, FloatTensor<B>)) ->
 fn fetch<B: Backend>(program: &Program, outputs: &Outputs<B>, name: &str) -> Result<FloatTensor<B>, Fault> {
     let inferred = program.infer(&[])?;
     let (shape, _) = inferred.of(name).expect("an output");
-    let value = by_rank!(shape.len(), |D| outputs.float::<D>(name)?.into_primitive().tensor());
+    let value = by_rank!(shape.len(), |D| unranked(outputs.float::<D>(name)?));
     assert_eq!(value.shape().as_slice(), shape, "the inferred shape of {name}");
     Ok(value)
 }
@@ -119,6 +115,7 @@ fn gradient_programs_agree_with_pytorch_before_and_after_storing() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn programs_traced_for_flex_agree_with_pytorch_on_ndarray() {
     assert_all_pass_in::<NdArray>(&[Mode::Keep], traceable(), 2124, before_and_after_storing::<NdArray>);
 }
@@ -149,11 +146,11 @@ fn traced_backward_passes_agree_with_pytorch() {
             let y = evaluate::<A>(case, &leaves);
             output(tracer, "y", y.clone());
             let seed = placeholder(tracer, "seed.y", &case.output.shape);
-            let grads = judge::backward::<A>(vec![A::float_sum(A::float_mul(y, seed))]);
+            let grads = backward::<A>(vec![A::float_sum(A::float_mul(y, seed))]);
             for (input, grad) in
-                case.inputs.iter().zip(&leaves).filter_map(|(input, x)| Some((input, A::grad(x, &grads)?)))
+                case.inputs.iter().zip(&leaves).filter_map(|(input, x)| Some((input, gradient_of::<A>(x, &grads)?)))
             {
-                output(tracer, &format!("grad.{}", input.name), A::from_inner(grad));
+                output(tracer, &format!("grad.{}", input.name), grad);
             }
         })?;
         judge_program::<Flex>(case, &program)

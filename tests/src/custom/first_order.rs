@@ -120,7 +120,7 @@ fn a_rule_may_run_a_backward_pass_of_its_own() {
 fn an_anomaly_names_the_custom_op() {
     let overflow = || call(&Custom::new(Exp), leaf([200.0])).sin();
     for loss in [overflow(), watch_anomalies(overflow)] {
-        let found = loss.pass().detect_anomalies().run();
-        assert!(matches!(found, Err(Error::Anomaly { op: OpKind::Custom("my_exp"), .. })), "{found:?}");
+        let found = loss.pass().detect_anomalies().run().unwrap_err();
+        assert!(matches!(found, Error::Anomaly { op: OpKind::Custom("my_exp"), .. }), "{found:?}");
     }
 }

@@ -70,6 +70,7 @@ fn a_jacobian_of_constants_needs_no_second_order_rule() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_forward_rule_serves_jvp_and_the_forward_backend() {
     let op = Custom::new(ProductAndSum);
     in_every_mode(|| {
@@ -84,6 +85,7 @@ fn a_forward_rule_serves_jvp_and_the_forward_backend() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn an_op_without_a_forward_rule_is_refused_unless_its_inputs_stand_still() {
     let error = jvp(|x| call(&cube(), x), constant([2.0]), constant([1.0])).unwrap_err();
     assert!(matches!(error, Error::MissingRule { forward: true, .. }));

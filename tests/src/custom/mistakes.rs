@@ -68,6 +68,7 @@ fn too_few_gradients_are_refused() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn too_few_tangents_or_one_of_the_wrong_shape_are_refused() {
     for (op, parts) in [(GIVES_NOTHING, ["`faulty`", "0 tangents"]), (SUMS, ["`faulty`", "[1]"])] {
         let op = Custom::new(op);

@@ -1,8 +1,10 @@
 //! Custom ops.
 
+#[cfg(not(burn_0_22))]
 mod compat;
 mod first_order;
 mod higher_order;
+#[cfg(not(burn_0_22))]
 mod kernels;
 mod mistakes;
 mod ops;

@@ -73,10 +73,13 @@ fn only_what_the_tracked_inputs_need_is_saved() {
 }
 
 /// Its forward pass differentiates a sine, on the strategy of the graph that replays it.
+#[cfg(not(burn_0_22))]
 struct Cosine;
 
+#[cfg(not(burn_0_22))]
 type Budgeted = Tensor<Autodiff<Flex, Budget<1>>, 1>;
 
+#[cfg(not(burn_0_22))]
 impl CustomOp<Flex> for Cosine {
     fn name(&self) -> &'static str {
         "cosine"
@@ -101,6 +104,7 @@ impl CustomOp<Flex> for Cosine {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn an_op_that_differentiates_inside_is_replayed_under_the_budget_strategy() {
     let x: Budgeted = filled([16], 0.0).require_grad();
     let y = checkpoint(|| Custom::new(Cosine).apply(x.clone()).take::<1>(0).sin());

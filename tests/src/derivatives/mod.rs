@@ -1,6 +1,7 @@
 //! Derivatives as values: `grad`, the transforms, the forward-mode backend, and `gradcheck`.
 
 mod check;
+#[cfg(not(burn_0_22))]
 mod forward;
 mod grad;
 mod modules;

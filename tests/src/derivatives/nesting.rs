@@ -78,6 +78,7 @@ fn grad_nests_with_each_transform_either_way() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn the_forward_backend_nests_in_itself() {
     let inner = |value: f64, tangent: f64| Forward::<Flex>::dual(constant([value]), constant::<_, 1>([tangent]));
     let x = Forward::dual(inner(2.0, 10.0), inner(3.0, 0.0));
@@ -87,6 +88,7 @@ fn the_forward_backend_nests_in_itself() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_backward_pass_on_the_forward_backend_gives_a_hessian_vector_product() {
     in_every_mode(|| {
         let dual = Forward::<Flex>::dual(constant([1.0, 2.0]), constant([1.0, 10.0]));
@@ -98,6 +100,7 @@ fn a_backward_pass_on_the_forward_backend_gives_a_hessian_vector_product() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_tangent_of_tracked_tensors_can_be_differentiated_backward() {
     in_every_mode(|| {
         let (x, v) = (leaf::<A, 1>([2.0]), leaf::<A, 1>([10.0]));

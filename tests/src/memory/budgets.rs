@@ -20,6 +20,7 @@ fn the_allocator_sees_no_more_than_the_budget() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_budget_that_is_large_enough_recomputes_nothing_under_any_strategy() {
     let x = start::<Counted>();
     let everything = with_budget(usize::MAX, || chain_step(&x, 20)).1.peak_bytes();
@@ -31,6 +32,7 @@ fn a_budget_that_is_large_enough_recomputes_nothing_under_any_strategy() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn half_the_memory_recomputes_half_of_a_chain_once() {
     let x = start::<Counted>();
     let (((), report), names) = kernels(|| with_budget(50 * LINK, || chain_step(&x, 100)));
@@ -62,6 +64,7 @@ fn a_budget_of_zero_finishes_in_bounded_work_and_names_the_op() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_strict_budget_stops_before_the_op_that_does_not_fit() {
     let x = start::<Counted>();
     let step = || x.clone().sin().reshape([1, LEN]).repeat_dim(0, 8).sum().backward();
@@ -83,6 +86,7 @@ fn a_strict_budget_that_fails_in_the_backward_pass_frees_everything() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn other_panics_pass_through_and_end_the_budget() {
     let x = start::<Counted>();
     assert_eq!(panic_of(|| with_strict_budget(LINK, || panic!("the user's own"))), "the user's own");

@@ -5,10 +5,10 @@ use crate::support::*;
 use backburn::prelude::*;
 use backburn::{Autodiff, autocast, checkpoint, grad, no_grad, with_budget, with_strict_budget};
 use backburn_testkit::alloc::measure;
-use burn::module::{Module, Quantizer};
+use burn::module::Module;
 use burn::nn::{Linear, LinearConfig};
 use burn::optim::{GradientsParams, Optimizer, SgdConfig};
-use burn::tensor::quantization::{Calibration, QuantScheme, QuantStore, QuantValue};
+use burn::tensor::quantization::{QuantScheme, QuantStore, QuantValue};
 use burn::tensor::{Distribution, FloatDType, Tensor};
 
 type Vector = Tensor<OnFlex, 1>;
@@ -165,7 +165,7 @@ fn a_frozen_weight_is_not_kept_as_autocast_has_cast_it() {
 #[test]
 fn a_quantized_weight_is_not_kept_as_floats() {
     let scheme = QuantScheme::default().with_value(QuantValue::Q8S).with_store(QuantStore::Native);
-    let layer = frozen().quantize_weights(&mut Quantizer { calibration: Calibration::MinMax, scheme });
+    let layer = frozen().quantize_weights(&mut quantizer(scheme));
     let weight = || layer.weight.val().dequantize();
     assert_keeps_no_weight(|x| layer.forward(x), weight());
     assert_keeps_no_weight(|x| x.matmul(weight().transpose()), weight().transpose());
@@ -173,6 +173,7 @@ fn a_quantized_weight_is_not_kept_as_floats() {
 
 /// A value that is computed again must not come back with the inner history that was cut from it.
 #[test]
+#[cfg(not(burn_0_22))]
 fn cuts_hold_for_an_inner_decorator_too() {
     let inner = start::<OnFlex>();
     let x = Tensor::<Autodiff<OnFlex>, 1>::from_inner(inner.clone()).require_grad();

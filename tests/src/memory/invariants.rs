@@ -6,6 +6,7 @@ use backburn::{MemoryReport, autocast, checkpoint, grad, no_grad, with_budget};
 use backburn_testkit::alloc::measure;
 use burn::module::Param;
 use burn::tensor::{Distribution, FloatDType, Tensor};
+use burn_flex::Flex;
 use fastrand::Rng;
 
 type Matrix = Tensor<A, 2>;
@@ -54,7 +55,7 @@ impl Given {
     }
 
     /// The gradient of `x`. With `regions`, each block of layers is one.
-    fn step(&self, seed: u64, regions: bool) -> Tensor<burn_flex::Flex, 2> {
+    fn step(&self, seed: u64, regions: bool) -> Tensor<Flex, 2> {
         let mut rng = Rng::with_seed(seed);
         let h = (0..rng.usize(4..12)).fold(self.x.clone().sin(), |h, _| {
             let block = |rng: &mut Rng| (0..rng.usize(1..8)).fold(h, |h, _| self.layer(h, rng));

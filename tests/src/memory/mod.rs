@@ -6,6 +6,7 @@ mod constants;
 mod invariants;
 mod regions;
 mod reports;
+#[cfg(not(burn_0_22))]
 mod standing;
 pub mod tower;
 

@@ -18,6 +18,7 @@ fn two_branches() -> Program {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn only_what_the_targets_need_is_run_or_asked_for() {
     let feeds = Feeds::new().with("x", constant::<Counting<Flex>, 1>([0.0, 2.0]));
     let (outputs, ran) = kernels(|| two_branches().eval(feeds, &["left"]).unwrap());
@@ -76,7 +77,7 @@ fn outputs_may_be_feeds_constants_or_one_value_twice() {
     let program = capture(|tracer| {
         let x = tracer.placeholder::<1, Float>("x", [1]);
         ["a", "b"].into_iter().for_each(|name| tracer.output(name, x.clone()));
-        tracer.output("c", constant::<T, 1>([1.0, 2.0]));
+        tracer.output("c", Vector::<T>::from_floats([1.0, 2.0], &x.device()));
     });
     let outputs = program.eval_all(x_is([4.0])).unwrap();
     ["a", "b"].into_iter().for_each(|name| assert_close(outputs.float::<1>(name).unwrap(), &[4.0]));

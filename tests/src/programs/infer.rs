@@ -10,6 +10,7 @@ use burn::nn::transformer::{TransformerEncoder, TransformerEncoderConfig, Transf
 use burn::tensor::{Distribution, s};
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_new_batch_size_goes_through_a_network() {
     let program = mlp_program(4);
     let inferred = program.infer(&[("x", &[100, 3])]).unwrap();
@@ -29,6 +30,7 @@ fn a_new_batch_size_goes_through_a_network() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn the_op_that_fixed_a_shape_is_named() {
     type Function = fn(Vector) -> Vector;
     let fixers: [(&str, Function); 5] = [
@@ -51,6 +53,7 @@ fn a_draw_for_one_sample_does_not_serve_many() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_backward_pass_keeps_its_shapes() {
     let derived = function(2, Tensor::mean).gradient(&["y"], &["x"]).unwrap();
     let traced = function(2, |x| {

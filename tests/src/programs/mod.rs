@@ -9,6 +9,7 @@ mod pictures;
 mod rules;
 mod sample_factors;
 mod scale;
+#[cfg(not(burn_0_22))]
 mod shapes;
 mod store;
 mod tracing;

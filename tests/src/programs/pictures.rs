@@ -1,7 +1,8 @@
 //! The listing, the DOT graph and the page.
 
 use super::*;
-use crate::support::assert_says;
+use crate::support::{assert_says, gradient_of, ranked, unranked};
+use backburn::prelude::*;
 use backburn::{Autodiff, checkpoint};
 
 #[test]
@@ -29,7 +30,10 @@ fn a_region_shows_as_recomputed_and_stays_so_when_steps_are_merged() {
     let program = Tracer::<Autodiff<T>>::capture(&Default::default(), |tracer| {
         let x = tracer.placeholder::<1, Float>("x", [64]).require_grad();
         let y = checkpoint(|| x.clone().sin().sin()).sum();
-        tracer.output("grad", Vector::from_inner(x.grad(&y.backward()).unwrap()));
+        tracer.output(
+            "grad",
+            ranked::<Autodiff<T>, 1>(gradient_of::<Autodiff<T>>(&unranked(x), &y.try_backward().unwrap()).unwrap()),
+        );
         tracer.output("y", y);
     });
     let program = program.unwrap().deduplicated();

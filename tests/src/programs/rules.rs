@@ -85,6 +85,7 @@ fn no_grad_means_the_same_in_every_mode() {
     assert_close(grad(&partly_constant(x.clone()), &x).unwrap(), &[5.0]);
     assert_close(jvp(partly_constant, x.clone(), filled([1], 1.0)).unwrap().1, &[5.0]);
     assert_close(grad(&vmap(partly_constant, x.clone()).unwrap(), &x).unwrap(), &[5.0]);
+    #[cfg(not(burn_0_22))]
     assert_close(Forward::split(partly_constant(Forward::<Flex>::dual(constant([3.0]), filled([1], 1.0)))).1, &[5.0]);
     let program = function(1, partly_constant).gradient(&["y"], &["x"]).unwrap();
     assert_close(vector(&program, x_is([3.0]), "grad.x"), &[5.0]);

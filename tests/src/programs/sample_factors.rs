@@ -52,10 +52,7 @@ fn loss<B: Backend>(tables: &Tied<B>, tokens: Tensor<B, 2, Int>, usage: Use) -> 
 
 #[test]
 fn norms_and_sums_are_those_of_one_backward_pass_for_each_sample() {
-    fn check<A: Differentiable>(usage: Use)
-    where
-        Trace<A::InnerBackend>: Backend<Device = A::Device>,
-    {
+    fn check<A: Differentiable>(usage: Use) {
         let (size, weights) = ([60, 32], [0.5, -2.0, 3.0]);
         let (model, tokens) = (tied::<A>(size), ints::<A::InnerBackend, 2>([[3, 7, 3], [0, 0, 0], [59, 2, 4]]));
         let twin = tied::<Autodiff<Trace<A::InnerBackend>>>(size);

@@ -212,3 +212,14 @@ fn no_mutation_of_a_file_panics_the_loader_or_what_describes_a_program() {
     }
     assert!(loaded > 200 && refused > 5000, "{loaded} loaded, {refused} refused");
 }
+
+#[test]
+fn a_step_that_was_stored_on_burn_0_22_runs() {
+    let program = Program::from_json(include_str!("../../fixtures/step-from-burn-0.22.json")).unwrap();
+    let feeds = Feeds::new().module("model", &crate::support::line::<Flex>(3.0, 1.0));
+    let feeds = feeds.with("x", crate::support::constant::<Flex, 2>([[1.0], [2.0]]));
+    let outputs = program.eval_all(feeds.with("labels", crate::support::ints::<Flex, 2>([[1], [5]]))).unwrap();
+    // The errors are 2 and -3.
+    assert_close(outputs.float::<2>("grad.model.weight").unwrap(), &[2.0 * (2.0 - 6.0)]);
+    assert_close(outputs.float::<1>("grad.model.bias").unwrap(), &[-2.0]);
+}

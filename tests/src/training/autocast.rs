@@ -2,7 +2,7 @@
 
 use super::repeatable;
 use crate::support::{OnFlex as A, OnNdArray, assert_close, assert_grad, assert_says, constant, filled};
-use crate::support::{in_every_mode, ints, leaf, panic_of, values, varied};
+use crate::support::{gradient_of, in_every_mode, ints, leaf, panic_of, ranked, values, varied};
 use backburn::prelude::*;
 use backburn::program::{Feeds, Tracer};
 use backburn::{Autodiff, Forward, Gradients, Parameters, Tensors, Trace, autocast, jacobian, no_grad, trace};
@@ -16,9 +16,8 @@ use burn::nn::transformer::{TransformerEncoder, TransformerEncoderConfig, Transf
 use burn::nn::{BatchNormConfig, LayerNormConfig, LinearConfig, LstmConfig, RmsNormConfig};
 use burn::tensor::FloatDType::{BF16, F16, F32, F64};
 use burn::tensor::activation::{gelu, log_softmax, relu, softmax};
-use burn::tensor::backend::AutodiffBackend;
 use burn::tensor::ops::FloatTensorOps;
-use burn::tensor::{DType, Float, Tensor, TensorData, TensorMetadata, TensorPrimitive};
+use burn::tensor::{DType, Float, Tensor, TensorData, TensorMetadata};
 use burn_flex::Flex;
 
 #[test]
@@ -135,6 +134,7 @@ fn a_jacobian_inside_the_scope_is_in_f32() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn forward_mode_and_nested_decorators_cast_once() {
     type F = Forward<Flex>;
     let x: Tensor<F, 2> = F::dual(constant([[257.0]]), constant([[1.0]]));
@@ -151,6 +151,7 @@ fn forward_mode_and_nested_decorators_cast_once() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_type_that_the_backend_lacks_is_refused_with_the_remedy() {
     let x = constant::<OnNdArray, 2>([[1.0, 2.0]]);
     let message = panic_of(|| autocast(F16, || x.clone().matmul(x.transpose())));
@@ -163,10 +164,10 @@ fn gradient(module: &impl Module<A>, grads: &Gradients) -> Vec<f64> {
     let mut parameters = Vec::new();
     Parameters::of(module).flatten_into(&mut parameters);
     let read = |parameter| {
-        let gradient = A::from_inner(A::grad(parameter, grads).unwrap());
+        let gradient = gradient_of::<A>(parameter, grads).unwrap();
         assert_eq!(gradient.dtype(), DType::F32);
         let len = gradient.shape().num_elements();
-        values(Tensor::<A, 1>::from_primitive(TensorPrimitive::Float(A::float_reshape(gradient, [len].into()))))
+        values(ranked::<A, 1>(A::float_reshape(gradient, [len].into())))
     };
     parameters.iter().flat_map(read).collect()
 }

@@ -1,13 +1,12 @@
 //! A head and its loss without whole logits. Expected values are the definition's, on the host in `f64`.
 
 use crate::support::{
-    OnFlex as A, assert_close, assert_says, constant, everywhere, in_every_mode, ints, panic_of, values, varied,
+    OnFlex as A, assert_close, assert_says, constant, everywhere, in_every_mode, int8, ints, panic_of, values, varied,
 };
 use backburn::{LinearCrossEntropy, autocast, grad, linear_cross_entropy, with_budget};
 use backburn_testkit::alloc::measure;
 use burn::nn::loss::CrossEntropyLossConfig;
 use burn::tensor::backend::Backend;
-use burn::tensor::quantization::{QuantLevel, QuantScheme, QuantValue};
 use burn::tensor::{DType, FloatDType, Int, Tensor, TensorData};
 use burn_flex::Flex;
 
@@ -104,10 +103,6 @@ fn in_blocks<B: Backend>(hidden: Tensor<B, 2>, weight: Tensor<B, 2>) -> Tensor<B
     LinearCrossEntropy::new().with_block(3).forward(hidden, weight, targets())
 }
 
-fn int8(level: QuantLevel) -> QuantScheme {
-    QuantScheme::default().with_value(QuantValue::Q8S).with_level(level)
-}
-
 #[test]
 fn the_loss_and_its_gradients_are_the_definitions_for_any_block() {
     // One block of three is ruled out, and the logits of the last case would overflow an exponential.
@@ -179,8 +174,7 @@ fn a_tied_table_gets_the_gradients_of_both_uses() {
 fn a_weight_in_half_precision_or_quantized_counts_with_its_exact_values() {
     fn stored<B: Backend>() -> [Tensor<B, 2>; 4] {
         // The last scheme has runs that straddle the rows.
-        let [a, b, c] = [QuantLevel::Tensor, QuantLevel::block([2]), QuantLevel::block([7])]
-            .map(|level| weight().quantize_dynamic(&int8(level)));
+        let [a, b, c] = [None, Some(2), Some(7)].map(|run| weight().quantize_dynamic(&int8(run)));
         [weight().cast(DType::BF16), a, b, c]
     }
     for (plain, weight) in stored::<Flex>().into_iter().zip(stored::<A>()) {
@@ -229,7 +223,7 @@ fn peak_with(weight: &Tensor<A, 2>) -> f64 {
 #[test]
 fn a_frozen_weight_is_neither_copied_nor_converted_whole_and_its_logits_never_exist() {
     let frozen = [large_weight(), large_weight().cast(DType::BF16)].map(|weight| weight.set_require_grad(false));
-    for weight in frozen.into_iter().chain([large_weight().quantize_dynamic(&int8(QuantLevel::Tensor))]) {
+    for weight in frozen.into_iter().chain([large_weight().quantize_dynamic(&int8(None))]) {
         let (budgeted, report) = with_budget(LARGE / 4, || peak_with(&weight));
         let peaks = [peak_with(&weight), budgeted, autocast(FloatDType::BF16, || peak_with(&weight))];
         assert!(peaks.iter().all(|&peak| peak < 0.25), "{peaks:?} for {:?}", weight.dtype());
@@ -239,7 +233,7 @@ fn a_frozen_weight_is_neither_copied_nor_converted_whole_and_its_logits_never_ex
 
 #[test]
 fn a_weight_with_many_scales_is_copied_as_integers_only() {
-    let weight = large_weight().quantize_dynamic(&int8(QuantLevel::block([32])));
+    let weight = large_weight().quantize_dynamic(&int8(Some(32)));
     let (_, forward) = measure(|| linear_cross_entropy(varied([1, 128]).require_grad(), weight.clone(), ints([5])));
     let (kept, peak) = (forward.live as f64 / LARGE as f64, peak_with(&weight));
     // Burn reserves twice the integers' size to bring them to the host.

@@ -1,7 +1,7 @@
 //! The fused optimizers, beside Burn's own.
 
 use super::{repeatable, weights};
-use crate::support::{OnFlex, OnNdArray, filled, values, varied};
+use crate::support::{OnFlex, OnNdArray, filled, resumed, values, varied};
 use backburn::prelude::*;
 use backburn_testkit::alloc::measure;
 use burn::grad_clipping::GradientClippingConfig;
@@ -10,7 +10,6 @@ use burn::nn::{Linear, LinearConfig};
 use burn::optim::decay::WeightDecayConfig;
 use burn::optim::momentum::MomentumConfig;
 use burn::optim::{AdamWConfig, GradientsParams, Optimizer, SgdConfig};
-use burn::record::{BinBytesRecorder, FullPrecisionSettings, NamedMpkBytesRecorder, Recorder};
 use burn::tensor::Tensor;
 use burn::tensor::backend::AutodiffBackend;
 
@@ -34,23 +33,16 @@ fn train<A: AutodiffBackend>(model: Model<A>, optimizer: &mut impl Optimizer<Mod
 }
 
 /// Three steps with each of two optimizers, between which the state goes through a record.
-fn relay<A: AutodiffBackend>(
-    recorder: impl Recorder<A, RecordArgs = (), RecordOutput = Vec<u8>, LoadArgs = Vec<u8>>,
-    mut first: impl Optimizer<Model<A>, A>,
-    second: impl Optimizer<Model<A>, A>,
-) -> Vec<f64> {
+fn relay<A: AutodiffBackend>(mut first: impl Optimizer<Model<A>, A>, second: impl Optimizer<Model<A>, A>) -> Vec<f64> {
     let model = train(model(), &mut first);
-    let record = recorder.load(recorder.record(first.to_record(), ()).unwrap(), &Default::default()).unwrap();
-    weights(&train(model, &mut second.load_record(record))).concat()
+    weights(&train(model, &mut resumed(second, &first))).concat()
 }
 
 macro_rules! assert_alike {
     ($backend:ty, $config:expr) => {{
-        let named = NamedMpkBytesRecorder::<FullPrecisionSettings>::new;
-        let want = relay::<$backend>(named(), $config.init(), $config.init());
-        let there = relay::<$backend>(named(), $config.init(), $config.init_fused());
-        let back =
-            relay::<$backend>(BinBytesRecorder::<FullPrecisionSettings>::new(), $config.init_fused(), $config.init());
+        let want = relay::<$backend>($config.init(), $config.init());
+        let there = relay::<$backend>($config.init(), $config.init_fused());
+        let back = relay::<$backend>($config.init_fused(), $config.init());
         for got in [there, back] {
             assert!(got.iter().zip(&want).all(|(got, want)| (got - want).abs() < 1e-5), "{}", $config);
         }

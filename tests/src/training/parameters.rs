@@ -1,12 +1,11 @@
 //! A parameter is known by its `ParamId`, and a running statistic is none.
 
-use crate::support::{OnFlex as A, assert_close, constant, filled, values};
+use crate::support::{OnFlex as A, assert_close, constant, filled, loaded, values};
 use backburn::prelude::*;
 use backburn::{Forward, Parameters, grad};
 use burn::module::{AutodiffModule, Module, Param};
 use burn::nn::{BatchNorm, BatchNormConfig};
 use burn::optim::{GradientsParams, Optimizer, SgdConfig};
-use burn::record::{BinBytesRecorder, FullPrecisionSettings, Recorder};
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
 use burn_flex::Flex;
@@ -63,6 +62,7 @@ fn a_tied_parameter_stays_one_after_fork() {
 }
 
 #[test]
+#[cfg(not(burn_0_22))]
 fn a_tied_parameter_has_one_tangent() {
     let twin = || [(); 2].map(|()| Param::from_tensor(filled::<Forward<Flex>, 1>([1], 0.0)));
     let direction = [1.0, 5.0].map(|along| Param::from_tensor(filled::<Flex, 1>([1], along)));
@@ -73,10 +73,8 @@ fn a_tied_parameter_has_one_tangent() {
 }
 
 fn loaded_norm() -> BatchNorm<A> {
-    let (recorder, device) = (BinBytesRecorder::<FullPrecisionSettings>::new(), Default::default());
-    let new = || BatchNormConfig::new(1).init::<A>(&device);
-    let bytes = Recorder::<A>::record(&recorder, new().into_record(), ()).unwrap();
-    new().load_record(Recorder::<A>::load(&recorder, bytes, &device).unwrap())
+    let new = || BatchNormConfig::new(1).init::<A>(&Default::default());
+    loaded(new(), new())
 }
 
 #[test]

@@ -1,26 +1,24 @@
 //! The arithmetic from a limit on a process to a budget.
 
-use crate::support::{OnFlex as A, varied};
+use crate::support::{OnFlex as A, int8, varied};
 use backburn::prelude::*;
 use backburn::{MemoryPlan, with_budget};
 use backburn_testkit::alloc::measure;
 use burn::module::{Module, Param, ParamId};
 use burn::nn::{Linear, LinearConfig};
 use burn::optim::{AdamWConfig, GradientsParams, Optimizer};
-use burn::tensor::quantization::{QuantLevel, QuantScheme, QuantValue};
 use burn::tensor::{DType, Tensor};
 
 #[test]
 fn weights_count_as_they_are_stored_and_only_trained_ones_have_gradients_and_states() {
-    let int8 = QuantScheme::default().with_value(QuantValue::Q8S).with_level(QuantLevel::block([10]));
     let frozen = |weight| Param::initialized(ParamId::new(), weight);
     let (tied, small) = (Param::from_tensor(varied::<A, 1>([1000])), Param::from_tensor(varied([10])));
-    let (half, quantized) = (varied([300]).cast(DType::BF16), varied([50]).quantize_dynamic(&int8));
+    let (half, quantized) = (varied([300]).cast(DType::BF16), varied([50]).quantize_dynamic(&int8(Some(10))));
     let model = vec![tied.clone(), small, frozen(half), frozen(quantized), tied];
 
     let weights = 4000 + 40 + 600 + (50 + 5 * 4);
     assert_eq!(MemoryPlan::of(&model, 2), MemoryPlan { weights, gradients: 4040 + 4000, optimizer: 8080, other: 0 });
-    let frozen = MemoryPlan::of(&Module::<A>::no_grad(model), 2);
+    let frozen = MemoryPlan::of(&<_ as Module<A>>::no_grad(model), 2);
     assert_eq!(frozen, MemoryPlan { weights, ..MemoryPlan::default() });
 }
 

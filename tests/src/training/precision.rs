@@ -75,5 +75,5 @@ fn a_half_precision_result_that_meets_f32_is_promoted_outside_the_scope() {
         assert_grad(&weight, &y.backward(), &[27.0]);
     }
     assert_eq!(Tensor::cat(vec![half(), weight.clone()], 0).dtype(), DType::F32);
-    assert!(half().greater(weight.clone()).into_scalar());
+    assert_close(half().greater(weight.clone()).float(), &[1.0]);
 }

@@ -19,7 +19,7 @@ impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
 
     #[inline]
     pub(super) fn lift(primitive: FloatTensor<B>) -> AutodiffTensor<B> {
-        Self::receive(primitive, Provenance::New)
+        Self::receive(primitive, Provenance::New).cut_if_paused()
     }
 
     #[inline]
@@ -52,7 +52,7 @@ impl<B: Backend, S: CheckpointStrategy> Autodiff<B, S> {
 
     #[inline(always)]
     pub(super) fn from_bare(value: Concrete<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::new(value.float())
+        AutodiffTensor::new(value.float()).cut_if_paused()
     }
 }
 
@@ -85,7 +85,7 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
 
     #[inline(always)]
     fn into_float(value: Val<Self::Machine>) -> AutodiffTensor<B> {
-        AutodiffTensor::from_tracked(value.0)
+        AutodiffTensor::from_tracked(value.0).cut_if_paused()
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! Burn's collectives. `all_reduce` is differentiable; gradients are not synchronised during the backward pass.
+//! Burn's collectives. `all_reduce` is differentiable.
 
 use alloc::vec::Vec;
 
@@ -12,10 +12,20 @@ use crate::{Autodiff, AutodiffTensor, CheckpointStrategy, Gradients};
 
 impl<B: Backend, S: CheckpointStrategy> DistributedOps<Self> for Autodiff<B, S> {
     forwarded! {
-        fn start_communication_server(devices: {&[B::Device]}, config: DistributedConfig) -> ();
-        fn close_communication_server(device: Device) -> ();
         fn submit_sync_collective(device: Device) -> ();
         fn sync_collective(device: Device) -> ();
+    }
+
+    fn start_communication_server(devices: &[B::Device], config: DistributedConfig) {
+        B::start_communication_server(devices, config);
+        #[cfg(feature = "std")]
+        crate::reduction::note_start::<B>(devices.len());
+    }
+
+    fn close_communication_server(device: &B::Device) {
+        B::close_communication_server(device);
+        #[cfg(feature = "std")]
+        crate::reduction::note_close::<B>();
     }
 
     /// It waits for the result, since only unsafe code can record a tensor that is still being reduced.

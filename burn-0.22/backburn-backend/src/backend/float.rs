@@ -2,6 +2,7 @@
 
 use backburn_core::engine::graph::Mark;
 use backburn_core::meta::Meta;
+use backburn_core::scope::autocast::Precision;
 
 use super::ops::prelude::*;
 use super::refuses_empty;
@@ -47,8 +48,9 @@ decorate! { FloatTensorOps {
 
     methods! {
         fn float_hypot(a: Float, b: Float) => {
+            let [a, b] = in_common_type([a, b]);
             let length = B::float_hypot(a.0.value.clone().float(), b.0.value.clone().float());
-            formulas::hypot(a, b, Self::from_float(Self::lift(length)))
+            formulas::hypot(a, b, Self::from_float(Self::lift(length).cut_in_trace()))
         };
         fn float_scatter(dim: usize, x: Float, indices: Int, values: Float, update: IndexingUpdateOp) => match update {
             IndexingUpdateOp::Add => x.scatter_add(dim, indices, values),
@@ -56,7 +58,7 @@ decorate! { FloatTensorOps {
                 let indices = Self::into_int(indices);
                 let read = |all| B::int_gather(dim, all, indices.clone());
                 let write = |x, values| B::float_scatter(dim, x, indices.clone(), values, update);
-                formulas::scatter(convert::our_update(update), [x, values], &read, &write)
+                formulas::scatter(convert::our_update(update), in_common_type([x, values]), &read, &write)
             }
         };
         fn float_select_assign(
@@ -67,7 +69,7 @@ decorate! { FloatTensorOps {
                 let indices = Self::into_int(indices);
                 let read = |all| B::int_select(all, dim, indices.clone());
                 let write = |x, values| B::float_select_assign(x, dim, indices.clone(), values, update);
-                formulas::scatter(convert::our_update(update), [x, values], &read, &write)
+                formulas::scatter(convert::our_update(update), in_common_type([x, values]), &read, &write)
             }
         };
     }
@@ -109,15 +111,16 @@ decorate! { FloatTensorOps {
     }
 
     fn float_detach(x: FloatTensor<Self>) -> FloatTensor<Self> {
-        FloatTensor::<Self>::from_tracked(x.into_tracked().detached())
+        FloatTensor::<Self>::from_tracked(x.cut_in_trace().into_tracked().detached())
     }
 
     fn float_set_require_grad(x: FloatTensor<Self>, require_grad: bool) -> FloatTensor<Self> {
         if require_grad { x.require_grad() } else { x.frozen() }
     }
 
+    /// Burn's `Tensor` looks for the gradient of no other.
     fn float_is_require_grad(x: &FloatTensor<Self>) -> bool {
-        x.node.is_leaf()
+        x.node.has_readable_gradient()
     }
 }}
 
@@ -127,4 +130,10 @@ decorate! { ActivationOps {} }
 /// the op knows what to do with an empty tensor.
 pub(super) fn needs_positions(x: &impl TensorMetadata, is_tracked: bool) -> bool {
     is_tracked || x.shape().contains(&0)
+}
+
+/// Operands for a kernel that is no op, and so gets no casts. Under `autocast` they may differ in type.
+pub(super) fn in_common_type<M: Machine, const N: usize>(operands: [Val<M>; N]) -> [Val<M>; N] {
+    let common = Precision::Common.dtype(None, operands.iter().map(Val::dtype)).expect("there is an operand");
+    operands.map(|operand| operand.cast(common))
 }

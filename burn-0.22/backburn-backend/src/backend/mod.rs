@@ -3,7 +3,7 @@
 //! Every method is defined, defaults included, unless `cargo xtask burn22 lint` knows a reason.
 
 #[macro_use]
-mod ops;
+pub(crate) mod ops;
 #[macro_use]
 mod forwarding;
 
@@ -24,7 +24,8 @@ use core::marker::PhantomData;
 use backburn_core::engine::graph::Provenance;
 use backburn_core::lower::{Quirk, Runtime};
 use backburn_core::methods;
-use burn_backend::distributed::DistributedParamId;
+#[cfg(feature = "std")]
+use burn_backend::distributed::{DistributedParamId, DistributedParams};
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{
     AutodiffBackend, Backend, BackendTypes, DType, DTypeUsageSet, ExecutionError, GraphUnsupported, MemoryPoolUsage,
@@ -142,12 +143,19 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
         q_inner, q_from_inner: QuantizedTensor<B>;
     }
 
-    /// Burn's default would let each device train a model of its own, and say nothing.
-    fn set_distributed_params(_: AutodiffTensor<B>, _: DistributedParamId) -> AutodiffTensor<B> {
-        panic!(
-            "set_distributed_params: backburn for Burn 0.22 does not synchronise gradients during the backward pass. \
-             Train with `ExecutionStrategy::MultiDevice`, or remove the patch"
-        )
+    #[cfg(feature = "std")]
+    fn set_distributed_params(tensor: AutodiffTensor<B>, id: DistributedParamId) -> AutodiffTensor<B> {
+        crate::reduction::mark(tensor, id)
+    }
+
+    #[cfg(feature = "std")]
+    fn distributed_params(tensor: &AutodiffTensor<B>) -> Option<DistributedParams> {
+        crate::reduction::mark_of(tensor)
+    }
+
+    #[cfg(feature = "std")]
+    fn is_distributed(tensor: &AutodiffTensor<B>) -> bool {
+        crate::reduction::mark_of(tensor).is_some()
     }
 }
 

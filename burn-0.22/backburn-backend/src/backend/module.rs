@@ -27,13 +27,15 @@ decorate! { ModuleOps {
         beta: FloatTensor<Self>,
         epsilon: f64,
     ) -> BatchNormTrain<Self> {
-        if ![&x, &gamma, &beta].iter().any(|operand| operand.is_tracked()) {
+        let is_plain = |operand: &&FloatTensor<Self>| !operand.is_tracked() && operand.dtype() == gamma.dtype();
+        if [&x, &gamma, &beta].iter().all(is_plain) && !Burn::<B>::can(Capability::Traces) {
             let BatchNormTrain { output, mean, variance } =
                 B::batch_norm_train(x.primitive, gamma.primitive, beta.primitive, epsilon);
             return BatchNormTrain::new(Self::lift(output), Self::lift(mean), Self::lift(variance));
         }
         let [x, gamma, beta] = [x, gamma, beta].map(Self::from_float);
         let [output, mean, variance] = formulas::batch_norm_train(x, gamma, beta, epsilon).map(Self::into_float);
-        BatchNormTrain::new(output, Self::lift(mean.primitive), Self::lift(variance.primitive))
+        let [mean, variance] = [mean, variance].map(|statistic| Self::lift(statistic.primitive).cut_in_trace());
+        BatchNormTrain::new(output, mean, variance)
     }
 }}

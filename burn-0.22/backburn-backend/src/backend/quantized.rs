@@ -31,13 +31,18 @@ decorate! { QTensorOps {
         scheme: &QuantScheme,
         parameters: QuantizationParametersPrimitive<Self>,
     ) -> QuantizedTensor<B> {
+        refuse_in_trace::<B>();
         let (scales, global) = (parameters.scales.primitive, parameters.global.map(|global| global.primitive));
         B::quantize(x.primitive, scheme, QuantizationParametersPrimitive { scales, global })
     }
 
+    fn quantize_dynamic(x: FloatTensor<Self>, scheme: &QuantScheme) -> QuantizedTensor<B> {
+        refuse_in_trace::<B>();
+        B::quantize_dynamic(x.primitive, scheme)
+    }
+
     forwarded! {
         fn q_from_data(data: TensorData, device: Device) -> Quantized;
-        fn quantize_dynamic(x: Float, scheme: {&QuantScheme}) -> Quantized;
         fn q_reshape(x: Quantized, shape: Shape) -> Quantized;
         fn q_into_data(x: Quantized) -> Data;
         fn q_detach(x: Quantized) -> Quantized;
@@ -135,4 +140,12 @@ fn with_float<From: Backend, To: Backend<QuantizedTensorPrimitive = QuantizedTen
 /// Whether a product with a quantized tensor on `device` is not quantized in its turn.
 fn gives_floats<B: Backend>(device: &B::Device) -> bool {
     burn_backend::get_or_init_device_settings::<B>(device).quantization.propagation == QuantPropagation::Inhibit
+}
+
+#[cfg_attr(not(feature = "trace"), expect(clippy::extra_unused_type_parameters, reason = "no backend is a trace then"))]
+fn refuse_in_trace<B: Backend>() {
+    #[cfg(feature = "trace")]
+    if Burn::<B>::can(Capability::Traces) {
+        backburn_core::program::tracing::refuse(backburn_core::program::ProgramError::quantized());
+    }
 }

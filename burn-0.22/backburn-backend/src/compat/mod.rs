@@ -2,5 +2,6 @@
 
 pub mod backward;
 pub mod prep;
+mod signal;
 
 pub use backburn_core::compat::{BackwardStates, Checkpointer, RetroForward};

@@ -4,13 +4,16 @@ use alloc::boxed::Box;
 use core::any::Any;
 use core::marker::PhantomData;
 
-use backburn_core::compat::{KernelCall, RetroForward};
-
+use backburn_core::compat::{Checkpointer, KernelCall, RetroForward};
+use backburn_core::lower::{Capability, Runtime};
+use backburn_core::ops::machine::Signature;
+use backburn_core::ops::{CustomRule, RuleSource};
 use burn_backend::Backend;
 use burn_backend::tensor::FloatTensor;
 
 use super::backward::{Backward, Ops};
-use crate::runtime::Burn;
+use super::signal;
+use crate::runtime::{Burn, Value};
 use crate::{AutodiffTensor, CheckpointStrategy, Gradients, NodeId, NodeRef};
 
 /// The op has yet to say whether its result can be computed again.
@@ -116,7 +119,13 @@ impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, ComputeProper
 impl<BO, B: Backend, S, C, const N: usize> OpsPrep<BO, B, S, C, N, UnTracked> {
     /// Gives `output` as a constant.
     pub fn finish(self, output: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::new(output)
+        // A trace must say that it does not hold the op's rule.
+        if Burn::<B>::can(Capability::Traces) && !signal::is_transform::<BO>() {
+            return AutodiffTensor::new(
+                CustomRule(RuleSource::CustomOp).of([Value::<B>::float(output)].into()).float(),
+            );
+        }
+        AutodiffTensor::new(output).cut_if_paused()
     }
 }
 
@@ -126,7 +135,7 @@ where
     B: Backend,
     C: CheckpointStrategy,
 {
-    /// Saves `tensor` for the backward step, which asks its [`Checkpointer`](super::Checkpointer) for the id that this
+    /// Saves `tensor` for the backward step, which asks its [`Checkpointer`] for the id that this
     /// gives. Until then a strategy, a region or a budget may drop the value.
     pub fn checkpoint(&mut self, tensor: &AutodiffTensor<B>) -> NodeId {
         self.call.saved.push(tensor.clone().into_tracked());
@@ -135,10 +144,15 @@ where
 
     /// Records the op, and gives its `output` a history.
     pub fn finish(self, state: BO::State, output: FloatTensor<B>) -> AutodiffTensor<B> {
-        AutodiffTensor::from_tracked(self.call.record::<C, BO>(output, |(parents, node), grads, saved| {
+        let transform = signal::transform::<BO>(&state);
+        let rule = |(parents, node), grads, saved: &mut Checkpointer| {
             let mut grads = Gradients(grads);
             self.rule.backward(Ops::new(parents, node, state), &mut grads, saved);
             grads.0
-        }))
+        };
+        AutodiffTensor::from_tracked(match transform {
+            Some(transform) => self.call.record_fourier::<C>(transform, output, rule),
+            None => self.call.record::<C, BO>(output, rule),
+        })
     }
 }

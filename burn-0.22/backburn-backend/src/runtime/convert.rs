@@ -15,6 +15,7 @@ use burn_backend::{
 /// Translates both ways between the variants that have one name in Burn and in the core.
 macro_rules! namesakes {
     ($to_ours:ident, $to_burns:ident: $burns:ty, $ours:ty { $($variant:ident)+ } $($other:pat => $own:expr,)*) => {
+        /// The core's name for it.
         #[inline]
         pub fn $to_ours(value: $burns) -> $ours {
             match value {
@@ -69,6 +70,7 @@ pub fn shape(dims: &[usize]) -> Shape {
     dims.iter().copied().into()
 }
 
+/// The shape and type of `tensor`.
 pub fn meta(tensor: &impl TensorMetadata) -> ours::Meta {
     ours::Meta { shape: tensor.shape().as_slice().into(), dtype: our_dtype(tensor.dtype()) }
 }

@@ -26,6 +26,10 @@ pub enum BackendFamily {
     LibTorch,
     /// [`Autodiff`](crate::Autodiff), which cures its own inner backend.
     Decorator,
+    /// What is behind Burn's `Tensor`. Only formulas run on it, which are treated as a model's own code would be.
+    Dispatch,
+    /// Burn's capture device, on which functions are traced.
+    Capture,
     /// Any other. It is trusted with nothing, which costs speed and never correctness.
     Unknown,
 }
@@ -47,6 +51,10 @@ impl BackendFamily {
             CubeCl
         } else if name.starts_with("burn_tch::") {
             LibTorch
+        } else if name.starts_with("burn_dispatch::") {
+            Dispatch
+        } else if cfg!(feature = "trace") && name.starts_with("burn_router::tensor::RouterTensor<burn_capture::") {
+            Capture
         } else if name.starts_with(path::<AutodiffTensor<B>, B>()) {
             Decorator
         } else {
@@ -58,7 +66,7 @@ impl BackendFamily {
     pub(super) fn has(self, quirk: Quirk) -> bool {
         use Quirk::*;
         match (self, quirk) {
-            (Decorator, _) => false,
+            (Decorator | Dispatch | Capture, _) => false,
             (Unknown, _) => true,
             (_, TanhGelu | ReluDropsNans | LacksInterpolateGrad(Filter::Nearest)) => false,
             (_, MiscountsOverhang | LacksInterpolateGrad(Filter::Lanczos3)) => true,
@@ -78,9 +86,9 @@ impl BackendFamily {
     #[inline]
     pub(super) fn can<B: Backend>(self, capability: Capability) -> bool {
         match capability {
-            Capability::Differentiates => matches!(self, Decorator | Unknown),
-            Capability::Cures => self == Decorator,
-            Capability::Traces => false,
+            Capability::Differentiates => matches!(self, Decorator | Dispatch | Capture | Unknown),
+            Capability::Cures => matches!(self, Decorator | Dispatch | Capture),
+            Capability::Traces => self == Capture,
             Capability::OnHost | Capability::ExactProducts => matches!(self, Flex | NdArray),
             // A wrapper of burn-flex has methods of its own, which must be called.
             Capability::CpuKernels => cfg!(feature = "cpu") && super::flex::is_backend::<B>(),

@@ -5,6 +5,7 @@ mod family;
 mod flex;
 #[cfg(feature = "cpu")]
 mod lending;
+pub(crate) mod literals;
 
 use alloc::format;
 use alloc::string::String;
@@ -16,7 +17,8 @@ use core::marker::PhantomData;
 use backburn_core::lower::cpu::kernels::{Array, Element, View};
 use backburn_core::lower::{self, Capability, Kernels, Primitive, Quirk, Runtime, Sharing, Slow};
 use backburn_core::meta::{DType, Meta};
-use backburn_core::ops::machine::{Contents, Storage, Stowed};
+use backburn_core::ops::Op;
+use backburn_core::ops::machine::{Args, Contents, Outputs, Signature, Storage, Stowed};
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{Backend, DeviceId, DeviceOps, TensorMetadata, read_sync};
 pub use family::BackendFamily;
@@ -26,9 +28,10 @@ pub struct Burn<B>(PhantomData<B>);
 
 /// The machine that runs ops on `B`.
 pub type Eager<B> = lower::Eager<Burn<B>>;
-/// What its values are, and a tensor of any kind and rank there.
-pub(crate) type Value<B> = lower::Value<Burn<B>>;
-pub(crate) type Concrete<B> = lower::Concrete<Burn<B>>;
+/// What its values are.
+pub type Value<B> = lower::Value<Burn<B>>;
+/// A tensor of any kind and rank there.
+pub type Concrete<B> = lower::Concrete<Burn<B>>;
 
 impl<B: Backend> Kernels for Burn<B> {}
 
@@ -196,4 +199,27 @@ impl<B: Backend> Runtime for Burn<B> {
             _ => Value::float(lending::adopt(array)),
         }
     }
+
+    #[cfg(feature = "trace")]
+    fn note_replacing_hook(float: &FloatTensor<B>) {
+        crate::capture::note_hook(float);
+    }
+}
+
+/// Writes `op` down if `B` is a trace, for which Burn has no such op. Elsewhere `kernel` runs it.
+#[inline]
+#[cfg_attr(not(feature = "trace"), expect(unused_variables, reason = "no backend is a trace then"))]
+pub(crate) fn written_or<B: Backend, O: Signature + Into<Op>>(
+    op: &O,
+    args: Args<O, Concrete<B>>,
+    kernel: impl FnOnce(Args<O, Concrete<B>>) -> Outputs<O, Concrete<B>>,
+) -> Outputs<O, Concrete<B>> {
+    #[cfg(feature = "trace")]
+    if Burn::<B>::can(Capability::Traces) {
+        use backburn_core::ops::machine::Arity;
+        return O::Outputs::collect(
+            crate::capture::write::<B>(op.clone().into(), args.into_iter().collect()).into_iter(),
+        );
+    }
+    kernel(args)
 }

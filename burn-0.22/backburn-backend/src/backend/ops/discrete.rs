@@ -67,7 +67,6 @@ macro_rules! compare {
 kernels! {
     ToFloat => |op, x: int| B::int_into_float(x, convert::float_dtype(op.0));
     Dequantize => |op, x: quantized| B::dequantize(x, convert::float_dtype(op.0));
-    StopGradient => |_, x| scope::pausing(|| B::float_set_require_grad(B::float_detach(x), false));
     ToIndex as int => |_, x| {
         let dtype = convert::int_dtype::<B>(&x.device());
         B::float_into_int(x, dtype)
@@ -117,5 +116,8 @@ kernels! {
             _ => B::bool_into_int(x.mask(), dtype.into()),
         })]
     };
-    CustomRule => |_, mut args| [args.swap_remove(0)];
+    StopGradient => |op, args| written_or::<B, _>(op, args, |[x]| {
+        [Value::float(scope::pausing(|| B::float_set_require_grad(B::float_detach(x.float()), false)))]
+    });
+    CustomRule => |op, args| written_or::<B, _>(op, args, |mut args| [args.swap_remove(0)]);
 }

@@ -5,8 +5,6 @@ use burn_backend::TensorPrimitive;
 use super::floats;
 use super::prelude::*;
 
-const NO_FFT: &str = "burn-signal records its transforms as custom kernels, so no op of ours runs one";
-
 macro_rules! layer_methods {
     (FloatTensorOps) => {
         methods! {
@@ -85,9 +83,6 @@ kernels! {
     Softmax => |op, x| B::softmax(x, op.0);
     Softmin => |op, x| B::softmin(x, op.0);
     LogSoftmax => |op, x| B::log_softmax(x, op.0);
-    CtcLoss => |op, log_probs, targets: int, frames: int, labels: int| {
-        B::ctc_loss(log_probs, targets, frames, labels, op.blank)
-    };
     CtcLossGrad => |op, log_probs, targets: int, frames: int, labels: int, grad| {
         B::ctc_loss_backward(log_probs, targets, frames, labels, grad, op.0.blank)
     };
@@ -122,8 +117,13 @@ kernels! {
         }]
     };
 
-    Rfft => |_, _| unreachable!("{NO_FFT}");
-    Irfft => |_, _| unreachable!("{NO_FFT}");
+    CtcLoss => |op, args| written_or::<B, _>(op, args, |[log_probs, targets, frames, labels]| {
+        [Value::float(B::ctc_loss(log_probs.float(), targets.int(), frames.int(), labels.int(), op.blank))]
+    });
+
+    // A backend's own transforms are behind a trait of burn-signal, which depends on this crate.
+    Rfft => |op, args| written_or::<B, _>(op, args, |[signal]| formulas::rfft(op, signal));
+    Irfft => |op, args| written_or::<B, _>(op, args, |spectrum| [formulas::irfft(op, spectrum)]);
 
     // Burn has no method for these.
     TanhGrad => |op, args| op.expand(args);

@@ -51,7 +51,7 @@ pub(crate) mod prelude {
     };
 
     pub(crate) use super::geometry::{self, Pair};
-    pub(crate) use crate::runtime::{Burn, Concrete, Value, convert};
+    pub(crate) use crate::runtime::{Burn, Concrete, Value, convert, written_or};
 
     pub type Axes<'a> = &'a [usize];
     pub type Picked<B> = (FloatTensor<B>, IntTensor<B>);

@@ -1,40 +1,17 @@
-//! Backends, constructors and assertions for the tests that are written against Burn's `Tensor`.
+//! Constructors and assertions for the tests that are written against Burn's `Tensor`.
 
-use backburn::Autodiff;
-use backburn_testkit::counting::{Counting, calls};
-use backburn_testkit::strategy::{Mode, Switched};
+mod release;
+
+pub use release::*;
+
+use backburn_testkit::strategy::Mode;
 use burn::module::Param;
 use burn::nn::Linear;
 use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::{Bool, DType, Int, Tensor, TensorData};
-use burn_flex::Flex;
-use burn_ndarray::NdArray;
 use std::any::Any;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-pub type OnFlex = Autodiff<Flex, Switched>;
-pub type OnNdArray = Autodiff<NdArray, Switched>;
-/// On flex, with the inner calls noted.
-pub type Counted = Autodiff<Counting<Flex>, Switched>;
-
-/// Runs a body on flex and on ndarray, in every mode. It is a macro because a closure cannot be generic.
-macro_rules! everywhere {
-    (|$backend:ident| $body:expr) => {{
-        use $crate::support::{OnFlex, OnNdArray, in_every_mode};
-        {
-            type $backend = OnFlex;
-            println!("on flex");
-            in_every_mode(|| $body);
-        }
-        {
-            type $backend = OnNdArray;
-            println!("on ndarray");
-            in_every_mode(|| $body);
-        }
-    }};
-}
-pub(crate) use everywhere;
 
 /// Runs `test` in each mode. The output of a failed test ends with the mode that failed.
 pub fn in_every_mode(test: impl FnMut()) {
@@ -120,14 +97,6 @@ pub fn assert_grad<A: AutodiffBackend, const D: usize>(x: &Tensor<A, D>, grads: 
 pub fn assert_says(message: impl Display, parts: &[&str]) {
     let message = message.to_string();
     assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
-}
-
-/// Runs `work` and lists the inner calls that it made, without those that only ask about a tensor or a backend.
-pub fn kernels<T>(work: impl FnOnce() -> T) -> (T, Vec<&'static str>) {
-    const QUESTIONS: [&str; 5] = ["name", "ad_enabled", "supports_dtype", "dtype_usage", "has_ctc_loss_backward"];
-    let (result, mut names) = calls(work);
-    names.retain(|name| !QUESTIONS.contains(name) && !matches!(*name, "float_device" | "int_device" | "bool_device"));
-    (result, names)
 }
 
 /// How many of the names contain `part`.

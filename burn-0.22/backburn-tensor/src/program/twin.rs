@@ -1,0 +1,93 @@
+//! A module's twin on the capture device.
+//!
+//! Burn neither moves a captured tensor that has autodiff, nor gives autodiff to one or takes it away. So the twin is
+//! made without autodiff, moved, and then given it by hand. Running statistics stay without, since batch norm moves them.
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::vec::{self, Vec};
+
+use backburn_backend::engine::Value;
+use backburn_core::engine::graph::NodeRef;
+use burn_core::backend::{Capture, DispatchTensor, TensorMetadata};
+use burn_core::module::{Flag, Module, ModuleMapper, ModuleVisitor, Param};
+
+use super::{Tracer, named};
+use crate::backends::{On, Place, node, or_panic};
+use crate::running_statistics;
+
+/// Which floats of a twin are leaves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tracking {
+    AsInModule,
+    All,
+}
+
+impl Tracer {
+    pub(super) fn twin<M: Module + 'static>(&mut self, name: &str, module: &M, tracking: Tracking) -> M {
+        let (statistics, on, plain) = (running_statistics(module), self.on(), On::<Capture>::PLAIN);
+        // It shares its running statistics with the twin, and none with `module`.
+        let watched = module.valid();
+        let mut unchanged = BTreeMap::new();
+        let twin = named::map(watched.clone(), name, &mut |path, id, old| {
+            let feed = plain.give(self.feed(path, &old.shape(), old.dtype()));
+            unchanged.extend(statistics.contains(&id).then(|| (id, (identity(&feed), old))));
+            feed
+        });
+        let twin = twin.to_device(&self.device().without_autodiff());
+
+        let mut nodes = Vec::new();
+        named::visit(module, name, &mut |_, _, own| nodes.push(own.dtype().is_float().then(|| node(&own))));
+        let mut nodes = nodes.into_iter();
+        let twin = named::map(twin, name, &mut |_, id, feed| {
+            let (own, feed) = (nodes.next().flatten(), or_panic(on.take("a feed", feed)));
+            match own.filter(|own: &NodeRef| own.is_leaf() || tracking == Tracking::All) {
+                _ if statistics.contains(&id) => plain.give(feed),
+                Some(own) => on.give(feed.standing_in_for(&own)),
+                None => on.give(feed),
+            }
+        });
+
+        let root = format!("next.{name}");
+        self.modules.push(Box::new(move |tracer| {
+            // Only `valid` and `train` bring statistics up to date, and those must meet no tensor that they would change.
+            named::map(watched.clone(), &root, &mut |_, id, now| match unchanged.get(&id) {
+                Some((feed, old)) if identity(&now) == *feed => old.clone(),
+                _ => now,
+            });
+            let settled = if tracer.device().is_autodiff() { watched.train() } else { watched.valid() };
+            named::visit(&settled, &root, &mut |path, id, now| {
+                if unchanged.contains_key(&id) && identity(&now).is_some() {
+                    tracer.name(path, now);
+                }
+            });
+        }));
+        let mut flags = Flags(Vec::new());
+        module.visit(&mut flags);
+        twin.map(&mut Flags(flags.0.into_iter()))
+    }
+}
+
+/// What tells a captured float from all others. Any other tensor has nothing.
+fn identity(tensor: &DispatchTensor) -> Option<u64> {
+    match Place::of([tensor]).on::<Capture>()?.take("a tensor", tensor.clone()).ok()?.value.0 {
+        Value::Float(captured) => Some(captured.id().value()),
+        _ => None,
+    }
+}
+
+/// Whether each layer trains, which `valid` has turned off.
+struct Flags<List>(List);
+
+impl ModuleVisitor for Flags<Vec<bool>> {
+    fn visit_flag(&mut self, flag: &Param<Flag>) {
+        self.0.push(flag.is_enabled());
+    }
+}
+
+impl ModuleMapper for Flags<vec::IntoIter<bool>> {
+    fn map_flag(&mut self, flag: Param<Flag>) -> Param<Flag> {
+        flag.with_value(self.0.next().expect("a twin has the flags of its module"))
+    }
+}
