@@ -8,32 +8,41 @@ use std::{env, fs};
 
 use regex::{Captures, Regex};
 
-const SUITE: &str = "../../tests/src";
-const SHARED: [&str; 8] = ["control", "corpus", "custom", "derivatives", "memory", "programs", "support", "training"];
+/// The directories or files that are modules of a test binary: where they are, that binary, and their names.
+const SHARED: [(&str, &str, &[&str]); 2] = [
+    ("../../tests/src", "suite", &["control", "corpus", "custom", "derivatives", "memory", "programs", "support", "training"]),
+    ("../../crates/backburn-mpi/tests/ranks", "ranks", &["disagreements", "failures", "gradients", "launch", "models", "training"]),
+];
 
 /// The names by which the suite calls its backends.
 const NAME: &str = r"(?:A::InnerBackend|A|B|T|Twin|Training|Flex|NdArray|OnFlex|OnNdArray|\$backend)";
 const BOUND: &str = "(?:Backend|AutodiffBackend|Differentiable|Traceable)";
 
 /// What Burn 0.22 lacks, or has in `release.rs`.
-const NOT_IMPORTED: &str = r"\b(?:OnFlex as A|OnFlex|OnNdArray|Counted|kernels|Autodiff|AutodiffModule|Budget|Differentiable|DualTensor|Forward|Optimizer|Switched|Trace|Traceable|TensorMetadata|read_sync)\b,?";
+const NOT_IMPORTED: &str = r"\b(?:OnFlex as A|A|OnFlex|OnNdArray|Counted|kernels|Autodiff|AutodiffModule|Budget|Differentiable|DualTensor|Forward|Optimizer|Switched|Trace|Traceable|TensorMetadata|read_sync)\b,?";
 
 fn main() {
-    println!("cargo::rerun-if-changed={SUITE}");
-    println!("cargo::rustc-check-cfg=cfg(burn_0_22)");
+        println!("cargo::rustc-check-cfg=cfg(burn_0_22)");
     println!("cargo::rustc-cfg=burn_0_22");
     let (out, respell) = (PathBuf::from(env::var("OUT_DIR").expect("Cargo sets it")), respelling());
-    let mut modules = String::new();
-    for name in SHARED {
-        fs::create_dir_all(out.join(name)).expect("the directory can be made");
-        for file in fs::read_dir(Path::new(SUITE).join(name)).expect("the suite is there").flatten() {
-            let source = fs::read_to_string(file.path()).expect("a test is text");
-            fs::write(out.join(name).join(file.file_name()), respell(source)).expect("the file can be written");
+    for (originals, binary, names) in SHARED {
+        println!("cargo::rerun-if-changed={originals}");
+        let mut modules = String::new();
+        for name in names {
+            let (original, copy) = (Path::new(originals).join(name), out.join(binary).join(name));
+            let files = match fs::read_dir(&original) {
+                Ok(files) => files.flatten().map(|file| (file.path(), copy.join(file.file_name()))).collect(),
+                Err(_) => vec![(original.with_extension("rs"), copy.join("mod.rs"))],
+            };
+            fs::create_dir_all(&copy).expect("the directory can be made");
+            for (from, to) in files {
+                let source = fs::read_to_string(from).expect("a test is text");
+                fs::write(to, respell(source)).expect("the file can be written");
+            }
+            modules += &format!("#[allow(unused, clippy::all)] #[path = {:?}] mod {name};\n", copy.join("mod.rs"));
         }
-        modules +=
-            &format!("#[allow(unused, clippy::all)] #[path = {:?}] mod {name};\n", out.join(name).join("mod.rs"));
+        fs::write(out.join(binary).with_extension("rs"), modules).expect("the file can be written");
     }
-    fs::write(out.join("shared.rs"), modules).expect("the file can be written");
 }
 
 fn respelling() -> impl Fn(String) -> String {
@@ -42,7 +51,7 @@ fn respelling() -> impl Fn(String) -> String {
         // This `T` is no backend.
         (r"(fn \w+<T)>".into(), "$1,>"),
         // Parameters, bounds and arguments.
-        (r"(?m)^( *)type (?:A|T|Twin|Training) = .*$".into(), "$1"),
+        (r"(?m)^( *)(?:pub )?type (?:A|T|Twin|Training) = .*$".into(), "$1"),
         (r"(?:impl )?Optimizer<\w+(?:<A>)?, A>(?: \+ StepInBackward<\w+, A>)?".into(), "impl AnOptimizer"),
         (r"<O: impl AnOptimizer>".into(), "<O: AnOptimizer>"),
         (format!(r"<[AB]: {BOUND}>|<B = T>"), ""),
@@ -54,6 +63,8 @@ fn respelling() -> impl Fn(String) -> String {
         (r"\b(?:A|B|T|Flex)::(float_)".into(), "burn::backend::Dispatch::$1"),
         // Devices, and what else Burn spells in another way.
         (r"\bDefault::default\(\)".into(), "crate::release::device()"),
+        (r"(\bTensor(?:::<[^>]*>)?)::from\(".into(), "$1::on_own_device("),
+        (r"\bA::seed\(&device, ".into(), "device.seed("),
         (r"\.into_scalar\(\)".into(), ".into_scalar::<f32>()"),
         (r"(\d)\.elem\(\)".into(), "$1"),
         (r"\bTensor::square\b".into(), "Tensor::<_>::square"),

@@ -90,10 +90,14 @@ fn learner(workspace: &Workspace) -> Result<()> {
 }
 
 pub fn check_accuracy(output: &str) -> Result<()> {
+    check_accuracy_of(LOWEST_ACCURACY, output)
+}
+
+pub fn check_accuracy_of(lowest: f64, output: &str) -> Result<()> {
     let last = output.lines().last().unwrap_or_default();
     let accuracy = last.strip_prefix("test accuracy: ").and_then(|number| number.parse::<f64>().ok());
     let accuracy = accuracy.with_context(|| format!("the last line is {last:?}, and should give the test accuracy"))?;
-    ensure!(accuracy >= LOWEST_ACCURACY, "the test accuracy is {accuracy:.3}, below {LOWEST_ACCURACY:.2}");
+    ensure!(accuracy >= lowest, "the test accuracy is {accuracy:.3}, below {lowest:.2}");
     Ok(())
 }
 

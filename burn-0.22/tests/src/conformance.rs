@@ -24,5 +24,5 @@ fn backends_are_recognised() {
     assert_eq!(BackendFamily::of::<Flex>(), BackendFamily::Flex);
     assert_eq!(BackendFamily::of::<NdArray>(), BackendFamily::NdArray);
     assert_eq!(BackendFamily::of::<Autodiff<NdArray>>(), BackendFamily::Decorator);
-    assert_eq!(BackendFamily::of::<Dispatch>(), BackendFamily::Unknown);
+    assert_eq!(BackendFamily::of::<Dispatch>(), BackendFamily::Dispatch);
 }

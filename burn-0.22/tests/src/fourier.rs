@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use backburn::prelude::*;
 use backburn::program::Feeds;
-use backburn::{grad, gradcheck, trace, with_budget};
+use backburn::{GradCheck, grad, trace, with_budget};
 use burn::signal::{irfft, rfft};
 use burn::tensor::Tensor;
 
@@ -36,7 +36,9 @@ fn second_derivatives_agree_with_differences_along_any_axis_and_for_any_length()
             let signal = irfft(re.clone() * im.clone().cos(), re.sin() + im, dim, len);
             grad(&signal.powi_scalar(3), &x).unwrap()
         };
-        gradcheck(slope, &doubles(scattered(32, 2), [4, 8], &device())).unwrap();
+        // burn-flex transforms in single precision.
+        let check = GradCheck::default().with_step(2e-3).with_tolerance(2e-2);
+        check.run(slope, &doubles(scattered(32, 2), [4, 8], &device())).unwrap();
     }
 }
 

@@ -5,7 +5,7 @@
 extern crate backburn_tensor as backburn;
 extern crate self as backburn_testkit;
 
-include!(concat!(env!("OUT_DIR"), "/shared.rs"));
+include!(concat!(env!("OUT_DIR"), "/suite.rs"));
 
 #[path = "../../../crates/backburn-testkit/src/alloc.rs"]
 mod alloc;

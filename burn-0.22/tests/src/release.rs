@@ -19,9 +19,20 @@ pub mod prelude {
 
     pub type FloatTensor = burn::backend::DispatchTensor;
 
+    /// Stands for `Tensor::from`, which here takes a device without autodiff.
+    pub trait OnOwnDevice {
+        fn on_own_device(data: impl Into<burn::tensor::TensorData>) -> Self;
+    }
+
     /// Stands for the trait `Optimizer` of that release, where each optimizer has a type of its own.
     pub trait AnOptimizer: Clone + backburn::StepInBackward + Into<burn::optim::ModuleOptimizer> {
         fn step<M: burn::module::Module>(&mut self, rate: f64, module: M, grads: burn::optim::GradientsParams) -> M;
+    }
+}
+
+impl<const D: usize, K: burn::tensor::kind::Basic> OnOwnDevice for Tensor<D, K> {
+    fn on_own_device(data: impl Into<TensorData>) -> Self {
+        Self::from_data(data, &device())
     }
 }
 

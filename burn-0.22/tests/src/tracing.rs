@@ -36,7 +36,7 @@ impl Net {
     }
 
     fn loss(&self, x: Tensor<3>) -> Tensor<1> {
-        let hidden = self.norm.forward(self.norm.forward(self.layer.forward(self.positions.forward(x))).sin());
+        let hidden = self.norm.forward(self.layer.forward(self.positions.forward(x))).sin();
         self.dropout.forward(hidden).powi_scalar(3).mean()
     }
 
@@ -56,7 +56,7 @@ impl Net {
 }
 
 #[test]
-fn a_traced_step_trains_as_the_eager_one_with_constants_and_a_norm_that_is_used_twice() {
+fn a_traced_step_trains_as_the_eager_one_with_constants_and_running_statistics() {
     let mut replayed = Net::new(0.0);
     let program = replayed.traced(&device());
     assert_close(replayed.norm.running_mean.value_sync(), &[0.0; 3]);
@@ -137,7 +137,7 @@ fn a_program_takes_only_the_shapes_that_it_was_traced_with() {
     let feeds = Feeds::new().with("input.0", ints::<1>([1, 2, 3]));
     assert_says(
         trace(mean, ints::<1>([0, 0])).unwrap().eval_all(feeds).unwrap_err(),
-        &["\"input.0\" is I32 [3]", "fixed that shape"],
+        &["\"input.0\" is Int [3]", "fixed that shape"],
     );
 }
 
@@ -154,6 +154,11 @@ fn what_burn_refuses_on_a_traced_tensor_is_an_error_with_a_remedy() {
     for (f, remedy) in refused {
         assert_says(trace(f, constant::<1>([0.0])).unwrap_err(), &[remedy]);
     }
+    let twice = Tracer::capture(&device(), |tracer| {
+        let norm = tracer.module("norm", BatchNormConfig::new(1).init(&device()));
+        drop(norm.forward(norm.forward(tracer.placeholder::<2, Float>("x", [2, 1]))));
+    });
+    assert_says(twice.unwrap_err(), &["`BatchNorm`", "join the batches"]);
 }
 
 #[test]

@@ -13,30 +13,19 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// No tensors. Ranks can work together if they have the same `description`.
-    pub fn new(description: String) -> Self {
-        Self { description, ranges: Vec::new(), statistics: 0, len: 0, is_double: false }
+        /// No tensors yet. Ranks can work together if they have the same `description`.
+    pub(crate) fn new(description: String, statistics: usize) -> Self {
+        Self { description, ranges: Vec::new(), statistics, len: 0, is_double: false }
     }
 
-    /// Appends a running statistic of `len` numbers. These must come before all gradients.
-    pub fn push_statistic(&mut self, len: usize) {
-        assert_eq!(self.statistics, self.ranges.len(), "statistics come first");
-        self.statistics += 1;
-        self.push_gradient(len);
-    }
-
-    /// Appends a gradient of `len` numbers.
-    pub fn push_gradient(&mut self, len: usize) {
+    /// Appends a tensor of `len` numbers. If any is in `f64`, the whole vector is.
+    pub(crate) fn push(&mut self, len: usize, is_double: bool) {
         self.ranges.push(self.len..self.len + len);
         self.len += len;
+        self.is_double |= is_double;
     }
 
-    /// Has the vector sent in `f64`, and not in `f32`.
-    pub fn widen(&mut self) {
-        self.is_double = true;
-    }
-
-    pub(crate) fn range(&self, place: usize) -> Range<usize> {
+pub(crate) fn range(&self, place: usize) -> Range<usize> {
         self.ranges[place].clone()
     }
 }

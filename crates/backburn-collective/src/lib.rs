@@ -8,6 +8,7 @@
 mod agreement;
 mod averager;
 mod buckets;
+mod census;
 mod checkpoint;
 mod error;
 mod exchange;
@@ -17,6 +18,7 @@ mod world;
 
 pub use averager::{Averager, MicroBatch, Terms};
 pub use buckets::Traffic;
+pub use census::{Census, Places, Role};
 pub use error::Error;
 pub use exchange::Means;
 pub use layout::Layout;

@@ -6,7 +6,7 @@ use backburn::Differentiable;
 use burn_core::module::{AutodiffModule, ModuleMapper, Param, ParamId};
 use burn_tensor::{BasicOps, Bool, Int, Tensor, TensorPrimitive};
 
-use crate::census::Census;
+use crate::census::census;
 use crate::{Error, Job};
 
 impl Job {
@@ -17,7 +17,7 @@ impl Job {
     ///
     /// If the modules differ in anything but their values.
     pub fn broadcast<A: Differentiable, M: AutodiffModule<A>>(&self, module: M) -> Result<M, Error> {
-        self.world.agree_to(format!("broadcasts a model{}", Census::of(&module).description))?;
+        self.world.agree_to(census(&module).broadcast())?;
         let _abort = self.world.abort_on_panic();
         Ok(module.map(&mut Broadcast::<A> { job: self, copied: HashMap::new() }))
     }

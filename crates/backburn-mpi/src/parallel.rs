@@ -62,7 +62,7 @@ impl<'j> DataParallel<'j> {
     /// If the pass fails, the call that ends the step reports that to all ranks.
     pub fn accumulate<A: Differentiable>(&mut self, module: &impl AutodiffModule<A>, pass: Pass<A>, samples: usize) {
         let roster = Roster::of(module);
-        self.averager.accumulate(&roster.layout, roster.batch(pass, samples, &mut Gradients::default()));
+        self.averager.accumulate(&roster.places.layout, roster.batch(pass, samples, &mut Gradients::default()));
     }
 
     /// What the latest step sent.
@@ -79,7 +79,7 @@ impl<'j> DataParallel<'j> {
         let _abort = self.job.world.abort_on_panic();
         let (roster, mut gradients) = (Roster::of(module), Gradients::default());
         let last = last.map(|(pass, samples)| roster.batch(pass, samples, &mut gradients));
-        let (means, traffic) = self.averager.end_step(&roster.layout, &|place| roster.read(place), last)?;
+        let (means, traffic) = self.averager.end_step(&roster.places.layout, &|place| roster.read(place), last)?;
         roster.adopt(&means, &mut gradients);
         self.traffic = traffic;
         Ok(gradients)

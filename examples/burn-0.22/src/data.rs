@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use burn::data::dataloader::batcher::Batcher;
+use burn::data::dataloader::{DataLoader, DataLoaderBuilder};
 use burn::data::dataset::InMemDataset;
 use burn::prelude::{Device, Int, Tensor, TensorData};
 use flate2::read::GzDecoder;
@@ -13,13 +15,22 @@ pub const SIDE: usize = 28;
 pub const CLASSES: usize = 10;
 
 #[derive(Clone, Debug)]
-pub struct Item {
+struct Item {
     pixels: Vec<u8>,
     label: u8,
 }
 
+pub type Loader = Arc<dyn DataLoader<Batch>>;
+
+/// The shuffled training images and the test images, in batches.
+pub fn loaders(batch: usize, seed: u64) -> Result<[Loader; 2], String> {
+    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fashion/data");
+    let loader = || DataLoaderBuilder::new(Stacker).batch_size(batch);
+    Ok([loader().shuffle(seed).build(read(&files, "train")?), loader().build(read(&files, "t10k")?)])
+}
+
 /// The items of the split `train` or `t10k`.
-pub fn read(dir: &Path, split: &str) -> Result<InMemDataset<Item>, String> {
+fn read(dir: &Path, split: &str) -> Result<InMemDataset<Item>, String> {
     let pixels = payload(&dir.join(format!("{split}-images-idx3-ubyte.gz")), 3)?;
     let labels = payload(&dir.join(format!("{split}-labels-idx1-ubyte.gz")), 1)?;
     if pixels.len() != labels.len() * SIDE * SIDE {
@@ -45,7 +56,7 @@ pub struct Batch {
     pub labels: Tensor<1, Int>,
 }
 
-pub struct Stacker;
+struct Stacker;
 
 impl Batcher<Item, Batch> for Stacker {
     fn batch(&self, items: Vec<Item>, device: &Device) -> Batch {

@@ -19,7 +19,7 @@ const HIDDEN: usize = 128;
 pub struct Classifier {
     first: Conv2d,
     second: Conv2d,
-    norm: BatchNorm,
+    norm: Option<BatchNorm>,
     pool: MaxPool2d,
     hidden: Linear,
     output: Linear,
@@ -32,22 +32,27 @@ impl Classifier {
         Self {
             first: Conv2dConfig::new([1, CHANNELS[0]], [KERNEL; 2]).init(device),
             second: Conv2dConfig::new(CHANNELS, [KERNEL; 2]).init(device),
-            norm: BatchNormConfig::new(CHANNELS[1]).init(device),
+            norm: None,
             pool: MaxPool2dConfig::new([POOL; 2]).init(),
             hidden: LinearConfig::new(features, HIDDEN).init(device),
             output: LinearConfig::new(HIDDEN, CLASSES).init(device),
         }
     }
 
+    pub fn with_norm(self, device: &Device) -> Self {
+        Self { norm: Some(BatchNormConfig::new(CHANNELS[1]).init(device)), ..self }
+    }
+
     /// Maps images `[batch, 1, SIDE, SIDE]` to logits `[batch, CLASSES]`.
     pub fn forward(&self, images: Tensor<4>) -> Tensor<2> {
         let x = relu(self.pool.forward(self.first.forward(images)));
-        let x = relu(self.norm.forward(self.pool.forward(self.second.forward(x))));
+        let x = self.pool.forward(self.second.forward(x));
+        let x = relu(self.norm.iter().fold(x, |x, norm| norm.forward(x)));
         let x = relu(self.hidden.forward(x.flatten(1, 3)));
         self.output.forward(x)
     }
 
-    fn classify(&self, Batch { images, labels }: Batch) -> ClassificationOutput {
+    pub fn classify(&self, Batch { images, labels }: Batch) -> ClassificationOutput {
         let logits = self.forward(images);
         let loss = CrossEntropyLossConfig::new().init(&logits.device()).forward(logits.clone(), labels.clone());
         ClassificationOutput::new(loss, logits, labels)

@@ -125,6 +125,13 @@ fn a_tensor_tells_the_op_that_made_it() {
     let x = leaf::<A, 1>([3.0]);
     let y = x.clone().exp().tanh();
     assert_eq!([y.op(), x.op(), constant::<A, 1>([1.0]).exp().op()], [Some(OpKind::Tanh), None, None]);
+}
+
+#[test]
+#[cfg(not(burn_0_22))]
+fn a_tensor_shows_its_own_op_alone() {
+    let x = leaf::<A, 1>([3.0]);
+    let y = x.clone().exp().tanh();
     assert_says(format!("{x:?}"), &["leaf #"]);
     let shown = format!("{y:?}");
     assert!(shown.contains("tanh #") && !shown.contains("exp #"), "{shown}");

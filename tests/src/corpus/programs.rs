@@ -66,11 +66,16 @@ fn tracked_names(case: &Case) -> Vec<&str> {
 }
 
 fn is_traceable(case: &Case) -> bool {
-    !case.steps.iter().any(|step| step.op == READS_ON_THE_HOST)
+    !uses(case, &[READS_ON_THE_HOST])
 }
 
+fn uses(case: &Case, ops: &[&str]) -> bool {
+    case.steps.iter().any(|step| ops.contains(&step.op.as_str()))
+}
+
+/// Burn 0.22 moves no traced tensor.
 fn traceable() -> impl Iterator<Item = Case> {
-    case::all().filter(is_traceable)
+    case::all().filter(|case| is_traceable(case) && !(cfg!(burn_0_22) && uses(case, &["to_device"])))
 }
 
 /// The case's output, or what `finish` makes of it, as `y`.
@@ -159,7 +164,10 @@ fn traced_backward_passes_agree_with_pytorch() {
 
 #[test]
 fn captured_backward_passes_agree_with_pytorch() {
-    assert_all_pass::<Flex>(case::all(), 2222, |case| {
+    // On Burn 0.22 these come as custom kernels.
+    const TRANSFORMS: &[&str] = if cfg!(burn_0_22) { &["rfft", "irfft", "cfft", "stft", "istft"] } else { &[] };
+    let count = if cfg!(burn_0_22) { 2190 } else { 2222 };
+    assert_all_pass::<Flex>(case::all().filter(|case| !uses(case, TRANSFORMS)), count, |case| {
         let leaves = judge::leaves::<OnFlex>(case);
         let y = Unranked::<OnFlex>(evaluate::<OnFlex>(case, &leaves));
         let (program, feeds) = match capture_backward(&y, &judge::tracked::<OnFlex>(case, &leaves)) {

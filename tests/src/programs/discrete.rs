@@ -11,10 +11,10 @@ type Ints<B> = Tensor<B, 2, Int>;
 #[rustfmt::skip]
 fn on_ints<B: Backend>(a: Ints<B>, b: Ints<B>) -> Vec<Ints<B>> {
     let ([a, b], device) = ([&a, &b].map(|x| move || x.clone()), a.device());
-    let (places, columns) = (|| b().remainder_scalar(3), || ints::<B, 1>([2, 0]));
+    let (places, columns) = (|| b().remainder_scalar(3), || Tensor::<B, 1, Int>::from_ints([2, 0], &device));
     let row = |x: Tensor<B, 1, Int>| x.reshape([1, -1]);
     let ((sorted, order), (highest, place)) = (a().sort_descending_with_indices(1), a().max_dim_with_indices(1));
-    let tuples = || ints::<B, 2>([[0, 2], [0, 1]]);
+    let tuples = || Ints::<B>::from_ints([[0, 2], [0, 1]], &device);
     vec![
         a() + b(), a() - b(), a() * b(), a() / b(), a().remainder(b()), a().powi(places()), a().powi_scalar(3),
         a() + 2, a() - 2, a() * -3, a() / 2, -a(), a().abs(), a().sign(), a().clamp(-2, 4),
@@ -39,7 +39,7 @@ fn on_ints<B: Backend>(a: Ints<B>, b: Ints<B>) -> Vec<Ints<B>> {
 
 #[rustfmt::skip]
 fn on_masks<B: Backend>(a: Ints<B>, b: Ints<B>) -> Vec<Ints<B>> {
-    let [a, b] = [&a, &b].map(|x| move || x.clone());
+    let ([a, b], device) = ([&a, &b].map(|x| move || x.clone()), a.device());
     let (x, y) = (|| a().float(), || b().float());
     let (p, q, places) = (|| a().greater_elem(0), || b().greater_equal_elem(4), || b().remainder_scalar(3));
     let row = |x: Tensor<B, 1, Bool>| x.reshape([1, 1]);
@@ -54,8 +54,8 @@ fn on_masks<B: Backend>(a: Ints<B>, b: Ints<B>) -> Vec<Ints<B>> {
         p().flip([1]), p().repeat_dim(1, 2), p().transpose().reshape([1, 3]), p().permute([1, 0]).reshape([1, 3]),
         p().slice(s![.., 1..]), p().slice_assign(s![.., ..2], q().slice(s![.., 1..])), Tensor::cat(vec![p(), q()], 1),
         p().unfold::<3, _>(1, 2, 1).reshape([1, 4]), p().any_dim(1).expand([1, 3]),
-        p().mask_where(q(), p().bool_not()), p().mask_fill(q(), true), p().gather(1, places()), p().select(1, ints([2, 0])),
-        p().scatter(1, places(), q(), IndexingUpdateOp::Add), p().bool_and(crate::support::mask([[true, false, true]])),
+        p().mask_where(q(), p().bool_not()), p().mask_fill(q(), true), p().gather(1, places()), p().select(1, Tensor::from_ints([2, 0], &device)),
+        p().scatter(1, places(), q(), IndexingUpdateOp::Add), p().bool_and(Tensor::from_data([[true, false, true]], &device)),
     ];
     masks.into_iter().map(|mask| mask.int()).chain([p().float().int(), x().argsort(1), x().argmin(1)]).collect()
 }

@@ -99,7 +99,8 @@ fn lookups_that_cancel_have_a_norm_of_about_zero_and_no_nan() {
     let (model, tokens) = (Param::from_tensor(varied::<OnFlex, 2>([60, 32])), ints::<Flex, 2>([[5, 5, 5]]));
     let twin = Param::from_tensor(varied::<Autodiff<T>, 2>([60, 32]));
     let cancelling = |twin: &Param<Tensor<Autodiff<T>, 2>>, tokens| {
-        let slopes = Tensor::<_, 1>::from([0.1, 0.7, -0.8]).reshape([1, 3, 1]) * varied([1, 1, 32]);
+        let slopes = Tensor::<Flex, 1>::from([0.1, 0.7, -0.8]).reshape([1, 3, 1]) * varied([1, 1, 32]);
+        let slopes = Tensor::from_data(slopes.into_data(), &twin.device());
         (embedding(twin.val(), tokens) * slopes).sum()
     };
     let norms = per_sample_grad(twin, cancelling, &tokens).unwrap().of(&model, &tokens).unwrap().norms();

@@ -13,7 +13,7 @@ fn on_a_small_stack(test: impl FnOnce() + Send + 'static) {
 fn a_million_ops_are_built_inferred_evaluated_stored_loaded_and_dropped() {
     on_a_small_stack(|| {
         let program = function(1, |x| (0..1_000_000).fold(x, |x, _| x + 1.0));
-        assert_eq!(program.infer(&[("x", &[3])]).unwrap().flops(), 3_000_000);
+        assert_eq!(program.infer(&[]).unwrap().flops(), 1_000_000);
         let loaded = Program::from_json(program.to_json().unwrap()).unwrap();
         assert_close(vector(&loaded, x_is([2.0]), "y"), &[1_000_002.0]);
     });

@@ -20,7 +20,8 @@ fn sampler() -> Program {
     let program = capture(|tracer| {
         let (x, picks) = (tracer.placeholder::<1, Float>("x", [3]), tracer.placeholder::<1, Int>("picks", [2]));
         let picks = (picks.cast(burn::tensor::DType::U8).bitwise_xor_scalar(1)).cast(burn::tensor::DType::I32);
-        let hidden = x.clone().greater(constant([0.5, 9.0, 0.1])).bool_and(crate::support::mask([true, true, false]));
+        let hidden = x.clone().greater(Tensor::from_data([0.5, 9.0, 0.1], &x.device()));
+        let hidden = hidden.bool_and(Tensor::from_data([true, true, false], &x.device()));
         let kept = x.random_like(Distribution::Bernoulli(1.0)) * x.clone().detach();
         tracer.output("y", (x.mask_fill(hidden, f32::NEG_INFINITY).exp() * kept).select(0, picks));
     });
@@ -89,10 +90,9 @@ fn saving_replaces_a_file_whole_or_not_at_all() {
 fn every_bit_of_a_number_comes_back() {
     let numbers =
         [0.1 + 0.2, 1.0 / 3.0, 5e-324, -0.0, f64::MAX, f64::INFINITY, f64::NAN, f64::MIN_POSITIVE.next_down()];
-    let wide = |data: [f64; 8]| Tensor::<T, 1>::from_data(data, (&Default::default(), burn::tensor::DType::F64));
-    let loaded = Program::from_json(capture(|tracer| tracer.output("y", wide(numbers))).to_json().unwrap()).unwrap();
-    assert!(values(vector(&loaded, Feeds::new(), "y")).into_iter().map(f64::to_bits).eq(numbers.map(f64::to_bits)));
-}
+        let program = function(1, |x| Tensor::from_data(numbers, (&x.device(), burn::tensor::DType::F64)));
+    let loaded = Program::from_json(program.to_json().unwrap()).unwrap();
+    assert!(values(vector(&loaded, x_is([0.0]), "y")).into_iter().map(f64::to_bits).eq(numbers.map(f64::to_bits)));}
 
 #[test]
 fn a_file_that_an_editor_saved_again_loads_the_same() {

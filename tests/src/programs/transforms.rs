@@ -47,7 +47,7 @@ fn pruning_takes_away_the_steps_and_feeds_of_other_outputs() {
     assert_eq!(ops(&program), ["sin", "neg"]);
     let pruned = program.gradient(&["y"], &["x"]).unwrap().pruned(&["y"]).unwrap();
     assert_eq!((ops(&pruned), pruned.feeds(), pruned.outputs()), (vec!["neg"], &["x".into()][..], &["y".into()][..]));
-    assert_close(vector(&pruned, x_is([2.0, 3.0]), "y"), &[-2.0, -3.0]);
+    assert_close(vector(&pruned, x_is([2.0]), "y"), &[-2.0]);
 }
 
 #[test]
@@ -67,11 +67,11 @@ fn equal_steps_are_merged_but_not_those_with_other_numbers_nor_draws() {
 #[test]
 fn constants_are_folded_but_neither_draws_nor_large_expansions() {
     let fold = |program: Program| program.folded::<Flex>(&Default::default());
-    let folded = fold(function(3, |x| x * (Tensor::arange(0..3, &Default::default()).float() + 1.0).square()));
+    let folded = fold(function(3, |x| x.clone() * (Tensor::arange(0..3, &x.device()).float() + 1.0).square()));
     assert_eq!(ops(&folded), ["floats", "mul"]);
     assert_close(vector(&folded, x_is([1.0, 1.0, 2.0]), "y"), &[1.0, 4.0, 18.0]);
 
     assert_eq!(ops(&fold(function(3, |x| x.random_like(Distribution::Default).exp()))), ["random", "exp"]);
-    let large = fold(function(1, |_| (constant::<T, 1>([1.0, 2.0]) * 2.0).repeat_dim(0, 1 << 20)));
+    let large = fold(function(1, |x| (Vector::<T>::from_data([1.0, 2.0], &x.device()) * 2.0).repeat_dim(0, 1 << 20)));
     assert_eq!(ops(&large), ["floats", "repeat_dim"]);
 }

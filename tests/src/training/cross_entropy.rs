@@ -54,7 +54,8 @@ impl Case {
             (0..CLASSES).filter(|&class| share(class) > 0.0).map(term).sum::<f64>()
         };
         let counted = hidden.chunks(WIDTH).zip(TARGETS).filter(|(_, target)| !self.pad_tokens.contains(target));
-        counted.map(of_row).sum::<f64>() / TARGETS.iter().map(|&target| self.class_weights[target]).sum::<f64>()
+        let in_divisor = TARGETS.iter().filter(|target| !(cfg!(burn_0_22) && self.pad_tokens.contains(target)));
+        counted.map(of_row).sum::<f64>() / in_divisor.map(|&target| self.class_weights[target]).sum::<f64>()
     }
 
     fn gradient(&self, operand: usize) -> Vec<f64> {
@@ -173,8 +174,8 @@ fn a_tied_table_gets_the_gradients_of_both_uses() {
 #[test]
 fn a_weight_in_half_precision_or_quantized_counts_with_its_exact_values() {
     fn stored<B: Backend>() -> [Tensor<B, 2>; 4] {
-        // The last scheme has runs that straddle the rows.
-        let [a, b, c] = [None, Some(2), Some(7)].map(|run| weight().quantize_dynamic(&int8(run)));
+        // The last scheme has runs that straddle the rows, where Burn allows that.
+        let [a, b, c] = [None, Some(2), Some(if cfg!(burn_0_22) { 4 } else { 7 })].map(|run| weight().quantize_dynamic(&int8(run)));
         [weight().cast(DType::BF16), a, b, c]
     }
     for (plain, weight) in stored::<Flex>().into_iter().zip(stored::<A>()) {
@@ -223,7 +224,9 @@ fn peak_with(weight: &Tensor<A, 2>) -> f64 {
 #[test]
 fn a_frozen_weight_is_neither_copied_nor_converted_whole_and_its_logits_never_exist() {
     let frozen = [large_weight(), large_weight().cast(DType::BF16)].map(|weight| weight.set_require_grad(false));
-    for weight in frozen.into_iter().chain([large_weight().quantize_dynamic(&int8(None))]) {
+    // Burn 0.22 slices no integers, so those are copied as the ones with many scales are.
+    let quantized = (!cfg!(burn_0_22)).then(|| large_weight().quantize_dynamic(&int8(None)));
+    for weight in frozen.into_iter().chain(quantized) {
         let (budgeted, report) = with_budget(LARGE / 4, || peak_with(&weight));
         let peaks = [peak_with(&weight), budgeted, autocast(FloatDType::BF16, || peak_with(&weight))];
         assert!(peaks.iter().all(|&peak| peak < 0.25), "{peaks:?} for {:?}", weight.dtype());

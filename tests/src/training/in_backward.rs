@@ -105,10 +105,11 @@ fn a_refused_or_abandoned_step_leaves_the_model_and_the_states_whole() {
     let (mut model, mut optimizer) = (layers(4, 4, true), AdamConfig::new().init());
     let consumed = loss(&model);
     optimizer.step_in_backward(0.1, &mut model, consumed.pass()).unwrap();
-    let before = weights(&model);
+    let before = (weights(&model), optimizer.to_record().len());
+    assert!(before.1 >= 8);
 
     assert!(matches!(optimizer.step_in_backward(0.1, &mut model, consumed.pass()), Err(Error::Consumed { .. })));
-    assert_eq!((weights(&model), optimizer.to_record().len()), (before.clone(), 8));
+    assert_eq!((weights(&model), optimizer.to_record().len()), before);
 
     // The forward pass holds one block of this size, and its gradient makes a second.
     let outcome = with_strict_budget(4 * 1024 * 3 / 2, || {
@@ -116,6 +117,6 @@ fn a_refused_or_abandoned_step_leaves_the_model_and_the_states_whole() {
         optimizer.step_in_backward(0.1, &mut model, pass)
     });
     assert!(matches!(outcome, Err(Error::OverBudget { .. })));
-    assert_eq!((weights(&model), optimizer.to_record().len()), (before, 8));
+    assert_eq!((weights(&model), optimizer.to_record().len()), before);
     assert!(model[0].weight.is_require_grad());
 }

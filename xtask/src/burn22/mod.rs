@@ -1,28 +1,30 @@
 //! `cargo xtask burn22`: checks and measures the packages for Burn 0.22, which have a workspace of their own.
 
 mod bench;
+mod examples;
 
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 
 use crate::audit::{self, Exemption};
+use crate::process;
 use crate::source::Source;
 use crate::workspace::Workspace;
-use crate::{full, process};
 
 const PACKAGES: &str = "burn-0.22";
 const EXAMPLE: &str = "examples/burn-0.22";
+
+const WITH_MPI: &str = "--features=tests-0-22/mpi";
 
 const METHODS: &str = "burn-0.22/backburn-backend/src/backend";
 
 const COMPOSED: &str = "it is made of methods that are recorded, and no backend but tch has a kernel for it";
 const NO_CAPTURE: &str = "a replayed capture would record nothing, so the default's refusal is right";
-const NO_SHARDS: &str = "`set_distributed_params` refuses, so no tensor is distributed";
 
-const EXEMPTIONS: [Exemption; 9] = [
+const EXEMPTIONS: [Exemption; 7] = [
     Exemption { method: "batch_norm_train_backward", reason: "`batch_norm_train` is recorded without it" },
     Exemption { method: "float_mask_select", reason: COMPOSED },
     Exemption { method: "fold4d", reason: COMPOSED },
@@ -30,19 +32,19 @@ const EXEMPTIONS: [Exemption; 9] = [
     Exemption { method: "graph_start_capture", reason: NO_CAPTURE },
     Exemption { method: "graph_stop_capture", reason: NO_CAPTURE },
     Exemption { method: "graph_replay", reason: NO_CAPTURE },
-    Exemption { method: "distributed_params", reason: NO_SHARDS },
-    Exemption { method: "is_distributed", reason: NO_SHARDS },
 ];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Part {
     /// rustfmt, the audit of default methods, clippy and rustdoc. It builds no machine code for Burn
     Lint,
-    /// The tests, the PyTorch corpus among them
+    /// The suite of both releases with the PyTorch corpus, the tests of this one, and the examples of its page
     Test,
+    /// The tests on several ranks. They need OpenMPI
+    Mpi,
     /// `cargo package` of backburn-backend, and a build of that archive
     Package,
-    /// Train the application in examples/burn-0.22, and check its accuracy
+    /// Install examples/burn-0.22 outside the checkout from a local git URL, and run each of its programs
     Example,
     /// Time the transformer, the LSTM and the chain with and without the patch, and fail unless it is faster
     Bench,
@@ -53,10 +55,10 @@ pub fn run(workspace: &Workspace, parts: &[Part]) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
     parts.iter().try_for_each(|part| match part {
         Part::Lint => lint(workspace),
-        // A debug build would be a second one of Burn.
-        Part::Test => process::run(cargo(workspace, PACKAGES).args(["test", "--locked", "--release"])),
-        Part::Package => package(workspace),
-        Part::Example => example(workspace),
+                Part::Test => process::run(cargo(workspace, PACKAGES).args(["test", "--locked"])),
+        Part::Mpi => process::run(cargo(workspace, PACKAGES).args(["test", "--locked", WITH_MPI, "--test=ranks"])),
+Part::Package => package(workspace),
+        Part::Example => examples::run(workspace),
         Part::Bench => bench::run(workspace),
     })
 }
@@ -75,9 +77,12 @@ fn lint(workspace: &Workspace) -> Result<()> {
     let release = Workspace::at(&workspace.root.join(PACKAGES))?;
     audit::check(&release, &Source::all_under(&workspace.root.join(METHODS))?, &EXEMPTIONS)?;
     audit::coverage::check(&release, &workspace.root)?;
-    let clippy = ["clippy", "--locked", "--release", "--all-targets", "--", "-D", "warnings"];
-    process::run(cargo(workspace, PACKAGES).args(clippy))?;
-    let doc = ["doc", "--locked", "--release", "--no-deps"];
+        let clippy = |what: &[&str]| {
+        process::run(cargo(workspace, PACKAGES).args(["clippy", "--locked"]).args(what).args(["--", "-D", "warnings"]))
+    };
+    clippy(&["--workspace", "--all-targets", WITH_MPI])?;
+    clippy(&["--package=backburn-tensor", "--no-default-features", "--features=flex"])?;
+    let doc = ["doc", "--locked", "--workspace", WITH_MPI, "--no-deps"];
     process::run(cargo(workspace, PACKAGES).args(doc).env("RUSTDOCFLAGS", "-D warnings"))
 }
 
@@ -89,13 +94,6 @@ fn package(workspace: &Workspace) -> Result<()> {
         package.arg("--config").arg(format!("patch.crates-io.{name}.path={}", json!(workspace.package(name)?.dir())));
     }
     process::run(&mut package)
-}
-
-fn example(workspace: &Workspace) -> Result<()> {
-    ensure!(is_patched(workspace, EXAMPLE)?, "{EXAMPLE} is built on Burn's own burn-autodiff: its patch is unused");
-    let output = process::stdout(cargo(workspace, EXAMPLE).args(["run", "--locked", "--release"]))?;
-    println!("{}", output.lines().last().unwrap_or_default());
-    full::check_accuracy(&output)
 }
 
 /// Whether the `burn-autodiff` that is built in `dir` is ours.

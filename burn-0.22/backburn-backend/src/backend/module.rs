@@ -10,13 +10,13 @@ decorate! { ModuleOps {
             x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool
         ) -> Float => {
             let pool = geometry::max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
-            Self::into_float(values(pool.all_of([Self::from_float(x)])))
+            Self::into_float(values(formulas::max_pool(pool, Self::from_float(x))))
         };
         fn max_pool2d(
             x: Float, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool
         ) -> Float => {
             let pool = geometry::max_pool([kernel, stride, padding, dilation], ceil_mode);
-            Self::into_float(values(pool.all_of([Self::from_float(x)])))
+            Self::into_float(values(formulas::max_pool(pool, Self::from_float(x))))
         };
     }
 

@@ -85,9 +85,9 @@ impl ModuleOps<Self> for Trace {
 
     methods! {
         fn max_pool1d(x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool) =>
-            values(geometry::max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode).all_of([x]));
+            values(formulas::max_pool(geometry::max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode), x));
         fn max_pool2d(x: Float, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool) =>
-            values(geometry::max_pool([kernel, stride, padding, dilation], ceil_mode).all_of([x]));
+            values(formulas::max_pool(geometry::max_pool([kernel, stride, padding, dilation], ceil_mode), x));
     }
 }
 

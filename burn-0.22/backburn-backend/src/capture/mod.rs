@@ -58,15 +58,16 @@ fn refusal(payload: &(dyn Any + Send)) -> Option<ProgramError> {
     if text.contains("has no concrete value") {
         Some(ProgramError::host_read("computed in the trace"))
     } else if text.contains("to a capture device with autodiff") || text.contains("from a capture device") {
-        Some(ProgramError::unsupported(
-            "to_device",
-            "With autodiff, Burn 0.22 moves no traced tensor. Leave the call out",
-        ))
-    } else if text.contains("Capture tensors do not support autodiff") {
+                let remedy = "With autodiff, Burn 0.22 moves no traced tensor. Leave the call out. A `BatchNorm` makes it when \
+                      it trains a second time in one trace: join the batches, or trace each by itself";
+        Some(ProgramError::unsupported("to_device", remedy))
+    } else if text.contains("Backend not supported for custom op") {
+        Some(ProgramError::unsupported("a backend extension", "For Burn's own, turn on its feature `capture`"))
+} else if text.contains("Capture tensors do not support autodiff") {
         let remedy = "In a trace on Burn 0.22, use `loss.pass().run()` and `grads.get(&x)` in place of `backward` and \
                       `grad`, and `stop_gradient` in place of `inner` and `autodiff`";
         Some(ProgramError::unsupported("backward", remedy))
-    } else if text.contains("same backend") || text.contains("wrong backend") {
+    } else if ["same backend", "wrong backend", "same device"].iter().any(|words| text.contains(words)) {
         Some(ProgramError::unfed("of another device"))
     } else {
         None

@@ -44,6 +44,7 @@ impl Note {
             Self::Op(Op::CustomRule(CustomRule(source))) => {
                 ("custom_rule", Vec::from_iter(RULE_SOURCES.iter().position(|known| known == source)))
             }
+            Self::Op(Op::PowInt(_)) => ("powi", vec![]),
             Self::Op(Op::CtcLoss(op)) => ("ctc_loss", vec![op.blank]),
             Self::Op(Op::Rfft(op)) => ("rfft", vec![op.dim, op.len]),
             Self::Op(Op::Irfft(op)) => ("irfft", vec![op.dim, op.len]),
@@ -64,6 +65,7 @@ impl Note {
             ("pass", []) => return Some(Self::Pass),
             ("stop_gradient", []) => StopGradient.into(),
             ("custom_rule", &[source]) => CustomRule(*RULE_SOURCES.get(source)?).into(),
+            ("powi", []) => PowInt.into(),
             ("ctc_loss", &[blank]) => CtcLoss { blank }.into(),
             ("signal::rfft", &[dim, _, 0]) => Rfft { dim, len: custom.inputs[0].shape[dim] }.into(),
             ("rfft", &[dim, len]) | ("signal::rfft", &[dim, _, len]) => Rfft { dim, len }.into(),

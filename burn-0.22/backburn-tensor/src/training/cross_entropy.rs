@@ -47,10 +47,10 @@ impl LinearCrossEntropy {
         Self { class_weights: Some(weights), ..self }
     }
 
-    /// Gives a loss of zero to the rows whose target is one of these classes. As in Burn, and unlike in PyTorch, those
-    /// rows still count in the mean's divisor.
+    /// Leaves out the rows whose target is one of these classes, also from the mean's divisor, as Burn 0.22 does.
     pub fn with_pad_tokens(mut self, classes: impl IntoIterator<Item = usize>) -> Self {
         self.options.pad_tokens = classes.into_iter().collect();
+        self.options.is_mean_of_unpadded = true;
         self
     }
 

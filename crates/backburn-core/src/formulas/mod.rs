@@ -3,12 +3,14 @@
 mod batch_norm;
 mod fourier;
 mod padding;
+mod pooling;
 mod resample;
 mod updates;
 
 pub use batch_norm::{batch_norm, batch_norm_train};
 pub use fourier::{irfft, rfft};
 pub use padding::{Border, UnevenConv, pad};
+pub use pooling::{avg_pool, max_pool};
 pub use resample::{adaptive_avg_pool3d, adaptive_avg_pool3d_grad, nearest_exact, nearest_exact_grad};
 pub use updates::{scatter, scatter_to_places};
 

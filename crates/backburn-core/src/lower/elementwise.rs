@@ -34,7 +34,7 @@ cures! {
     Sigmoid => |op, x| if loses_digits(&x) { Recip.of([(-x).exp() + 1.0]) } else { op.call([x]) };
     HardSigmoid => |op, x| if loses_digits(&x) { (x * op.alpha + op.beta).clamp(0.0, 1.0) } else { op.call([x]) };
     StraightThrough => |op, value, carrier| match K::can(Capability::Differentiates) {
-        true => graft(value, carrier),
+        true => StraightThrough::graft(value, carrier),
         false => op.call([value, carrier]),
     };
 }
@@ -42,13 +42,6 @@ cures! {
 #[inline]
 fn loses_digits<K: Kernels>(x: &Concrete<K>) -> bool {
     K::has(Quirk::SingleSigmoids) && x.dtype() == DType::F64
-}
-
-/// `value` with the history of `carrier`, on an inner backend that keeps one: it adds a zero that has that history.
-fn graft<K: Kernels>(value: Concrete<K>, carrier: Concrete<K>) -> Concrete<K> {
-    let zero = carrier.clone() - StopGradient.of([carrier]);
-    let was_infinite = !zero.clone().equals(0.0);
-    StopGradient.of([value]) + zero.zero_where(was_infinite)
 }
 
 impl Custom {

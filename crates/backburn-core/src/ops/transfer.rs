@@ -4,6 +4,7 @@ use alloc::sync::Arc;
 use core::any::Any;
 
 use crate::meta::{DType, Inferred, Meta, require};
+use crate::ops::StopGradient;
 use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::rule::families::{Broadcasting, Linear, Pointwise};
 use crate::ops::rule::{Gradient, Needs, Saved};
@@ -71,6 +72,15 @@ impl Pointwise for Alias {
 pub struct StraightThrough;
 
 op!(StraightThrough "straight_through" unstored: [Float, Same] -> 1, AsBroadcasting, work: Copy, precision: Given);
+
+impl StraightThrough {
+    /// The same where the op itself cannot be kept, as in a program: it adds a zero that has the carrier's history.
+    pub fn graft<M: Machine>(value: Val<M>, carrier: Val<M>) -> Val<M> {
+        let zero = carrier.clone() - StopGradient.of([carrier]);
+        let was_infinite = !zero.clone().equals(0.0);
+        StopGradient.of([value]) + zero.zero_where(was_infinite)
+    }
+}
 
 impl Broadcasting for StraightThrough {
     fn needs(&self, _: usize) -> Needs {

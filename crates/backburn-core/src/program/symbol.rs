@@ -75,6 +75,9 @@ impl Val<Symbolic> {
     }
 
     fn checked(op: Op, args: SmallVec<[Self; 2]>, place: Option<AnyDevice>) -> SmallVec<[Self; 2]> {
+        if let (Op::StraightThrough(_), [value, carrier]) = (&op, &args[..]) {
+            return [StraightThrough::graft(value.clone(), carrier.clone())].into_iter().collect();
+        }
         let operands: Metas = args.iter().map(Val::meta).collect();
         let metas = op.check(&operands).unwrap_or_else(|error| panic!("{}", op.complaint(&operands, error)));
         let place = place.or_else(|| args.first()?.place().cloned());

@@ -26,6 +26,8 @@ const FEWEST_CLASSES: usize = 256;
 pub struct CrossEntropy {
     /// The targets whose rows have a loss of zero.
     pub pad_tokens: Vec<usize>,
+    /// Whether the mean is over the other rows alone.
+    pub is_mean_of_unpadded: bool,
     smoothing: f64,
     block: Option<usize>,
 }
@@ -106,7 +108,7 @@ impl CrossEntropy {
         // Looking the targets up also has the backend check their range, without a trip to the host.
         let ones = || Full { meta: hidden.meta().reshaped([classes]).retyped(dtype), value: 1.0 }.of([hidden.clone()]);
         let class_weights = class_weights.map_or_else(ones, |weights| weights.cast(dtype));
-        let target_weights = class_weights.clone().select(0, targets.clone()).reshape([rows, 1]);
+        let mut target_weights = class_weights.clone().select(0, targets.clone()).reshape([rows, 1]);
         let targets = targets.reshape([rows, 1]);
         let whole = |number: usize| targets.full([1, 1], number as f64);
         let target_blocks = targets.clone() / whole(block);
@@ -140,7 +142,11 @@ impl CrossEntropy {
             losses = losses * (1.0 - self.smoothing) + of_all_classes * (self.smoothing / classes as f64);
         }
         for &pad in self.pad_tokens.iter().filter(|&&pad| pad < classes) {
-            losses = losses.zero_where(Relate(Relation::Equal).of([targets.clone(), whole(pad)]));
+            let is_pad = Relate(Relation::Equal).of([targets.clone(), whole(pad)]);
+            if self.is_mean_of_unpadded {
+                target_weights = target_weights.zero_where(is_pad.clone());
+            }
+            losses = losses.zero_where(is_pad);
         }
         Sum.of([losses]) / Sum.of([target_weights])
     }

@@ -32,7 +32,7 @@ fn a_broadcast_copies_every_kind_of_tensor_and_keeps_ties_flags_and_ids() {
         let rounded = quantized(1.0).dequantize().into_data();
         assert_eq!(weights(&floats), Vec::from_iter([1.0; 3].into_iter().chain(rounded.iter())));
         assert_eq!(norm.running_mean.value_sync().into_scalar(), 1.0);
-        assert_eq!((counts.val().into_scalar(), flags.val().int().into_scalar()), (7, 1));
+        assert_eq!([counts.val(), flags.val().int()].map(|ints| ints.float().into_scalar()), [7.0, 1.0]);
         assert_eq!((floats[0].id, floats[2].is_require_grad()), (tied.id, false));
         assert_eq!(gradient(&floats[0], &(floats[0].val() + floats[1].val()).backward()), Some(2.0));
     });
@@ -95,8 +95,8 @@ fn gradients_keep_the_type_of_their_parameters() {
         let fine = 0.5_f64.powi(40);
         let loss = double.val() * (1.0 + 2.0 * fine * job.rank() as f64) + half.val().cast(DType::F64);
         let gradients = DataParallel::new(job).backward(model, loss.pass(), 1).unwrap();
-        let got = [double, half].map(|param| param.grad(&gradients).unwrap().into_data());
-        assert_eq!((got[0].to_vec::<f64>().unwrap(), got[1].dtype), (vec![1.0 + fine], DType::F16));
+        let got = [double, half].map(|param| param.grad(&gradients).unwrap());
+        assert_eq!((got[0].to_data().iter().next(), got[1].dtype()), (Some(1.0 + fine), DType::F16));
     });
 }
 

@@ -1,5 +1,6 @@
 //! Tests on several ranks. Each starts `mpirun` on this same program, where it runs again as a rank.
 
+mod checkpoints;
 mod disagreements;
 mod failures;
 mod gradients;

@@ -109,7 +109,6 @@ kernels! {
     Mul => |_, a, b| [float: float_mul, int: int_mul](a, b);
     Div => |_, a, b| [float: float_div, int: int_div](a, b);
     Remainder => |_, a, b| [float: float_remainder, int: int_remainder](a, b);
-    PowInt => |_, a, b: int| [float: float_powi, int: int_powi](a, b);
     Neg => |_, x| [float: float_neg, int: int_neg](x);
     Abs => |_, x| [float: float_abs, int: int_abs](x);
     Sign => |_, x| [float: float_sign, int: int_sign](x);
@@ -184,5 +183,10 @@ kernels! {
     Silu => |_, [x, gate]| [Silu::formula(x, gate)];
     Alias => |_, x| x;
     StraightThrough => |_, [value, _]| [value];
+    PowInt => |op, [base, exponent]| match base.0 {
+        Value::Int(base) => [Value::int(B::int_powi(*base, exponent.int()))],
+        // Burn's record refuses operands of two types.
+        _ => written_or::<B, _>(op, [base, exponent], |[a, b]| [Value::float(B::float_powi(a.float(), b.int()))]),
+    };
     Custom => |op, args| op.forward(args);
 }

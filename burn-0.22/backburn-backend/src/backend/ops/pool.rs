@@ -18,7 +18,7 @@ macro_rules! pool_methods {
                 dtype: IntDType
             ) -> {MaxPool1dWithIndices<Self>} => {
                 let pool = geometry::max_pool([[kernel], [stride], [padding], [dilation]], ceil_mode);
-                let (output, indices) = Self::picked(pool.all_of([x]), convert::our_dtype(dtype.into()));
+                let (output, indices) = Self::picked(formulas::max_pool(pool, x), convert::our_dtype(dtype.into()));
                 MaxPool1dWithIndices { output, indices }
             };
             fn max_pool2d_with_indices(
@@ -26,7 +26,7 @@ macro_rules! pool_methods {
                 dtype: IntDType
             ) -> {MaxPool2dWithIndices<Self>} => {
                 let pool = geometry::max_pool([kernel, stride, padding, dilation], ceil_mode);
-                let (output, indices) = Self::picked(pool.all_of([x]), convert::our_dtype(dtype.into()));
+                let (output, indices) = Self::picked(formulas::max_pool(pool, x), convert::our_dtype(dtype.into()));
                 MaxPool2dWithIndices { output, indices }
             };
             fn max_pool1d_with_indices_backward(
@@ -46,9 +46,9 @@ macro_rules! pool_methods {
 
             fn avg_pool1d(
                 x: Float, kernel: usize, stride: usize, padding: usize, count_padding: bool, ceil_mode: bool
-            ) => geometry::avg_pool([[kernel], [stride], [padding]], count_padding, ceil_mode).of([x]);
+            ) => formulas::avg_pool(geometry::avg_pool([[kernel], [stride], [padding]], count_padding, ceil_mode), x);
             fn avg_pool2d(x: Float, kernel: Pair, stride: Pair, padding: Pair, count_padding: bool, ceil_mode: bool) =>
-                geometry::avg_pool([kernel, stride, padding], count_padding, ceil_mode).of([x]);
+                formulas::avg_pool(geometry::avg_pool([kernel, stride, padding], count_padding, ceil_mode), x);
             fn avg_pool1d_backward(
                 x: Like, grad: Float, kernel: usize, stride: usize, padding: usize, count_padding: bool, ceil_mode: bool
             ) => {

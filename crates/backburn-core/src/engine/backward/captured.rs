@@ -108,7 +108,7 @@ pub fn capture<M: Machine, S: CheckpointStrategy>(
 
 /// The op whose rule stands for that of `op` in a program, which runs on one device.
 fn written(op: Op) -> Result<Op, ProgramError> {
-    const REMEDY: &str = "Trace the step on `Autodiff<Trace<B>>`, which records what the op's own rule computes";
+    const REMEDY: &str = "Trace the step with its backward pass, which records what the op's own rule computes";
     match op {
         Op::Custom(op) => Err(ProgramError::unsupported(op.0.name, REMEDY)),
         Op::ToDevice(_) => Ok(Alias.into()),
