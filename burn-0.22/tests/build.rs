@@ -10,8 +10,16 @@ use regex::{Captures, Regex};
 
 /// The directories or files that are modules of a test binary: where they are, that binary, and their names.
 const SHARED: [(&str, &str, &[&str]); 2] = [
-    ("../../tests/src", "suite", &["control", "corpus", "custom", "derivatives", "memory", "programs", "support", "training"]),
-    ("../../crates/backburn-mpi/tests/ranks", "ranks", &["disagreements", "failures", "gradients", "launch", "models", "training"]),
+    (
+        "../../tests/src",
+        "suite",
+        &["control", "corpus", "custom", "derivatives", "memory", "programs", "support", "training"],
+    ),
+    (
+        "../../crates/backburn-mpi/tests/ranks",
+        "ranks",
+        &["disagreements", "failures", "gradients", "launch", "models", "training"],
+    ),
 ];
 
 /// The names by which the suite calls its backends.
@@ -22,7 +30,7 @@ const BOUND: &str = "(?:Backend|AutodiffBackend|Differentiable|Traceable)";
 const NOT_IMPORTED: &str = r"\b(?:OnFlex as A|A|OnFlex|OnNdArray|Counted|kernels|Autodiff|AutodiffModule|Budget|Differentiable|DualTensor|Forward|Optimizer|Switched|Trace|Traceable|TensorMetadata|read_sync)\b,?";
 
 fn main() {
-        println!("cargo::rustc-check-cfg=cfg(burn_0_22)");
+    println!("cargo::rustc-check-cfg=cfg(burn_0_22)");
     println!("cargo::rustc-cfg=burn_0_22");
     let (out, respell) = (PathBuf::from(env::var("OUT_DIR").expect("Cargo sets it")), respelling());
     for (originals, binary, names) in SHARED {

@@ -39,12 +39,7 @@ impl<'j> DataParallel<'j> {
     /// # Errors
     ///
     /// If the pass fails on any rank, or the ranks disagree. The step is then dropped on all of them.
-    pub fn backward(
-        &mut self,
-        module: &impl Module,
-        pass: Pass,
-        samples: usize,
-    ) -> Result<Gradients, Error> {
+    pub fn backward(&mut self, module: &impl Module, pass: Pass, samples: usize) -> Result<Gradients, Error> {
         self.end_step(module, Some((pass, samples)))
     }
 
@@ -70,11 +65,7 @@ impl<'j> DataParallel<'j> {
         self.traffic
     }
 
-    fn end_step(
-        &mut self,
-        module: &impl Module,
-        last: Option<(Pass, usize)>,
-    ) -> Result<Gradients, Error> {
+    fn end_step(&mut self, module: &impl Module, last: Option<(Pass, usize)>) -> Result<Gradients, Error> {
         self.job.world.expect_all_ranks()?;
         let _abort = self.job.world.abort_on_panic();
         let (roster, mut gradients) = (Roster::of(module), Gradients::default());

@@ -13,7 +13,7 @@ pub struct Layout {
 }
 
 impl Layout {
-        /// No tensors yet. Ranks can work together if they have the same `description`.
+    /// No tensors yet. Ranks can work together if they have the same `description`.
     pub(crate) fn new(description: String, statistics: usize) -> Self {
         Self { description, ranges: Vec::new(), statistics, len: 0, is_double: false }
     }
@@ -25,7 +25,7 @@ impl Layout {
         self.is_double |= is_double;
     }
 
-pub(crate) fn range(&self, place: usize) -> Range<usize> {
+    pub(crate) fn range(&self, place: usize) -> Range<usize> {
         self.ranges[place].clone()
     }
 }

@@ -18,7 +18,7 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
         Self { places: census(module).into_places(|tensor| tensor.dtype() == DType::F64), module }
     }
 
-/// `pass` as a micro-batch, which leaves the gradients of leaves outside the module in `others`.
+    /// `pass` as a micro-batch, which leaves the gradients of leaves outside the module in `others`.
     pub fn batch<'a>(&'a self, pass: Pass<A>, samples: usize, others: &'a mut Gradients) -> MicroBatch<'a> {
         let run = |terms: Terms| {
             let outcome = pass.run_with(self.module, |ready| {
@@ -52,10 +52,10 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
                 A::grad_replace(parameter, gradients, mean);
             }
         }
-                if self.places.has_statistics() {
+        if self.places.has_statistics() {
             replace_in_clone(self.module, |param, _| mean(self.places.of_statistic(param)?).map(A::from_inner));
         }
-}
+    }
 }
 
 fn numbers(data: TensorData) -> Numbers {

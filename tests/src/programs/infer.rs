@@ -1,7 +1,7 @@
 //! Shapes, work and memory are known before anything runs.
 
 use super::*;
-use crate::support::{without_autodiff, assert_close, assert_says, filled, values, varied};
+use crate::support::{assert_close, assert_says, filled, values, varied, without_autodiff};
 use backburn::Autodiff;
 use backburn::program::ElementType;
 use backburn_testkit::alloc::measure;
@@ -86,7 +86,9 @@ fn the_predicted_peak_of_a_transformer_step_is_close_to_the_allocators() {
             tracer.output("loss", model.forward(TransformerEncoderInput::new(x)).square().mean());
         });
         let step = program.gradient(&["loss"], &["model"]).unwrap();
-        let feeds = without_autodiff(|| Feeds::new().module("model", &encoder::<Flex>()).with("x", filled::<Flex, 3>(shape, 0.5)));
+        let feeds = without_autodiff(|| {
+            Feeds::new().module("model", &encoder::<Flex>()).with("x", filled::<Flex, 3>(shape, 0.5))
+        });
         // The first product makes buffers that the thread keeps.
         step.eval_all(feeds.clone()).unwrap();
 

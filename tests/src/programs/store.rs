@@ -90,9 +90,10 @@ fn saving_replaces_a_file_whole_or_not_at_all() {
 fn every_bit_of_a_number_comes_back() {
     let numbers =
         [0.1 + 0.2, 1.0 / 3.0, 5e-324, -0.0, f64::MAX, f64::INFINITY, f64::NAN, f64::MIN_POSITIVE.next_down()];
-        let program = function(1, |x| Tensor::from_data(numbers, (&x.device(), burn::tensor::DType::F64)));
+    let program = function(1, |x| Tensor::from_data(numbers, (&x.device(), burn::tensor::DType::F64)));
     let loaded = Program::from_json(program.to_json().unwrap()).unwrap();
-    assert!(values(vector(&loaded, x_is([0.0]), "y")).into_iter().map(f64::to_bits).eq(numbers.map(f64::to_bits)));}
+    assert!(values(vector(&loaded, x_is([0.0]), "y")).into_iter().map(f64::to_bits).eq(numbers.map(f64::to_bits)));
+}
 
 #[test]
 fn a_file_that_an_editor_saved_again_loads_the_same() {

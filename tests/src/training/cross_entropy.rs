@@ -175,15 +175,16 @@ fn a_tied_table_gets_the_gradients_of_both_uses() {
 fn a_weight_in_half_precision_or_quantized_counts_with_its_exact_values() {
     fn stored<B: Backend>() -> [Tensor<B, 2>; 4] {
         // The last scheme has runs that straddle the rows, where Burn allows that.
-        let [a, b, c] = [None, Some(2), Some(if cfg!(burn_0_22) { 4 } else { 7 })].map(|run| weight().quantize_dynamic(&int8(run)));
+        let [a, b, c] =
+            [None, Some(2), Some(if cfg!(burn_0_22) { 4 } else { 7 })].map(|run| weight().quantize_dynamic(&int8(run)));
         [weight().cast(DType::BF16), a, b, c]
     }
-    for (plain, weight) in stored::<Flex>().into_iter().zip(stored::<A>()) {
+    for (form, plain) in stored::<Flex>().into_iter().enumerate() {
         let case = Case::plain().with(WEIGHT, values(plain.clone().dequantize()));
         assert_close(in_blocks(hidden(), plain), &[case.loss()]);
         in_every_mode(|| {
             let x = hidden::<A>().require_grad();
-            let loss = in_blocks(x.clone(), weight.clone());
+            let loss = in_blocks(x.clone(), stored::<A>()[form].clone());
             assert_close(x.grad(&loss.backward()).unwrap(), &case.gradient(HIDDEN));
             assert_close(loss, &[case.loss()]);
         });

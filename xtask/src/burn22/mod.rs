@@ -55,9 +55,9 @@ pub fn run(workspace: &Workspace, parts: &[Part]) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
     parts.iter().try_for_each(|part| match part {
         Part::Lint => lint(workspace),
-                Part::Test => process::run(cargo(workspace, PACKAGES).args(["test", "--locked"])),
+        Part::Test => process::run(cargo(workspace, PACKAGES).args(["test", "--locked"])),
         Part::Mpi => process::run(cargo(workspace, PACKAGES).args(["test", "--locked", WITH_MPI, "--test=ranks"])),
-Part::Package => package(workspace),
+        Part::Package => package(workspace),
         Part::Example => examples::run(workspace),
         Part::Bench => bench::run(workspace),
     })
@@ -77,7 +77,7 @@ fn lint(workspace: &Workspace) -> Result<()> {
     let release = Workspace::at(&workspace.root.join(PACKAGES))?;
     audit::check(&release, &Source::all_under(&workspace.root.join(METHODS))?, &EXEMPTIONS)?;
     audit::coverage::check(&release, &workspace.root)?;
-        let clippy = |what: &[&str]| {
+    let clippy = |what: &[&str]| {
         process::run(cargo(workspace, PACKAGES).args(["clippy", "--locked"]).args(what).args(["--", "-D", "warnings"]))
     };
     clippy(&["--workspace", "--all-targets", WITH_MPI])?;

@@ -90,6 +90,10 @@ impl<B: Backend, S: CheckpointStrategy> Decorator for Autodiff<B, S> {
 
     #[inline]
     fn product(a: Val<Self::Machine>, mut b: Val<Self::Machine>) -> Val<Self::Machine> {
+        // Burn sends `square` on as a product, which would overflow in half precision.
+        if autocast::current().is_some() && a.0.is_clone_of(&b.0) {
+            return a.pow_scalar(2.0);
+        }
         if b.0.dissolve_sigmoid_of(&a.0) { Silu.of([a, b]) } else { a * b }
     }
 }

@@ -18,12 +18,14 @@ use backburn_core::ops::{CustomRule, RuleSource};
 use backburn_core::program::{Builder, Program, ProgramError, Symbol, tracing};
 use backburn_core::scope;
 use burn_capture::{CaptureDevice, CapturedGraph};
-use burn_ir::{CustomOpIr, HandleKind, OperationIr};
+use burn_ir::{BaseOperationIr, CustomOpIr, FloatOperationIr, HandleKind, OperationIr, TensorIr};
 use burn_router::TensorInterpreter;
 use notes::Note;
 pub use notes::{Captured, feed, output};
 pub(crate) use notes::{note_hook, write};
 use trace::{Trace, TracedTensor};
+
+use crate::runtime::convert;
 
 /// The program from the [`feed`]s that `work` makes on `device` to its [`output`]s.
 ///
@@ -58,12 +60,12 @@ fn refusal(payload: &(dyn Any + Send)) -> Option<ProgramError> {
     if text.contains("has no concrete value") {
         Some(ProgramError::host_read("computed in the trace"))
     } else if text.contains("to a capture device with autodiff") || text.contains("from a capture device") {
-                let remedy = "With autodiff, Burn 0.22 moves no traced tensor. Leave the call out. A `BatchNorm` makes it when \
+        let remedy = "With autodiff, Burn 0.22 moves no traced tensor. Leave the call out. A `BatchNorm` makes it when \
                       it trains a second time in one trace: join the batches, or trace each by itself";
         Some(ProgramError::unsupported("to_device", remedy))
     } else if text.contains("Backend not supported for custom op") {
         Some(ProgramError::unsupported("a backend extension", "For Burn's own, turn on its feature `capture`"))
-} else if text.contains("Capture tensors do not support autodiff") {
+    } else if text.contains("Capture tensors do not support autodiff") {
         let remedy = "In a trace on Burn 0.22, use `loss.pass().run()` and `grads.get(&x)` in place of `backward` and \
                       `grad`, and `stop_gradient` in place of `inner` and `autodiff`";
         Some(ProgramError::unsupported("backward", remedy))
@@ -78,12 +80,26 @@ fn replay(device: CaptureDevice, CapturedGraph { graph, values }: CapturedGraph,
     let mut interpreter = TensorInterpreter::<Trace>::new(device);
     values.into_iter().for_each(|(id, data)| interpreter.register_tensor_data_id(id, data));
     for operation in graph.operations {
-        let OperationIr::Custom(custom) = operation else {
-            interpreter.register_op(operation);
-            continue;
+        let mut symbol = |input: &TensorIr| interpreter.get_tensor_handle(input).symbol;
+        let (results, symbols) = match operation {
+            OperationIr::Custom(custom) => {
+                let symbols = follow(&custom, custom.inputs.iter().map(symbol).collect(), &device, builder);
+                (custom.outputs, symbols)
+            }
+            // Burn records these, and its interpreter panics on them.
+            OperationIr::BaseInt(BaseOperationIr::Cast(cast)) => {
+                let symbol = trace::Writer::cast(symbol(&cast.input), convert::our_dtype(cast.out.dtype));
+                ([cast.out].into(), [symbol].into())
+            }
+            OperationIr::Float(_, FloatOperationIr::Quantize(_) | FloatOperationIr::Dequantize(_)) => {
+                tracing::refuse(ProgramError::quantized())
+            }
+            other => {
+                interpreter.register_op(other);
+                continue;
+            }
         };
-        let operands = custom.inputs.iter().map(|input| interpreter.get_tensor_handle(input).symbol).collect();
-        for (result, symbol) in custom.outputs.iter().zip(follow(&custom, operands, &device, builder)) {
+        for (result, symbol) in results.into_iter().zip(symbols) {
             // A handle of ours is the same for all kinds.
             let tensor = HandleKind::Float(TracedTensor { symbol, dtype: result.dtype });
             interpreter.register_tensor_to_device(result.id, tensor);

@@ -46,7 +46,10 @@ fn a_checkpoint_of_today_and_one_of_the_first_version_resume_and_burn_alone_read
             let (mut model, mut optimizer) = ([scalar(0.0)], with_momentum());
             assert_eq!(job.load(&path, &mut model, &mut optimizer), Ok(Some(1)));
             assert_eq!(weights(&step(model, &mut optimizer)), [10.0 - 2.0 - 3.0]);
-            assert_eq!(weights(&[scalar(0.0)].load_record(ModuleRecord::load(&path).unwrap().allow_unused(true))), [8.0]);
+            assert_eq!(
+                weights(&[scalar(0.0)].load_record(ModuleRecord::load(&path).unwrap().allow_unused(true))),
+                [8.0]
+            );
         }
     });
     ranks.into_iter().for_each(|ranks| ranks.pass(2));

@@ -40,7 +40,9 @@ fn stages(pool: &Arc<PoolGeometry>, input: &Shape) -> Option<impl Iterator<Item 
     let ends_outside = move |axis: usize| (counts[axis + 2] - 1) * stride[axis] >= input[axis + 2] + padding[axis];
     axes.clone().any(&ends_outside).then(|| {
         axes.rev().map(move |axis| {
-            let only = |all: &Shape, neutral| Shape::from_iter((0..all.len()).map(|own| if own == axis { all[own] } else { neutral }));
+            let only = |all: &Shape, neutral| {
+                Shape::from_iter((0..all.len()).map(|own| if own == axis { all[own] } else { neutral }))
+            };
             let Sliding { stride, padding, dilation } = &pool.sliding;
             let sliding = Sliding { stride: only(stride, 1), padding: only(padding, 0), dilation: only(dilation, 1) };
             Arc::new(PoolGeometry { kernel: only(&pool.kernel, 1), sliding, ceil_mode: !ends_outside(axis) })

@@ -17,9 +17,9 @@ const FATAL_STEP: usize = 5;
 /// Trains with a checkpoint every other step, and meets the fate that the test has written down.
 fn train(job: &Job, folder: &Path) {
     let (path, fate) = (folder.join("saved/checkpoint"), fs::read_to_string(folder.join("fate")).unwrap());
-        let fresh = (job.broadcast(Network::new(job.rank())).unwrap(), AdamConfig::new().init());
+    let fresh = (job.broadcast(Network::new(job.rank())).unwrap(), AdamConfig::new().init());
     let ((mut model, mut optimizer), first) = resume(job, &path, fresh);
-let mut parallel = DataParallel::new(job).with_bucket_bytes(1000);
+    let mut parallel = DataParallel::new(job).with_bucket_bytes(1000);
     for step in first..STEPS {
         if (step, job.rank()) == (FATAL_STEP, 1) {
             // The first layer's gradient comes last, when buckets are under way.
@@ -34,8 +34,8 @@ let mut parallel = DataParallel::new(job).with_bucket_bytes(1000);
         let gradients = parallel.backward(&model, model.loss(&[2 * step + job.rank()]).pass(), 1).unwrap();
         model = model.stepped(&mut optimizer, gradients);
         if step % 2 == 1 {
-                        save(job, &path, &(model.clone(), optimizer.clone()), step + 1);
-}
+            save(job, &path, &(model.clone(), optimizer.clone()), step + 1);
+        }
     }
     fs::write(folder.join(format!("rank {}", job.rank())), format!("{first}\n{:?}", weights(&model))).unwrap();
 }

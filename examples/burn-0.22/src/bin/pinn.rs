@@ -27,7 +27,8 @@ fn main() -> Result<()> {
     let device = Device::flex().autodiff();
     device.seed(0);
     let draw = |points| Column::random([points, 1], Distribution::Uniform(0.0, 1.0), &device);
-    let mut network = [(2, 32), (32, 32), (32, 32), (32, 1)].map(|(from, to)| LinearConfig::new(from, to).init(&device));
+    let mut network =
+        [(2, 32), (32, 32), (32, 32), (32, 1)].map(|(from, to)| LinearConfig::new(from, to).init(&device));
     let mut optimizer = AdamConfig::new().with_epsilon(1e-8).init();
     for step in 0..STEPS {
         let loss = residual(&network, draw(256).require_grad(), draw(256).require_grad())?.square().mean();

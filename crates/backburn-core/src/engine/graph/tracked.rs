@@ -85,6 +85,11 @@ impl<M: Values> Tracked<M> {
         Self { value, node: NodeRef::NONE, backing: Backing::NONE }
     }
 
+    /// Whether it is a clone of `other`.
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        self.node.id == other.node.id && self.node.id != NodeId::NONE
+    }
+
     /// The same value as a leaf. A constant gets a new identity, so that two parameters made from one stay two. Its
     /// earlier clones can still ask for the gradient, and get the sum over all leaves made from it.
     ///
