@@ -143,7 +143,7 @@ impl<B: Backend> DualTensor<B> {
         Self { primitive: B::float_set_require_grad(self.primitive, false), tangent: None, ..self }
     }
 
-    pub(crate) fn into_leaf(self) -> Self {
+    pub(crate) fn require_grad(self) -> Self {
         Self { primitive: B::float_set_require_grad(self.primitive, true), ..self }
     }
 

@@ -1,4 +1,4 @@
-//! The float primitive of [`Autodiff`](crate::Autodiff).
+//! The float primitive of [`Autodiff`].
 
 use core::fmt;
 
@@ -6,9 +6,10 @@ use backburn_core::engine::graph::{Backing, NodeRef, Tracked};
 use backburn_core::lower::{Capability, Runtime};
 use backburn_core::scope;
 use burn_backend::tensor::FloatTensor;
-use burn_backend::{Backend, DType, Shape, TensorMetadata};
+use burn_backend::{AutodiffBackend, Backend, DType, Shape, TensorMetadata};
 
 use crate::runtime::{Burn, Eager, Value};
+use crate::{Autodiff, Gradients};
 
 /// A float tensor of the backend `B`, with its history. It is the same type under every strategy.
 #[derive(Clone)]
@@ -47,7 +48,12 @@ impl<B: Backend> AutodiffTensor<B> {
         Self::from_tracked(self.into_tracked().frozen())
     }
 
-    pub(crate) fn into_leaf(self) -> Self {
+    /// The same tensor as a leaf.
+    ///
+    /// # Panics
+    ///
+    /// If a recorded op made it.
+    pub fn require_grad(self) -> Self {
         Self::from_tracked(self.into_tracked().into_leaf())
     }
 
@@ -59,6 +65,39 @@ impl<B: Backend> AutodiffTensor<B> {
     #[inline]
     pub fn is_tracked(&self) -> bool {
         self.node.is_tracked()
+    }
+
+    /// The value alone.
+    pub fn into_primitive(self) -> FloatTensor<B> {
+        self.primitive
+    }
+
+    /// The gradients of the sum of its elements.
+    ///
+    /// # Panics
+    ///
+    /// If it is not tracked, or an earlier pass consumed part of its graph.
+    pub fn backward(self) -> Gradients {
+        Autodiff::<B>::backward(self)
+    }
+
+    /// Its gradient, if the pass reached it.
+    pub fn grad(&self, grads: &Gradients) -> Option<FloatTensor<B>> {
+        grads.get(self)
+    }
+
+    /// Takes its gradient out of `grads`.
+    pub fn grad_remove(&self, grads: &mut Gradients) -> Option<FloatTensor<B>> {
+        grads.remove(self)
+    }
+
+    /// Makes `grad` its gradient.
+    ///
+    /// # Panics
+    ///
+    /// If that has another shape.
+    pub fn grad_replace(&self, grads: &mut Gradients, grad: FloatTensor<B>) {
+        grads.replace(self, grad);
     }
 
     #[inline]

@@ -91,7 +91,7 @@ decorate! { FloatTensorOps {
     }
 
     fn float_set_require_grad(x: FloatTensor<Self>, require_grad: bool) -> FloatTensor<Self> {
-        if require_grad { x.into_leaf() } else { x.frozen() }
+        if require_grad { x.require_grad() } else { x.frozen() }
     }
 
     fn float_is_require_grad(x: &FloatTensor<Self>) -> bool {
