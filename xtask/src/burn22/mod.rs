@@ -1,6 +1,7 @@
 //! `cargo xtask burn22`: checks and measures the packages for Burn 0.22, which have a workspace of their own.
 
 mod bench;
+mod wgpu;
 
 use std::process::Command;
 
@@ -44,6 +45,8 @@ pub enum Part {
     Package,
     /// Train the application in examples/burn-0.22, and check its accuracy
     Example,
+    /// The conformance suite on burn-wgpu, with and without fusion. It needs an adapter, which may be a software one
+    Wgpu,
     /// Time the transformer, the LSTM and the chain with and without the patch, and fail unless it is faster
     Bench,
 }
@@ -57,6 +60,7 @@ pub fn run(workspace: &Workspace, parts: &[Part]) -> Result<()> {
         Part::Test => process::run(cargo(workspace, PACKAGES).args(["test", "--locked", "--release"])),
         Part::Package => package(workspace),
         Part::Example => example(workspace),
+        Part::Wgpu => wgpu::run(workspace),
         Part::Bench => bench::run(workspace),
     })
 }

@@ -18,16 +18,20 @@ decorate! { FloatTensorOps {
     }
 
     forwarded_unless! {
-        |x| Burn::<B>::has(Quirk::EqualNans) || refuses_empty::<B>(x);
+        |x| misses_nans::<B>() || refuses_empty::<B>(x);
         fn float_not_equal_elem(x: Float, c: Scalar, dtype: BoolDType) -> Mask =>
             Self::bool_not(Self::float_equal_elem(x, c, dtype));
+    }
+
+    forwarded_unless! {
+        |x| Burn::<B>::has(Quirk::EqualNans) || refuses_empty::<B>(x);
         fn float_is_nan(x: Float, dtype: BoolDType) -> Mask => Self::float_not_equal(x.clone(), x, dtype);
         fn float_is_inf(x: Float, dtype: BoolDType) -> Mask =>
             Self::into_mask(Self::from_float(Self::lift(x.primitive)).abs().equals(f64::INFINITY));
     }
 
     forwarded_unless! {
-        |_| Burn::<B>::has(Quirk::EqualNans);
+        |_| misses_nans::<B>();
         fn float_any(x: Float, dtype: BoolDType) -> Mask => B::bool_any(Self::float_not_equal_elem(x, 0.into(), dtype));
         fn float_all(x: Float, dtype: BoolDType) -> Mask => B::bool_all(Self::float_not_equal_elem(x, 0.into(), dtype));
         fn float_any_dim(x: Float, dim: usize, dtype: BoolDType) -> Mask =>
@@ -46,7 +50,9 @@ decorate! { FloatTensorOps {
     }
 
     methods! {
-        fn float_hypot(a: Float, b: Float) => {
+        fn float_hypot(a: Float, b: Float) => if a.shape().contains(&0) || b.shape().contains(&0) {
+            a + b
+        } else {
             let length = B::float_hypot(a.0.value.clone().float(), b.0.value.clone().float());
             formulas::hypot(a, b, Self::from_float(Self::lift(length)))
         };
@@ -64,7 +70,7 @@ decorate! { FloatTensorOps {
         ) => match update {
             IndexingUpdateOp::Add => SelectAdd { dim }.of([x, indices, values]),
             _ => {
-                let indices = Self::into_int(indices);
+                let indices = Value::<B>::int(Self::into_int(indices)).dense_if(Quirk::IgnoresStrides).int();
                 let read = |all| B::int_select(all, dim, indices.clone());
                 let write = |x, values| B::float_select_assign(x, dim, indices.clone(), values, update);
                 formulas::scatter(convert::our_update(update), [x, values], &read, &write)
@@ -122,6 +128,11 @@ decorate! { FloatTensorOps {
 }}
 
 decorate! { ActivationOps {} }
+
+/// Whether the backend's test of inequality is false for NaN.
+fn misses_nans<B: Backend>() -> bool {
+    Burn::<B>::has(Quirk::EqualNans) || Burn::<B>::has(Quirk::NansDoNotDiffer)
+}
 
 /// Whether a method that picks values must go by its op, which also finds their positions. A gradient needs those, and
 /// the op knows what to do with an empty tensor.

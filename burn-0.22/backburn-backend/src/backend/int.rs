@@ -19,10 +19,6 @@ decorate! { IntTensorOps {
         fn int_into_float(x: Int, dtype: FloatDType) -> Float;
         fn int_cast(x: Int, dtype: IntDType) -> Int;
         fn int_mask_select(x: Int, mask: Mask) -> {impl Future<Output = IntTensor<B>> + 'static + Send};
-        fn int_pad(x: Int, padding: {&[(usize, usize)]}, mode: PadMode) -> Int;
-        fn int_scatter(dim: usize, x: Int, indices: Int, values: Int, update: IndexingUpdateOp) -> Int;
-        fn int_select_assign(x: Int, dim: usize, indices: Int, values: Int, update: IndexingUpdateOp) -> Int;
-        fn int_topk_with_indices(x: Int, dim: usize, k: usize) -> {PickedInts<B>};
 
         fn int_max(x: Reduced) -> Int;
         fn int_min(x: Reduced) -> Int;
@@ -56,6 +52,10 @@ decorate! { IntTensorOps {
         fn bitwise_left_shift_scalar(x: Int, c: Scalar) -> Int => x;
         fn bitwise_right_shift_scalar(x: Int, c: Scalar) -> Int => x;
         fn int_clamp(x: Int, min: Scalar, max: Scalar) -> Int => x;
+        fn int_pad(x: Int, padding: {&[(usize, usize)]}, mode: PadMode) -> Int => {
+            validate_padding(&x.shape(), padding, mode);
+            formulas::pad(Value::<B>::int(x), padding, convert::border(mode)).int()
+        };
         fn int_mask_fill(x: Int, mask: Mask, value: Scalar) -> Int => x;
         fn int_equal_elem(x: Int, c: Scalar, dtype: BoolDType) -> Mask => no_mask::<B>(&x, dtype);
         fn int_not_equal_elem(x: Int, c: Scalar, dtype: BoolDType) -> Mask => no_mask::<B>(&x, dtype);
@@ -69,6 +69,30 @@ decorate! { IntTensorOps {
         |_| Burn::<B>::has(Quirk::InexactIntPowers);
         fn int_powi_scalar(x: Int, c: Scalar) -> Int => power::<Self>(x, c);
         fn int_powi_scalar_impl(x: Int, c: Scalar) -> Int => power::<Self>(x, c);
+    }
+
+    fn int_scatter(
+        dim: usize,
+        x: IntTensor<B>,
+        indices: IntTensor<B>,
+        values: IntTensor<B>,
+        update: IndexingUpdateOp,
+    ) -> IntTensor<B> {
+        if refuses_empty::<B>(&values) { x } else { B::int_scatter(dim, x, indices, values, update) }
+    }
+
+    fn int_select_assign(
+        x: IntTensor<B>,
+        dim: usize,
+        indices: IntTensor<B>,
+        values: IntTensor<B>,
+        update: IndexingUpdateOp,
+    ) -> IntTensor<B> {
+        if refuses_empty::<B>(&values) { x } else { B::int_select_assign(x, dim, indices, values, update) }
+    }
+
+    fn int_topk_with_indices(x: IntTensor<B>, dim: usize, k: usize) -> PickedInts<B> {
+        B::int_topk_with_indices(Value::<B>::int(x).dense_if(Quirk::IgnoresStrides).int(), dim, k)
     }
 
     fn int_topk(x: IntTensor<B>, dim: usize, k: usize) -> IntTensor<B> {

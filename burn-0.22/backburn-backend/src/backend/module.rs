@@ -5,7 +5,9 @@ use super::ops::prelude::*;
 
 decorate! { ModuleOps {
     forwarded_unless! {
-        |x: &FloatTensor<Self>| needs_positions(x, x.is_tracked()) || Burn::<B>::can(Capability::CpuKernels);
+        |x: &FloatTensor<Self>| needs_positions(x, x.is_tracked())
+            || Burn::<B>::can(Capability::CpuKernels)
+            || Burn::<B>::has(Quirk::MisfusesUnitAxes) && x.shape()[1] == 1;
         fn max_pool1d(
             x: Float, kernel: usize, stride: usize, padding: usize, dilation: usize, ceil_mode: bool
         ) -> Float => {

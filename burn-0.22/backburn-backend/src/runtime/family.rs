@@ -42,7 +42,7 @@ impl BackendFamily {
         } else if name.starts_with("burn_ndarray::") {
             NdArray
         } else if name.starts_with("burn_cubecl::")
-            || name.starts_with("burn_fusion::tensor::FusionTensor<burn_cubecl::")
+            || name.starts_with("burn_fusion::tensor::base::FusionTensor<burn_cubecl::")
         {
             CubeCl
         } else if name.starts_with("burn_tch::") {
@@ -66,6 +66,7 @@ impl BackendFamily {
             (_, ScramblesViews | RefusesIndexedViews | EqualNans) => self == NdArray,
             (_, IgnoresStrides | MissplitsViews | RefusesEmptyMaps | RacesOnTuples) => self == CubeCl,
             (_, InexactIntPowers | DropsLongStrides) => self == CubeCl,
+            (_, NansDoNotDiffer | MisfusesUnitAxes | MisfusesLookups) => self == CubeCl,
             (_, WritesThroughViews | RefusesPreluSlopes) => self == LibTorch,
             (_, SingleSigmoids | WrongAttention | WrongDeformGrad) => self != Flex,
             (_, TanhGeluGrad | LacksInterpolateGrad(Filter::Bilinear | Filter::Bicubic)) => {

@@ -59,7 +59,7 @@ cures! {
         true => by_order(|relation| Relate(relation).call(alike([a.clone(), b.clone()]))),
         false => op.call(alike([a, b])),
     };
-    NotEqual => |op, a, b| match K::has(Quirk::EqualNans) && a.is_float() {
+    NotEqual => |op, a, b| match (K::has(Quirk::EqualNans) || K::has(Quirk::NansDoNotDiffer)) && a.is_float() {
         true => !Relate(Relation::Equal).of([a, b]),
         false => op.call(alike([a, b])),
     };

@@ -36,12 +36,19 @@ cures! {
         let takes_views = padding.dims() == [0; 2] && dilation.dims() == [1; 2] && views::is_counted(&x);
         if takes_views || K::can(Capability::Cures) { op.call([x]) } else { op.formula(x) }
     };
-    Select => |op, x, indices| op.call([x, indices.dense_if(Quirk::IgnoresStrides)]);
+    Gather => |op, x, indices| op.call([looked_up(x), indices]);
+    Select => |op, x, indices| op.call([looked_up(x), indices.dense_if(Quirk::IgnoresStrides)]);
     Embedding => |op, table, indices| op.call([table, indices.dense_if(Quirk::IgnoresStrides)]);
     GatherNd => |op, x, indices| match x.dtype() {
         DType::Bool => discrete::by_way_of_ints(op, [x, indices]),
         _ => op.call([x.dense_if(Quirk::RefusesIndexedViews), tuples(indices)]),
     };
+}
+
+/// The operand of `gather` or `select`. A view that moves no axis is another tensor to fusion, which nothing reduces.
+#[inline]
+fn looked_up<K: Kernels>(x: Concrete<K>) -> Concrete<K> {
+    if K::has(Quirk::MisfusesLookups) { Permute((0..x.rank()).collect()).call([x.materialised()]) } else { x }
 }
 
 /// The indices of `gather_nd` or `scatter_nd`. LibTorch takes no narrow ones.

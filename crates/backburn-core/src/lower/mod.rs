@@ -48,8 +48,17 @@ use self::cpu::Uncovered;
 use crate::ops::machine::{Args, Fixed, Outputs, Runs, Signature};
 use crate::ops::*;
 
+macro_rules! kind {
+    (Custom) => {
+        OpKind::Custom("")
+    };
+    ($op:ident) => {
+        OpKind::$op
+    };
+}
+
 macro_rules! lowered {
-    ($($section:ident $op:ty;)+) => {$(
+    ($($section:ident $op:ident;)+) => {$(
         impl<K: Kernels> Runs<$op> for Eager<K> {
             #[inline]
             fn run(op: &$op, mut args: Args<$op, Concrete<K>>) -> Outputs<$op, Concrete<K>> {
@@ -57,6 +66,11 @@ macro_rules! lowered {
                     return zeros;
                 }
                 discrete::align(op, &mut args);
+                if const { views::gives_images(kind!($op)) } && K::has(Quirk::MisfusesUnitAxes) {
+                    let mut results = op.lower(args);
+                    views::restride_single_channel(&mut results[0]);
+                    return results;
+                }
                 op.lower(args)
             }
 

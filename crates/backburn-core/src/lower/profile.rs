@@ -16,12 +16,18 @@ pub enum Quirk {
     IgnoresStrides,
     /// `reshape` gets the strides wrong when it splits the axes of a view that has an axis of length one.
     MissplitsViews,
+    /// A fused kernel that works in place misreads a view in which an axis of length one has the stride of the last.
+    MisfusesUnitAxes,
+    /// Fusion panics if the operand of a `gather` or a `select` that has yet to run is reduced along an axis.
+    MisfusesLookups,
     /// An op may work in place on a view whose base is still in use. [`Sharing`] says what helps.
     WritesThroughViews,
     /// Element-wise kernels refuse empty operands, or do not broadcast an axis to the length zero.
     RefusesEmptyMaps,
     /// NaN is equal to everything.
     EqualNans,
+    /// NaN is unequal to nothing, though it is equal to nothing either.
+    NansDoNotDiffer,
     /// `scatter_nd` loses values where a tuple is repeated.
     RacesOnTuples,
     /// Powers of integers are truncated floats.

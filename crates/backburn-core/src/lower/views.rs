@@ -74,7 +74,34 @@ pub fn unaliased<K: Kernels>(x: Concrete<K>) -> Concrete<K> {
     if is_counted(&x) || x.is_empty() { x } else { RepeatDim { dim: 0, times: 1 }.call([x]) }
 }
 
+/// Whether the first result of such an op may be a view of a buffer that has the channels last.
+pub const fn gives_images(kind: OpKind) -> bool {
+    use OpKind::*;
+    matches!(kind, Conv | ConvInputGrad | ConvWeightGrad | DeformConv | Interpolate | InterpolateGrad)
+        || matches!(kind, MaxPool | MaxPoolGrad | AvgPool | AvgPoolGrad | AdaptiveAvgPool | AdaptiveAvgPoolGrad)
+}
+
+/// Gives images of one channel the strides of row-major order. Their elements lie in that order already.
+pub fn restride_single_channel<K: Kernels>(images: &mut Concrete<K>) {
+    if images.shape()[1] == 1 {
+        *images = dense(images.clone());
+    }
+}
+
+/// Whether moving the axis `source` of `x` to the end would leave an axis of length one with the last one's stride.
+#[inline]
+fn would_be_misfused<K: Kernels>(x: &Concrete<K>, source: impl FnOnce(usize) -> usize) -> bool {
+    K::has(Quirk::MisfusesUnitAxes) && {
+        let shape = x.shape();
+        shape.last() == Some(&1) && shape[source(shape.len() - 1)] > 1
+    }
+}
+
 pub fn permute<K: Kernels>(op: &Permute, x: Concrete<K>) -> Concrete<K> {
+    if would_be_misfused(&x, |last| op.0[last]) { dense(move_axes(op, x)) } else { move_axes(op, x) }
+}
+
+fn move_axes<K: Kernels>(op: &Permute, x: Concrete<K>) -> Concrete<K> {
     if sharing(&x) != Sharing::Unfolded || x.is_empty() {
         return unaliased(op.call([x]));
     }
@@ -94,7 +121,8 @@ pub fn permute<K: Kernels>(op: &Permute, x: Concrete<K>) -> Concrete<K> {
 
 #[inline]
 pub fn swap_dims<K: Kernels>(op: &SwapDims, x: Concrete<K>) -> Concrete<K> {
-    if is_counted(&x) { op.call([x]) } else { permute(&Permute(op.axes(x.rank())), x) }
+    let is_plain = is_counted(&x) && !would_be_misfused(&x, |last| op.axes(last + 1)[last]);
+    if is_plain { op.call([x]) } else { permute(&Permute(op.axes(x.rank())), x) }
 }
 
 cures! {

@@ -85,6 +85,7 @@ impl BackendFamily {
             (Decorator | Trace, _) => false,
             (Unknown, _) => true,
             (_, TanhGelu | LacksInterpolateGrad(Filter::Nearest)) => false,
+            (_, NansDoNotDiffer | MisfusesUnitAxes | MisfusesLookups) => false,
             (Dispatch, _) | (_, MiscountsOverhang | LacksInterpolateGrad(Filter::Lanczos3)) => true,
             (_, MisreducesViews | ReluDropsNans) => self == Flex,
             (_, ScramblesViews | RefusesIndexedViews | EqualNans) => self == NdArray,

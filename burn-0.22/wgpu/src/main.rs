@@ -1,0 +1,7 @@
+//! burn-wgpu, with and without fusion. Without an adapter these tests fail.
+
+mod conformance;
+mod faults;
+
+type Fused = burn_wgpu::Wgpu;
+type Unfused = burn_wgpu::CubeBackend;
