@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::workspace::Workspace;
-use crate::{backends, bench, build_time, burn22, install_check, kernels, mpi, process};
+use crate::{backends, bench, build_time, burn22, install_check, kernels, mpi, patch, process};
 
 const LOWEST_ACCURACY: f64 = 0.80;
 
@@ -39,6 +39,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     learner(workspace)?;
     process::run(process::cargo(&workspace.root).args(["test", "--package", "backburn-records"]))?;
     install_check::run(workspace, &install_check::Options::default())?;
+    patch::run(workspace, &[])?;
     process::run(process::cargo(&workspace.root.join("tests/distributed")).args(["test", "--locked"]))?;
     backends::libtorch(workspace)?;
     mpi::run(workspace, &mpi::Options { bench: true })?;

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use crate::process;
 use crate::workspace::Workspace;
+use crate::{git, process};
 
 const PROGRAM: &str = include_str!("../install/main.rs");
 
@@ -35,7 +35,8 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         let project = tempfile::tempdir().context("cannot make a temporary directory")?;
         let dependency = match source {
             Source::Packages => unpack(workspace, project.path(), options.only.is_none())?,
-            Source::Git => snapshot(workspace)?,
+            // JSON's strings are valid TOML.
+            Source::Git => format!("backburn.git = {}\n", json!(git::working_tree(workspace)?)),
         };
         train(workspace, project.path(), &dependency)?;
     }
@@ -58,24 +59,6 @@ fn unpack(workspace: &Workspace, project: &Path, verify: bool) -> Result<String>
         manifest += &format!("{name}.path = \"{stem}\"\n");
     }
     Ok(manifest)
-}
-
-/// Commits the working tree to a new repository. Gives the end of a manifest that depends on that.
-fn snapshot(workspace: &Workspace) -> Result<String> {
-    // Cargo keeps a clone for each URL, so the path is always the same.
-    let repository = workspace.target.join("install-check.git");
-    if repository.exists() {
-        fs::remove_dir_all(&repository).with_context(|| format!("cannot clear {}", repository.display()))?;
-    }
-    process::run(Command::new("git").args(["init", "--quiet", "--bare"]).arg(&repository))?;
-    let settings = ["user.name=xtask", "user.email=xtask@localhost", "commit.gpgsign=false"];
-    for arguments in [&["add", "--all"][..], &["commit", "--quiet", "--message=Snapshot"]] {
-        let mut git = Command::new("git");
-        git.current_dir(&workspace.root).arg("--work-tree=.").arg("--git-dir").arg(&repository);
-        process::run(git.args(settings.iter().flat_map(|setting| ["-c", setting])).args(arguments))?;
-    }
-    // JSON's strings are valid TOML.
-    Ok(format!("backburn.git = {}\n", json!(format!("file://{}", repository.display()))))
 }
 
 fn train(workspace: &Workspace, project: &Path, dependency: &str) -> Result<()> {

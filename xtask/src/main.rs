@@ -6,10 +6,12 @@ mod bench;
 mod build_time;
 mod burn22;
 mod full;
+mod git;
 mod install_check;
 mod kernels;
 mod mpi;
 mod no_std;
+mod patch;
 mod process;
 mod source;
 mod tidy;
@@ -43,6 +45,11 @@ enum Task {
     Burn22 {
         /// What to run [default: all]
         parts: Vec<burn22::Part>,
+    },
+    /// Check the patch for Burn 0.21, and the `[patch]` entries of both releases
+    Patch {
+        /// What to run [default: all]
+        parts: Vec<patch::Part>,
     },
     /// Check the CPU kernels for lost inlining, under Valgrind, and on an emulated Arm
     Kernels {
@@ -79,6 +86,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(options) => bench::run(workspace, &options),
         Task::BuildTime => build_time::run(workspace),
         Task::Burn22 { parts } => burn22::run(workspace, &parts),
+        Task::Patch { parts } => patch::run(workspace, &parts),
         Task::Kernels { parts } => kernels::run(workspace, &parts),
         Task::Mpi(options) => mpi::run(workspace, &options),
         Task::Gpu(options) => backends::gpu(workspace, &options),

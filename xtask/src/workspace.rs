@@ -72,6 +72,11 @@ impl Workspace {
         self.packages.iter().filter(move |package| self.members.contains(&package.id) && may_go(package))
     }
 
+    /// The crates of Burn that it uses.
+    pub fn burn_crates(&self) -> impl Iterator<Item = &Package> {
+        self.packages.iter().filter(|package| package.name.split('-').next() == Some("burn"))
+    }
+
     pub fn package(&self, name: &str) -> Result<&Package> {
         match self.packages.iter().filter(|package| package.name == name).collect::<Vec<_>>()[..] {
             [package] => Ok(package),
