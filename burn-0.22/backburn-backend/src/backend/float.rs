@@ -2,6 +2,7 @@
 
 use backburn_core::engine::graph::Mark;
 use backburn_core::meta::Meta;
+use backburn_core::scope::autocast::Precision;
 
 use super::ops::prelude::*;
 use super::refuses_empty;
@@ -50,11 +51,14 @@ decorate! { FloatTensorOps {
     }
 
     methods! {
-        fn float_hypot(a: Float, b: Float) => if a.shape().contains(&0) || b.shape().contains(&0) {
+        fn float_hypot(a: Float, b: Float) => if Burn::<B>::has(Quirk::RefusesEmptyMaps)
+            && [&a, &b].iter().any(|x| x.shape().contains(&0))
+        {
             a + b
         } else {
+            let [a, b] = in_common_type([a, b]);
             let length = B::float_hypot(a.0.value.clone().float(), b.0.value.clone().float());
-            formulas::hypot(a, b, Self::from_float(Self::lift(length)))
+            formulas::hypot(a, b, Self::from_float(Self::lift(length).cut_in_trace()))
         };
         fn float_scatter(dim: usize, x: Float, indices: Int, values: Float, update: IndexingUpdateOp) => match update {
             IndexingUpdateOp::Add => x.scatter_add(dim, indices, values),
@@ -62,7 +66,7 @@ decorate! { FloatTensorOps {
                 let indices = Self::into_int(indices);
                 let read = |all| B::int_gather(dim, all, indices.clone());
                 let write = |x, values| B::float_scatter(dim, x, indices.clone(), values, update);
-                formulas::scatter(convert::our_update(update), [x, values], &read, &write)
+                formulas::scatter(convert::our_update(update), in_common_type([x, values]), &read, &write)
             }
         };
         fn float_select_assign(
@@ -73,7 +77,7 @@ decorate! { FloatTensorOps {
                 let indices = Value::<B>::int(Self::into_int(indices)).dense_if(Quirk::IgnoresStrides).int();
                 let read = |all| B::int_select(all, dim, indices.clone());
                 let write = |x, values| B::float_select_assign(x, dim, indices.clone(), values, update);
-                formulas::scatter(convert::our_update(update), [x, values], &read, &write)
+                formulas::scatter(convert::our_update(update), in_common_type([x, values]), &read, &write)
             }
         };
     }
@@ -115,15 +119,16 @@ decorate! { FloatTensorOps {
     }
 
     fn float_detach(x: FloatTensor<Self>) -> FloatTensor<Self> {
-        FloatTensor::<Self>::from_tracked(x.into_tracked().detached())
+        FloatTensor::<Self>::from_tracked(x.cut_in_trace().into_tracked().detached())
     }
 
     fn float_set_require_grad(x: FloatTensor<Self>, require_grad: bool) -> FloatTensor<Self> {
         if require_grad { x.require_grad() } else { x.frozen() }
     }
 
+    /// Burn's `Tensor` looks for the gradient of no other.
     fn float_is_require_grad(x: &FloatTensor<Self>) -> bool {
-        x.node.is_leaf()
+        x.node.has_readable_gradient()
     }
 }}
 
@@ -138,4 +143,10 @@ fn misses_nans<B: Backend>() -> bool {
 /// the op knows what to do with an empty tensor.
 pub(super) fn needs_positions(x: &impl TensorMetadata, is_tracked: bool) -> bool {
     is_tracked || x.shape().contains(&0)
+}
+
+/// Operands for a kernel that is no op, and so gets no casts. Under `autocast` they may differ in type.
+pub(super) fn in_common_type<M: Machine, const N: usize>(operands: [Val<M>; N]) -> [Val<M>; N] {
+    let common = Precision::Common.dtype(None, operands.iter().map(Val::dtype)).expect("there is an operand");
+    operands.map(|operand| operand.cast(common))
 }
