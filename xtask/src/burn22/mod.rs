@@ -2,6 +2,7 @@
 
 mod bench;
 mod examples;
+mod wgpu;
 
 use std::process::Command;
 
@@ -46,6 +47,8 @@ pub enum Part {
     Package,
     /// Install examples/burn-0.22 outside the checkout from a local git URL, and run each of its programs
     Example,
+    /// The conformance suite on burn-wgpu, with and without fusion. It needs an adapter, which may be a software one
+    Wgpu,
     /// Time the transformer, the LSTM and the chain with and without the patch, and fail unless it is faster
     Bench,
 }
@@ -59,6 +62,7 @@ pub fn run(workspace: &Workspace, parts: &[Part]) -> Result<()> {
         Part::Mpi => process::run(cargo(workspace, PACKAGES).args(["test", "--locked", WITH_MPI, "--test=ranks"])),
         Part::Package => package(workspace),
         Part::Example => examples::run(workspace),
+        Part::Wgpu => wgpu::run(workspace),
         Part::Bench => bench::run(workspace),
     })
 }
