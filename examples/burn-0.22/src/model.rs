@@ -5,7 +5,7 @@ use burn::nn::loss::CrossEntropyLossConfig;
 use burn::nn::pool::{MaxPool2d, MaxPool2dConfig};
 use burn::nn::{BatchNorm, BatchNormConfig, Linear, LinearConfig};
 use burn::prelude::{Device, Module, Tensor};
-use burn::tensor::activation::relu;
+use burn::tensor::activation::{gelu, relu};
 use burn::train::{ClassificationOutput, InferenceStep, TrainOutput, TrainStep};
 
 use crate::data::{Batch, CLASSES, SIDE};
@@ -14,6 +14,7 @@ const CHANNELS: [usize; 2] = [8, 16];
 const KERNEL: usize = 3;
 const POOL: usize = 2;
 const HIDDEN: usize = 128;
+const WIDE: usize = 1024;
 
 #[derive(Debug, Module)]
 pub struct Classifier {
@@ -22,6 +23,7 @@ pub struct Classifier {
     norm: Option<BatchNorm>,
     pool: MaxPool2d,
     hidden: Linear,
+    blocks: Vec<[Linear; 2]>,
     output: Linear,
 }
 
@@ -35,6 +37,7 @@ impl Classifier {
             norm: None,
             pool: MaxPool2dConfig::new([POOL; 2]).init(),
             hidden: LinearConfig::new(features, HIDDEN).init(device),
+            blocks: Vec::new(),
             output: LinearConfig::new(HIDDEN, CLASSES).init(device),
         }
     }
@@ -43,12 +46,19 @@ impl Classifier {
         Self { norm: Some(BatchNormConfig::new(CHANNELS[1]).init(device)), ..self }
     }
 
+    /// Adds residual blocks, whose activations take far more memory than all the others.
+    pub fn with_blocks(self, count: usize, device: &Device) -> Self {
+        let block = |_| [(HIDDEN, WIDE), (WIDE, HIDDEN)].map(|(from, to)| LinearConfig::new(from, to).init(device));
+        Self { blocks: (0..count).map(block).collect(), ..self }
+    }
+
     /// Maps images `[batch, 1, SIDE, SIDE]` to logits `[batch, CLASSES]`.
     pub fn forward(&self, images: Tensor<4>) -> Tensor<2> {
         let x = relu(self.pool.forward(self.first.forward(images)));
         let x = self.pool.forward(self.second.forward(x));
         let x = relu(self.norm.iter().fold(x, |x, norm| norm.forward(x)));
         let x = relu(self.hidden.forward(x.flatten(1, 3)));
+        let x = self.blocks.iter().fold(x, |x, [up, down]| x.clone() + down.forward(gelu(up.forward(x))) * 0.1);
         self.output.forward(x)
     }
 

@@ -13,12 +13,13 @@ const BATCH: usize = 64;
 const LEARNING_RATE: f64 = 3e-3;
 const SEED: u64 = 1;
 
-/// Trains a network with batch norm, and prints its accuracy.
-pub fn train() -> Result<()> {
+/// Trains a network with batch norm and so many residual `blocks`, and prints its accuracy.
+pub fn train(blocks: usize) -> Result<()> {
     let device = Device::flex().autodiff();
     device.seed(SEED);
     let [train, test] = loaders(BATCH, SEED)?;
-    let learner = Learner::new(Classifier::new(&device).with_norm(&device), AdamConfig::new().init(), LEARNING_RATE);
+    let model = Classifier::new(&device).with_norm(&device).with_blocks(blocks, &device);
+    let learner = Learner::new(model, AdamConfig::new().init(), LEARNING_RATE);
     let result = SupervisedTraining::new(concat!(env!("CARGO_MANIFEST_DIR"), "/target/logs"), train, test.clone())
         .metrics((AccuracyMetric::new(), LossMetric::new()))
         .num_epochs(EPOCHS)

@@ -142,7 +142,6 @@ fn gives_floats<B: Backend>(device: &B::Device) -> bool {
     burn_backend::get_or_init_device_settings::<B>(device).quantization.propagation == QuantPropagation::Inhibit
 }
 
-#[cfg_attr(not(feature = "trace"), expect(clippy::extra_unused_type_parameters, reason = "no backend is a trace then"))]
 fn refuse_in_trace<B: Backend>() {
     #[cfg(feature = "trace")]
     if Burn::<B>::can(Capability::Traces) {

@@ -106,6 +106,7 @@ mod direct {
         super::is_primitive_by_name::<T>()
     }
 
+    #[expect(clippy::extra_unused_type_parameters, reason = "it has the signature that it has with burn-flex")]
     pub fn is_backend<B: Any>() -> bool {
         false
     }

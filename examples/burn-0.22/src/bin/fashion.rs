@@ -3,5 +3,5 @@
 //! No line of it knows of backburn. The `[patch.crates-io]` entry in `Cargo.toml` selects it.
 
 fn main() -> examples_0_22::Result<()> {
-    examples_0_22::train()
+    examples_0_22::train(0)
 }

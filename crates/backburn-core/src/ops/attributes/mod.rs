@@ -45,6 +45,7 @@ impl Entries {
     }
 
     /// Whether one is a real number.
+    #[cfg(feature = "std")]
     pub fn has_real(&self) -> bool {
         self.0.iter().any(|(_, attribute)| matches!(attribute, Attribute::Number(Number::Real(_))))
     }
