@@ -5,8 +5,9 @@
 use std::io;
 use std::path::Path;
 
-use burn_core::module::Module;
+use burn_core::module::{Module, ModuleMapper, Param};
 use burn_core::store::{ModuleRecord, RecordError};
+use burn_core::tensor;
 use burn_optim::{ModuleOptimizer, OptimizerRecord};
 use burn_pack::{Bytes, Reader, Tensor, Writer};
 
@@ -54,11 +55,23 @@ impl Job {
         let mut load = |bytes| {
             let (weights, state, step) = split(bytes)?;
             // A clone would share its running statistics, and a refused record would already have changed those.
-            model.valid().try_load_record(weights.clone())?;
-            (*model, *optimizer) = (model.clone().try_load_record(weights)?, optimizer.clone().load_record(state));
+            model.valid().map(&mut AsSaved).try_load_record(weights.clone())?;
+            *model = model.clone().map(&mut AsSaved).try_load_record(weights)?;
+            *optimizer = optimizer.clone().load_record(state);
             Ok(step)
         };
         self.world.load(path.as_ref(), |bytes| load(bytes).map_err(|error: RecordError| error.to_string()))
+    }
+}
+
+/// Burn checks a record against the shapes that initialised parameters have, and some are saved in another, as the
+/// weight of a column-major `Linear` is.
+struct AsSaved;
+
+impl ModuleMapper for AsSaved {
+    fn map_float<const D: usize>(&mut self, param: Param<tensor::Tensor<D>>) -> Param<tensor::Tensor<D>> {
+        let (id, value, mapper) = param.consume();
+        Param::from_mapped_value(id, mapper.on_save(value), mapper)
     }
 }
 

@@ -10,7 +10,8 @@ use burn_core::module::Module;
 use burn_core::tensor::{Device, Gradients, Tensor};
 use burn_optim::GradientsParams;
 
-use crate::backends::{On, Place, Variant, or_panic};
+use crate::Error;
+use crate::backends::{On, Place, Variant, or_panic, unknown_backend};
 use crate::tensors::tensor;
 
 mod sealed {
@@ -75,6 +76,13 @@ pub(crate) fn taken(gradients: &mut Gradients, near: Option<&Device>) -> Gradien
     let satchel = Arc::new(Satchel::default());
     courier(satchel.clone(), near).grad_remove(gradients);
     satchel.take()
+}
+
+/// Arithmetic on all of `maps` would pass over those of a backend whose feature is off.
+pub(crate) fn expect_known(maps: &GradientMaps) -> Result<(), Error> {
+    let mut known = 0;
+    each_backend!(|B| known += usize::from(maps.of::<Eager<B>>().is_some()));
+    if known == maps.machines() { Ok(()) } else { Err(unknown_backend()) }
 }
 
 pub(crate) fn gradient(gradients: &Gradients, x: DispatchTensor) -> Option<DispatchTensor> {

@@ -2,16 +2,17 @@
 
 #![expect(deprecated, reason = "ndarray is the only other backend that builds in a minute")]
 
-use backburn_tensor::with_budget;
+use backburn_tensor::prelude::*;
+use backburn_tensor::{LossScaler, with_budget};
 use burn::backend::autodiff::checkpoint::strategy::BalancedCheckpointing;
 use burn::backend::autodiff::ops::DifferentiableTransfer;
 use burn::backend::ops::FloatTensorOps;
 use burn::backend::tensor::FloatTensor;
-use burn::backend::{Autodiff, AutodiffBackend, Backend, Flex, read_sync};
+use burn::backend::{Autodiff, AutodiffBackend, Backend, BackendTensor, DispatchTensorKind, Flex, read_sync};
 use burn::tensor::Tensor;
 use burn_ndarray::NdArray;
 
-use crate::support::{assert_near, leaf, values};
+use crate::support::{assert_near, assert_says, leaf, panic_of, values};
 
 type Here = Autodiff<Flex>;
 type There = Autodiff<NdArray>;
@@ -80,4 +81,17 @@ fn a_second_derivative_across_backends_is_refused() {
     let error = backburn_tensor::grad(&round_trip(x.clone(), leaf_on::<There>([5.0, 7.0])), &x).unwrap_err();
 
     assert!(error.to_string().contains("`to_backend` has no second-order rule"), "{error}");
+}
+
+#[test]
+fn gradients_on_a_backend_whose_feature_is_off_are_neither_left_out_of_a_sum_nor_left_scaled() {
+    let mut loss = leaf::<1>([0.0]).into_dispatch();
+    let moved = There::to_backend::<Flex, ByHost>(leaf_on::<There>([1.0, 2.0]), &Default::default());
+    let sum = DispatchTensorKind::Flex(BackendTensor::Autodiff(Here::float_sum(moved)));
+    loss.kind = DispatchTensorKind::Autodiff(Box::new(sum));
+    let pass = || Tensor::<1>::from_dispatch(loss.clone()).pass().retain();
+
+    let mut grads = pass().run().unwrap();
+    assert_says(pass().run_into(&mut grads).unwrap_err(), &["whose feature of backburn-tensor is on"]);
+    assert_says(panic_of(|| LossScaler::new().unscale(grads).is_some()), &["whose feature of backburn-tensor is on"]);
 }

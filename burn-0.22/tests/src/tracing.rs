@@ -9,7 +9,7 @@ use burn::nn::{PositionalEncoding, PositionalEncodingConfig};
 use burn::optim::{GradientsParams, SgdConfig};
 use burn::tensor::{Device, Float, IndexingUpdateOp, Int, Tensor};
 
-use crate::support::{assert_close, assert_says, constant, device, filled, ints, leaf, values, varied};
+use crate::support::{assert_close, assert_says, constant, device, filled, int8, ints, leaf, values, varied};
 
 fn first_output(program: &Program, x: Tensor<1>, name: &str) -> Tensor<1> {
     program.eval_all(Feeds::new().with("input.0", x)).unwrap().float(name).unwrap()
@@ -159,6 +159,14 @@ fn what_burn_refuses_on_a_traced_tensor_is_an_error_with_a_remedy() {
         drop(norm.forward(norm.forward(tracer.placeholder::<2, Float>("x", [2, 1]))));
     });
     assert_says(twice.unwrap_err(), &["`BatchNorm`", "join the batches"]);
+    let shared = Tracer::capture(&device(), |tracer| {
+        let norms = tracer.module("norms", vec![BatchNormConfig::new(1).init(&device()); 2]);
+        drop(norms[1].forward(norms[0].forward(tracer.placeholder::<2, Float>("x", [2, 1]))));
+    });
+    assert_says(shared.unwrap_err(), &["`BatchNorm` that trains in two fields"]);
+    for x in [constant::<1>([0.0; 4]), constant([0.0; 4]).inner()] {
+        assert_says(trace(|x: Tensor<1>| x.quantize_dynamic(&int8(None)).dequantize(), x).unwrap_err(), &["quantize"]);
+    }
 }
 
 #[test]

@@ -18,7 +18,7 @@ use backburn_core::ops::{CustomRule, RuleSource};
 use backburn_core::program::{Builder, Program, ProgramError, Symbol, tracing};
 use backburn_core::scope;
 use burn_capture::{CaptureDevice, CapturedGraph};
-use burn_ir::{BaseOperationIr, CustomOpIr, FloatOperationIr, HandleKind, OperationIr, TensorIr};
+use burn_ir::{BaseOperationIr, CustomOpIr, HandleKind, OperationIr, TensorIr};
 use burn_router::TensorInterpreter;
 use notes::Note;
 pub use notes::{Captured, feed, output};
@@ -63,11 +63,14 @@ fn refusal(payload: &(dyn Any + Send)) -> Option<ProgramError> {
         let remedy = "With autodiff, Burn 0.22 moves no traced tensor. Leave the call out. A `BatchNorm` makes it when \
                       it trains a second time in one trace: join the batches, or trace each by itself";
         Some(ProgramError::unsupported("to_device", remedy))
+    } else if text == "not implemented" {
+        Some(ProgramError::unsupported("what is not implemented", "Burn's capture device cannot quantize"))
     } else if text.contains("Backend not supported for custom op") {
         Some(ProgramError::unsupported("a backend extension", "For Burn's own, turn on its feature `capture`"))
     } else if text.contains("Capture tensors do not support autodiff") {
         let remedy = "In a trace on Burn 0.22, use `loss.pass().run()` and `grads.get(&x)` in place of `backward` and \
-                      `grad`, and `stop_gradient` in place of `inner` and `autodiff`";
+                      `grad`, and `stop_gradient` in place of `inner` and `autodiff`. Update a running state \
+                      from a tensor with autodiff";
         Some(ProgramError::unsupported("backward", remedy))
     } else if ["same backend", "wrong backend", "same device"].iter().any(|words| text.contains(words)) {
         Some(ProgramError::unfed("of another device"))
@@ -90,9 +93,6 @@ fn replay(device: CaptureDevice, CapturedGraph { graph, values }: CapturedGraph,
             OperationIr::BaseInt(BaseOperationIr::Cast(cast)) => {
                 let symbol = trace::Writer::cast(symbol(&cast.input), convert::our_dtype(cast.out.dtype));
                 ([cast.out].into(), [symbol].into())
-            }
-            OperationIr::Float(_, FloatOperationIr::Quantize(_) | FloatOperationIr::Dequantize(_)) => {
-                tracing::refuse(ProgramError::quantized())
             }
             other => {
                 interpreter.register_op(other);

@@ -13,7 +13,7 @@ use burn_core::module::Module;
 use burn_core::tensor::{Device, Gradients, Tensor};
 
 use crate::backends::{On, Place, Variant, node, or_panic};
-use crate::gradients::{taken, wrapped};
+use crate::gradients::{expect_known, taken, wrapped};
 use crate::tensors::{flatten, tensor};
 use crate::{Error, Parameters, Tensors};
 
@@ -148,9 +148,14 @@ impl Pass {
         let mut more = backward_announcing(self.request(on)?, listener)?;
         targets.iter().for_each(|target| target.note_target());
         let mut sums = taken(gradients, near.as_ref());
-        each_backend!(|Each| sums.accumulate::<Eager<Each>>(&mut more));
+        let added = if sums.machines() == 0 {
+            sums = more;
+            Ok(())
+        } else {
+            expect_known(&more).map(|()| each_backend!(|Each| sums.accumulate::<Eager<Each>>(&mut more)))
+        };
         *gradients = wrapped(sums, near.as_ref());
-        Ok(())
+        added
     }
 
     fn request<B: Variant>(self, on: On<B>) -> Result<Request<Eager<B>>, Error> {

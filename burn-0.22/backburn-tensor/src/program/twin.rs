@@ -4,12 +4,13 @@
 //! made without autodiff, moved, and then given it by hand. Running statistics stay without, since batch norm moves them.
 
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::vec::{self, Vec};
 
 use backburn_backend::engine::Value;
 use backburn_core::engine::graph::NodeRef;
+use backburn_core::program::{ProgramError, tracing};
 use burn_core::backend::{Capture, DispatchTensor, TensorMetadata};
 use burn_core::module::{Flag, Module, ModuleMapper, ModuleVisitor, Param};
 
@@ -57,8 +58,14 @@ impl Tracer {
                 _ => now,
             });
             let settled = if tracer.device().is_autodiff() { watched.train() } else { watched.valid() };
+            let mut updated = BTreeSet::new();
             named::visit(&settled, &root, &mut |path, id, now| {
                 if unchanged.contains_key(&id) && identity(&now).is_some() {
+                    // The twin's places of one statistic are apart, so the second update would not see the first.
+                    if !updated.insert(id) {
+                        let remedy = "Join the batches, or trace each by itself";
+                        tracing::refuse(ProgramError::unsupported("a `BatchNorm` that trains in two fields", remedy));
+                    }
                     tracer.name(path, now);
                 }
             });

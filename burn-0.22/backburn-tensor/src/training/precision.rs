@@ -8,7 +8,8 @@ use backburn_core::training::{LossScale, Unscaling};
 use burn_core::backend::Dispatch;
 use burn_core::tensor::{Device, Gradients, Tensor};
 
-use crate::gradients::{taken, wrapped};
+use crate::backends::or_panic;
+use crate::gradients::{expect_known, taken, wrapped};
 use crate::tensors::tensor;
 
 /// Runs `forward` in mixed precision: products and convolutions in `dtype`, and reductions, softmax, norms and what
@@ -76,11 +77,17 @@ impl LossScaler {
     /// or averaging.
     ///
     /// It waits for each device once.
+    ///
+    /// # Panics
+    ///
+    /// If a gradient is on a backend whose feature of this crate is off.
     #[inline]
     #[allow(clippy::vec_init_then_push, reason = "which backends there are depends on the features")]
     pub fn unscale(&mut self, mut gradients: Gradients) -> Option<Gradients> {
         let (near, mut backends) = (self.device.get(), Vec::new());
         each_backend!(|B| backends.push(Unscaling::on::<Burn<B>>()));
-        self.scale.unscale(taken(&mut gradients, near), &backends).map(|maps| wrapped(maps, near))
+        let maps = taken(&mut gradients, near);
+        or_panic(expect_known(&maps));
+        self.scale.unscale(maps, &backends).map(|maps| wrapped(maps, near))
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use backburn_mpi::Job;
 use burn::module::{Module, Param};
-use burn::nn::BatchNormConfig;
+use burn::nn::{BatchNormConfig, LinearConfig, LinearLayout};
 use burn::optim::momentum::MomentumConfig;
 use burn::optim::{GradientsParams, ModuleOptimizer, SgdConfig};
 use burn::store::ModuleRecord;
@@ -74,6 +74,19 @@ fn a_file_that_is_not_of_this_model_is_an_error_on_all_ranks_and_changes_nothing
         }
         assert_eq!(weights(&model), before);
         assert_says(job.save(folder, &model, &optimizer, 0).unwrap_err(), &["cannot be saved"]);
+    });
+    ranks.into_iter().for_each(|ranks| ranks.pass(2));
+}
+
+#[test]
+fn a_column_major_layer_resumes_and_trains_on() {
+    let ranks = Ranks::running(|job, folder| {
+        let layer = || job.broadcast(LinearConfig::new(2, 3).with_layout(LinearLayout::Col).init(&device())).unwrap();
+        let (saved, mut loaded, path) = (layer(), layer(), folder.join("columns"));
+        job.save(&path, &saved, &with_momentum(), 0).unwrap();
+        job.load(&path, &mut loaded, &mut with_momentum()).unwrap();
+        assert_eq!(weights(&loaded), weights(&saved));
+        assert_eq!(loaded.weight.grad(&loaded.weight.val().sum().backward()).unwrap().dims(), [2, 3]);
     });
     ranks.into_iter().for_each(|ranks| ranks.pass(2));
 }

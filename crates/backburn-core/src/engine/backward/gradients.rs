@@ -73,6 +73,11 @@ impl GradientMaps {
         from_first.iter().take_while(move |(constant, _)| *constant == id).map(|(_, leaf)| *leaf)
     }
 
+    /// How many machines have a map here.
+    pub fn machines(&self) -> usize {
+        self.maps.len()
+    }
+
     /// The gradients that live on `M`, if there are any.
     pub fn of<M: Values>(&self) -> Option<&Map<M>> {
         self.maps.iter().find_map(|map| map.downcast_ref())
