@@ -85,7 +85,8 @@ fn lint(workspace: &Workspace) -> Result<()> {
         process::run(cargo(workspace, PACKAGES).args(["clippy", "--locked"]).args(what).args(["--", "-D", "warnings"]))
     };
     clippy(&["--workspace", "--all-targets", WITH_MPI])?;
-    clippy(&["--package=backburn-tensor", "--no-default-features", "--features=flex"])?;
+    // burn-optim does not compile without `std`.
+    clippy(&["--package=backburn-tensor", "--no-default-features", "--features=flex,burn-optim/std"])?;
     let doc = ["doc", "--locked", "--workspace", WITH_MPI, "--no-deps"];
     process::run(cargo(workspace, PACKAGES).args(doc).env("RUSTDOCFLAGS", "-D warnings"))
 }
