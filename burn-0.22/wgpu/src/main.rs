@@ -2,6 +2,7 @@
 
 mod conformance;
 mod faults;
+mod features;
 
 type Fused = burn_wgpu::Wgpu;
 type Unfused = burn_wgpu::CubeBackend;
