@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use backburn_collective::{Census, Role};
+use backburn_collective::{Census, Numbers, Role};
 use backburn_tensor::{DifferentiableTensor, Gradients, running_statistics};
 use burn_core::module::{Module, ModuleVisitor, Param, ParamId};
 use burn_core::tensor::{Bool, DType, Int, Tensor, TensorData};
@@ -13,8 +13,8 @@ pub trait Float {
 
     fn read(&self) -> TensorData;
 
-    /// Makes the flat `data` its gradient.
-    fn set_gradient(&self, gradients: &mut Gradients, data: TensorData);
+    /// Makes `numbers` its gradient.
+    fn set_gradient(&self, gradients: &mut Gradients, numbers: Numbers);
 }
 
 impl<const D: usize> Float for Tensor<D> {
@@ -26,14 +26,18 @@ impl<const D: usize> Float for Tensor<D> {
         self.to_data()
     }
 
-    fn set_gradient(&self, gradients: &mut Gradients, data: TensorData) {
-        self.grad_replace(gradients, shaped_like(self, data).without_autodiff());
+    fn set_gradient(&self, gradients: &mut Gradients, numbers: Numbers) {
+        self.grad_replace(gradients, shaped_like(self, numbers).without_autodiff());
     }
 }
 
-/// The flat `data` with the shape, type and device of `like`.
-pub fn shaped_like<const D: usize>(like: &Tensor<D>, data: TensorData) -> Tensor<D> {
-    Tensor::<1>::from_data(data, (&like.device(), like.dtype())).reshape(like.dims())
+/// `numbers` with the shape, type and device of `like`.
+pub fn shaped_like<const D: usize>(like: &Tensor<D>, numbers: Numbers) -> Tensor<D> {
+    let data = match numbers {
+        Numbers::Single(numbers) => TensorData::new(numbers, like.dims()),
+        Numbers::Double(numbers) => TensorData::new(numbers, like.dims()),
+    };
+    Tensor::from_data(data, (&like.device(), like.dtype()))
 }
 
 pub fn census(module: &impl Module) -> Census<ParamId, Box<dyn Float>> {

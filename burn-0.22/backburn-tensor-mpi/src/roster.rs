@@ -38,7 +38,7 @@ impl<'m, M: Module> Roster<'m, M> {
     pub fn adopt(&self, means: &Means, gradients: &mut Gradients) {
         for (place, parameter) in self.places.trained() {
             if let Some(mean) = means(place) {
-                parameter.set_gradient(gradients, flat(mean));
+                parameter.set_gradient(gradients, mean);
             }
         }
         if self.places.has_statistics() {
@@ -53,7 +53,7 @@ struct Replace<F>(F);
 impl<F: Fn(ParamId) -> Option<Numbers>> ModuleMapper for Replace<F> {
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
         match self.0(param.id) {
-            Some(new) => param.map(|old| shaped_like(&old, flat(new))),
+            Some(new) => param.map(|old| shaped_like(&old, new)),
             None => param,
         }
     }
@@ -64,18 +64,5 @@ fn numbers(data: TensorData) -> Numbers {
     match data.dtype() {
         DType::F64 => Numbers::Double(data.try_into_vec_as().expect(CONVERTS)),
         _ => Numbers::Single(data.try_into_vec_as().expect(CONVERTS)),
-    }
-}
-
-fn flat(numbers: Numbers) -> TensorData {
-    match numbers {
-        Numbers::Single(numbers) => {
-            let len = numbers.len();
-            TensorData::new(numbers, [len])
-        }
-        Numbers::Double(numbers) => {
-            let len = numbers.len();
-            TensorData::new(numbers, [len])
-        }
     }
 }
