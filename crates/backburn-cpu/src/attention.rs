@@ -12,10 +12,13 @@ use crate::simd::Isa;
 use crate::stream::rounded;
 use crate::threads::{self, Shared};
 use crate::view::common_element;
-use crate::{Array, Buffer, Element, View};
+use crate::{Array, Element, View};
 
 /// The queries in a block.
 const QUERIES: usize = 48;
+
+/// A score that lies so far below the highest has the weight zero.
+const NEGLIGIBLE: f32 = 105.0;
 
 /// The operands of attention, each `[batch, heads, .., ..]`. A query that sees no key gives zeros.
 pub struct Attention<'a> {
@@ -29,6 +32,8 @@ pub struct Attention<'a> {
     pub bias: Option<&'a View<'a>>,
     /// Set where a key is hidden.
     pub mask: Option<&'a View<'a>>,
+    /// The score of a hidden key. Minus infinity hides it wholly.
+    pub hidden: f32,
     /// The factor of the scores.
     pub scale: f32,
     /// Whether a query sees no later key. The last query sees all.
@@ -40,7 +45,7 @@ impl Attention<'_> {
     pub fn forward(&self) -> Option<Array> {
         let heads = Heads::of(self)?;
         let ([.., queries, _], shape) = (heads.scores, heads.result_shape());
-        let (buffer, width) = (Buffer::floats(shape.iter().product()), shape[3]);
+        let (buffer, width) = (self.query.result_floats(shape.iter().product()), shape[3]);
         let (result, blocks) = (Shared(buffer.ptr::<f32>()), queries.div_ceil(QUERIES));
         // SAFETY: `Heads` has checked the shapes, and each block of the result is written by one thread.
         unsafe {
@@ -62,7 +67,7 @@ impl Attention<'_> {
         let heads =
             Heads::of(self).filter(|heads| grad.element == heads.element && grad.shape == heads.result_shape())?;
         let (grads, operands) = (Matrices::of(grad)?, [self.query, self.key, self.value]);
-        let buffers = [0, 1, 2].map(|place| wanted[place].then(|| Buffer::floats(operands[place].count)));
+        let buffers = [0, 1, 2].map(|place| wanted[place].then(|| self.query.result_floats(operands[place].count)));
         let sums = buffers.each_ref().map(|buffer| buffer.as_ref().map(|buffer| Shared(buffer.ptr::<f32>())));
         // SAFETY: `Heads` has checked the shapes, and each head of the gradients is written by one thread.
         unsafe {
@@ -135,6 +140,18 @@ impl<'a> Heads<'a> {
         let [.., queries, keys] = self.scores;
         if self.operands.causal { (query + 1 + keys).saturating_sub(queries) } else { keys }
     }
+
+    /// The same, without those at the end that the mask hides.
+    unsafe fn shown(&self, head: usize, query: usize) -> usize {
+        let (Some(mask), mut len) = (self.operands.mask, self.visible(query)) else { return self.visible(query) };
+        let step = |dim: usize| if mask.shape[dim] == 1 { 0 } else { mask.strides[dim] };
+        let position = [head / self.scores[1], head % self.scores[1], query];
+        let row = mask.first.offset((0..3).map(|dim| position[dim] as isize * step(dim)).sum());
+        while step(3) == 1 && len >= 8 && row.add(len - 8).cast::<[u8; 8]>().read() == [1; 8] {
+            len -= 8;
+        }
+        len
+    }
 }
 
 /// What one thread needs.
@@ -145,13 +162,16 @@ struct Worker<'a> {
     room: Room,
     weights: Scratch,
     slopes: Scratch,
+    /// Whether a hidden key has a share of the latest weights.
+    leaks: bool,
 }
 
 impl<'a> Worker<'a> {
     fn new(heads: &'a Heads<'a>) -> Self {
         let [bias, mask] =
             [heads.operands.bias, heads.operands.mask].map(|view| Some(Reader::new(view?, &heads.scores, 0)));
-        Self { heads, bias, mask, room: Room::default(), weights: Scratch::default(), slopes: Scratch::default() }
+        let (room, weights, slopes) = Default::default();
+        Self { heads, bias, mask, room, weights, slopes, leaks: false }
     }
 
     /// The rows of the result are dense.
@@ -159,24 +179,50 @@ impl<'a> Worker<'a> {
         Product { left, right, size, start }.write(result, size[1], &mut self.room);
     }
 
-    /// The weights of some queries, in dense rows for as many keys as the last of them sees, and that number.
+    /// The weights of some queries, in dense rows for as many keys as one of them sees, and that number.
     unsafe fn weights(&mut self, head: usize, queries: Range<usize>) -> (*mut f32, usize) {
-        let (heads, [.., all_queries, keys]) = (self.heads, self.heads.scores);
+        let heads = self.heads;
+        self.leaks = false;
+        let weights = self.weights_of(head, queries.clone(), |query| heads.shown(head, query));
+        if self.leaks { self.weights_of(head, queries, |query| heads.visible(query)) } else { weights }
+    }
+
+    /// The same, where each query sees no more than so many keys.
+    unsafe fn weights_of(
+        &mut self,
+        head: usize,
+        queries: Range<usize>,
+        keys_of: impl Fn(usize) -> usize,
+    ) -> (*mut f32, usize) {
+        let (heads, [.., all_queries, keys], mut lens) = (self.heads, self.heads.scores, [0; QUERIES]);
+        queries.clone().zip(&mut lens).for_each(|(query, len)| *len = keys_of(query));
         let (seen, weights) =
-            (heads.visible(queries.end - 1).max(1), self.weights.floats(QUERIES.min(all_queries) * keys));
+            (lens.into_iter().fold(1, usize::max), self.weights.floats(QUERIES.min(all_queries) * keys));
         let (query, key) = (heads.at(&heads.query, head).from(queries.start, 0), heads.at(&heads.key, head));
         self.multiply(query, key.transposed(), [queries.len(), seen, heads.key_size], Start::Zero, weights);
+        let Attention { scale: factor, hidden, .. } = *heads.operands;
         for (row, query) in queries.enumerate() {
-            let (scores, len, factor) = (weights.add(row * seen), heads.visible(query), heads.operands.scale);
+            let (scores, len) = (weights.add(row * seen), lens[row]);
             let [bias, mask] = [&mut self.bias, &mut self.mask].map(|reader| {
                 let reader = reader.as_mut()?;
                 reader.seek((head * all_queries + query) * keys);
                 Some(reader.next(seen))
             });
-            dispatch!(|isa| weigh(isa, scores, len, factor, bias, mask));
+            let highest = dispatch!(|isa| weigh(isa, scores, len, [factor, hidden], bias, mask));
+            self.leaks |= mask.is_some() && highest <= hidden + NEGLIGIBLE;
             scores.add(len).write_bytes(0, seen - len);
         }
         (weights, seen)
+    }
+
+    /// The score of a hidden key is a constant, whatever its weight.
+    unsafe fn silence_hidden(&mut self, head: usize, queries: Range<usize>, slopes: *mut f32, seen: usize) {
+        let (Some(mask), [.., all_queries, keys]) = (&mut self.mask, self.heads.scores) else { return };
+        for (row, query) in queries.enumerate() {
+            mask.seek((head * all_queries + query) * keys);
+            let hidden = mask.next(seen);
+            (0..seen).filter(|&key| *hidden.add(key) != 0.0).for_each(|key| slopes.add(row * seen + key).write(0.0));
+        }
     }
 
     /// Writes one head of each gradient that has a place.
@@ -206,6 +252,9 @@ impl<'a> Worker<'a> {
             dispatch!(|isa| for start in (0..rows * seen).step_by(seen) {
                 softmax_grad_row(isa, weights.add(start), slopes.add(start), slopes.add(start), seen, factor);
             });
+            if self.leaks {
+                self.silence_hidden(head, first..first + rows, slopes, seen);
+            }
             let slopes = Matrix::rows(slopes, seen);
             if let Some(sums) = of_key {
                 self.multiply(slopes.transposed(), query.from(first, 0), [seen, key_size, rows], Start::Result, sums);
@@ -217,26 +266,28 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// Turns a row of products into weights.
+/// Turns a row of products into weights, and gives the highest score.
 #[inline(always)]
 unsafe fn weigh<S: Isa>(
     isa: S,
     row: *mut f32,
     len: usize,
-    factor: f32,
+    [factor, hidden]: [f32; 2],
     bias: Option<*const f32>,
     mask: Option<*const f32>,
-) {
+) -> f32 {
     strips!(isa, len, |strip| {
         let mut scores = strip.load(row) * factor;
         if let Some(bias) = bias {
             scores = scores + strip.load(bias);
         }
         if let Some(mask) = mask {
-            scores = strip.load(mask).equals(0.0).select(scores, f32::NEG_INFINITY);
+            scores = strip.load(mask).equals(0.0).select(scores, hidden);
         }
         strip.store(row, scores);
     });
-    let total = exponentials(isa, row, highest(isa, row, len), row, len);
+    let highest = highest(isa, row, len);
+    let total = exponentials(isa, row, highest, row, len);
     scale(isa, row, len, if total == 0.0 { 0.0 } else { total.recip() });
+    highest
 }

@@ -19,6 +19,8 @@ const ALIGNED_FROM: usize = 1024;
 pub struct Buffer {
     block: NonNull<u8>,
     len: usize,
+    /// Whether the bytes belong to a [routine](crate::routine). Only this crate can then reach them.
+    is_lent: bool,
 }
 
 // SAFETY: it owns its bytes, as a `Box` does.
@@ -37,7 +39,15 @@ impl Buffer {
         // SAFETY: the layout is not empty.
         let block = NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout));
         heap::advise(block, len);
-        Self { block, len }
+        Self { block, len, is_lent: false }
+    }
+
+    pub(crate) fn lent(block: NonNull<u8>, len: usize) -> Self {
+        Self { block, len, is_lent: true }
+    }
+
+    pub(crate) fn is_lent(&self) -> bool {
+        self.is_lent
     }
 
     pub(crate) fn floats(count: usize) -> Self {
@@ -54,12 +64,14 @@ impl Buffer {
     #[inline]
     pub(crate) fn ptr<T>(&self) -> *mut T {
         let block = self.block.as_ptr();
-        block.wrapping_add(if self.len < ALIGNED_FROM { 0 } else { block.addr().wrapping_neg() % CACHE_LINE }).cast()
+        let is_moved = self.len >= ALIGNED_FROM && !self.is_lent;
+        block.wrapping_add(if is_moved { block.addr().wrapping_neg() % CACHE_LINE } else { 0 }).cast()
     }
 
     /// Its bytes.
     #[inline]
     pub fn memory(&self) -> &[MaybeUninit<u8>] {
+        assert!(!self.is_lent);
         // SAFETY: the block has room for the alignment and so many bytes.
         unsafe { slice::from_raw_parts(self.ptr(), self.len) }
     }
@@ -67,6 +79,7 @@ impl Buffer {
     /// Its bytes, to be written.
     #[inline]
     pub fn memory_mut(&mut self) -> &mut [MaybeUninit<u8>] {
+        assert!(!self.is_lent);
         // SAFETY: as in `memory`, and the buffer is borrowed alone.
         unsafe { slice::from_raw_parts_mut(self.ptr(), self.len) }
     }
@@ -81,8 +94,10 @@ impl Buffer {
 impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the block was allocated with this layout.
-        unsafe { alloc::dealloc(self.block.as_ptr(), Self::layout(self.len)) }
+        if !self.is_lent {
+            // SAFETY: the block was allocated with this layout.
+            unsafe { alloc::dealloc(self.block.as_ptr(), Self::layout(self.len)) }
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::stream::rounded;
 use crate::threads::{self, Shared};
 use crate::transpose::transpose;
 use crate::view::{common_element, count};
-use crate::{Array, Buffer, Shape, View};
+use crate::{Array, Shape, View};
 
 const LANES: usize = 16;
 
@@ -19,7 +19,7 @@ const LONGEST: usize = 1 << 13;
 pub fn rfft(signals: &View, len: usize) -> Option<[Array; 2]> {
     let (element, bins) = (common_element([signals])?, len / 2 + 1);
     let (rows, shape) = resized(signals, len, bins).filter(|_| is_covered(len))?;
-    let (parts, signals) = ([(); 2].map(|()| Buffer::floats(rows * bins)), signals.floats());
+    let (parts, signals) = ([(); 2].map(|()| signals.result_floats(rows * bins)), signals.floats());
     let (results, signals) = (parts.each_ref().map(|part| Shared(part.ptr::<f32>())), &*signals);
     each_block(rows, len, &|block, first, rows| {
         load(&signals[first * len..][..rows * len], len, &mut block.re);
@@ -38,7 +38,7 @@ pub fn rfft(signals: &View, len: usize) -> Option<[Array; 2]> {
 pub fn irfft(re: &View, im: &View, len: usize) -> Option<Array> {
     let (element, bins) = (common_element([re, im])?, len / 2 + 1);
     let (rows, shape) = resized(re, bins, len).filter(|_| is_covered(len) && re.shape == im.shape)?;
-    let (buffer, re, im) = (Buffer::floats(rows * len), re.floats(), im.floats());
+    let (buffer, re, im) = (re.result_floats(rows * len), re.floats(), im.floats());
     let (result, re, im) = (Shared(buffer.ptr::<f32>()), &*re, &*im);
     each_block(rows, len, &|block, first, rows| {
         load(&re[first * bins..][..rows * bins], bins, &mut block.re);

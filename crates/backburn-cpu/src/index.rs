@@ -28,7 +28,7 @@ pub fn select(x: &View, dim: usize, indices: &View) -> Option<Array> {
             (first, [len * inner, inner, 1].map(|stride| stride as isize))
         }
     };
-    let array = Array::uninit(&shape, x.element);
+    let array = x.result(&shape, x.element);
     let (first, result, rows) = (Shared(first.cast_mut()), Shared(array.buffer.ptr::<u8>()), outer * picks.len());
     threads::split(rows, (rows * inner).saturating_mul(PASS), &|range| {
         for (layer, range) in threads::groups(range, picks.len()) {
@@ -90,7 +90,7 @@ pub fn select_add(operands: &mut [View], dim: usize) -> Option<Output> {
 
 /// One element of `x` for each index, found along `dim`.
 pub fn gather(x: &View, dim: usize, indices: &View) -> Option<Array> {
-    let (offsets, array) = (offsets(x.shape, x.strides, dim, indices)?, Array::uninit(indices.shape, x.element));
+    let (offsets, array) = (offsets(x.shape, x.strides, dim, indices)?, x.result(indices.shape, x.element));
     // SAFETY: each offset lies within `x`, and the result has an element for each.
     unsafe {
         by_size!(x.element.size(), T => for (place, &offset) in offsets.iter().enumerate() {

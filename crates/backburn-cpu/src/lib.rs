@@ -34,6 +34,7 @@ mod product;
 mod random;
 mod reader;
 mod reduce;
+pub mod routine;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -57,4 +58,4 @@ pub use random::bernoulli;
 pub use reduce::{Reduction, Survey, survey};
 pub use simd::InstructionSet;
 pub use stream::cast;
-pub use view::{Array, Element, Layout, Output, Shape, View};
+pub use view::{Array, Element, Layout, Output, Shape, Strides, View};

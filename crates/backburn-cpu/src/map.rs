@@ -18,7 +18,7 @@ macro_rules! functions {
         impl Function {
             /// The number of its operands, and its work for each element.
             #[inline]
-            fn needs(self) -> (usize, usize) {
+            pub(crate) fn needs(self) -> (usize, usize) {
                 match self {
                     $($(Self::$name { .. } => ([$(stringify!($operand)),+].len(), $passes * PASS),)+)+
                 }
@@ -26,11 +26,11 @@ macro_rules! functions {
 
             /// # Safety
             ///
-            /// The block is valid, and has as many operands as the function.
-            unsafe fn run(self, block: &Block) {
+            /// The block is valid in each of the rows, and has as many operands as the function.
+            pub(crate) unsafe fn run(self, block: &Block, rows: &Rows) {
                 match self {
                     $($(Self::$name $(($number))? => {
-                        dispatch!(|isa| each(isa, *block, #[inline(always)] |[$($operand),+]| $body))
+                        dispatch!(|isa| each(isa, *block, *rows, #[inline(always)] |[$($operand),+]| $body))
                     })+)+
                 }
             }
@@ -41,6 +41,14 @@ macro_rules! functions {
 
 functions! {
     1: {
+        /// `x`
+        Identity(x) => x;
+        /// One where `a = b`, and zero elsewhere.
+        Equal(a, b) => a.equals(b).select(1.0, 0.0);
+        /// One where `a < b`, and zero elsewhere.
+        Below(a, b) => a.below(b).select(1.0, 0.0);
+        /// One where `a ≤ b`, and zero elsewhere.
+        AtMost(a, b) => a.at_most(b).select(1.0, 0.0);
         /// `a + b`
         Add(a, b) => a + b;
         /// `a - b`
@@ -119,6 +127,11 @@ functions! {
 }
 
 impl Function {
+    /// The time that it takes for each element, in the floating-point operations that a product does meanwhile.
+    pub fn work(self) -> usize {
+        self.needs().1 / 3
+    }
+
     /// The function of `operands`, which have one rank and broadcast together.
     pub fn apply(self, operands: &mut [View]) -> Option<Output> {
         let (arity, work) = self.needs();
@@ -133,7 +146,7 @@ impl Function {
         let shape = if is_alike { first } else { joint.insert(broadcast(operands)?) };
         let stream = Stream { shape, element, cut: Cut::Anywhere, work };
         // SAFETY: there are as many operands as the function takes, and it writes every element.
-        Some(unsafe { stream.run(operands, &|block| self.run(&block)) })
+        Some(unsafe { stream.run(operands, &|block| self.run(&block, &Rows::ONE)) })
     }
 
     /// In `f64` only the four operations are covered, and only for the layouts that a plain loop cannot take.
@@ -174,13 +187,38 @@ fn broadcast(operands: &[View]) -> Option<Shape> {
     operands.iter().all(|operand| operand.broadcasts_to(&shape)).then_some(shape)
 }
 
+/// Blocks of one length that lie evenly apart.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub count: usize,
+    /// The distance between them in each operand, and in the result.
+    pub pitches: [isize; 3],
+    pub result_pitch: isize,
+}
+
+impl Rows {
+    pub const ONE: Self = Self { count: 1, pitches: [0; 3], result_pitch: 0 };
+}
+
 #[inline(always)]
-unsafe fn each<S: Isa, const N: usize>(isa: S, block: Block, function: impl Fn([Lanes<S>; N]) -> Lanes<S>) {
-    strips!(isa, block.len, |strip| {
-        let mut operands = [Lanes::splat(isa, 0.0); N];
+unsafe fn each<S: Isa, const N: usize>(
+    isa: S,
+    mut block: Block,
+    rows: Rows,
+    function: impl Fn([Lanes<S>; N]) -> Lanes<S>,
+) {
+    for _ in 0..rows.count {
+        strips!(isa, block.len, |strip| {
+            let mut operands = [Lanes::splat(isa, 0.0); N];
+            for place in 0..N {
+                let strip = Strip { start: strip.start * block.steps[place], ..strip };
+                operands[place] = strip.load(block.operands[place]);
+            }
+            strip.store(block.result, function(operands));
+        });
         for place in 0..N {
-            operands[place] = Strip { start: strip.start * block.steps[place], ..strip }.load(block.operands[place]);
+            block.operands[place] = block.operands[place].wrapping_offset(rows.pitches[place]);
         }
-        strip.store(block.result, function(operands));
-    });
+        block.result = block.result.wrapping_offset(rows.result_pitch);
+    }
 }

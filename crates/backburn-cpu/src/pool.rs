@@ -6,7 +6,7 @@ use crate::index::integers;
 use crate::stream::rounded;
 use crate::threads::{self, PASS, Shared};
 use crate::view::{common_element, count, same};
-use crate::{Array, Buffer, Element, View};
+use crate::{Array, Element, View};
 
 /// Which entries each result of a pool stands for.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ struct Windows {
 impl Pool<'_> {
     /// The maximum of each window, in the shape `pooled`, and its position in its plane. NaN is the largest.
     pub fn max(self, x: &View, pooled: &[usize]) -> Option<[Array; 2]> {
-        let (element, windows, floats) = (common_element([x])?, self.windows(x.shape, pooled)?, x.floats());
+        let (windows, floats) = (common_element([x]).and(self.windows(x.shape, pooled))?, x.floats());
         let indices = Array::uninit(pooled, Element::I64);
         let (positions, places) = (Shared(indices.buffer.ptr::<i64>()), windows.places());
         // The column that each tap reads in each window. A window that is cut short reads its last one again.
@@ -60,7 +60,7 @@ impl Pool<'_> {
         let widest = windows.across.iter().map(|window| window.len).max()?;
         let taps: Vec<Vec<usize>> =
             (0..widest).map(|tap| windows.across.iter().map(|own| column(tap, own)).collect()).collect();
-        let values = planes(pooled, element, x.count, &|plane, maxima| {
+        let values = planes(x, pooled, x.count, &|plane, maxima| {
             let x = &floats[plane * windows.pixels..][..windows.pixels];
             // SAFETY: this plane of the indices belongs to this thread, and is written before it is read.
             let positions = unsafe {
@@ -88,8 +88,8 @@ impl Pool<'_> {
 
     /// The mean of each window, in the shape `pooled`.
     pub fn mean(self, x: &View, pooled: &[usize]) -> Option<Array> {
-        let (element, windows, floats) = (common_element([x])?, self.windows(x.shape, pooled)?, x.floats());
-        Some(planes(pooled, element, x.count, &|plane, means| {
+        let (windows, floats) = (common_element([x]).and(self.windows(x.shape, pooled))?, x.floats());
+        Some(planes(x, pooled, x.count, &|plane, means| {
             let x = &floats[plane * windows.pixels..][..windows.pixels];
             windows.visit(|place, down, across| {
                 let of_row = |row| across.entries().map(|column| x[row * windows.width + column]).sum::<f32>();
@@ -100,8 +100,8 @@ impl Pool<'_> {
 
     /// The gradient of [`mean`](Self::mean), for an operand of the shape `input`.
     pub fn mean_grad(self, grad: &View, input: &[usize]) -> Option<Array> {
-        let (element, windows, floats) = (common_element([grad])?, self.windows(input, grad.shape)?, grad.floats());
-        Some(planes(input, element, windows.planes * windows.pixels, &|plane, sums| {
+        let (windows, floats) = (common_element([grad]).and(self.windows(input, grad.shape))?, grad.floats());
+        Some(planes(grad, input, windows.planes * windows.pixels, &|plane, sums| {
             windows.visit(|place, down, across| {
                 let share = floats[plane * windows.places() + place] / (down.size * across.size) as f32;
                 for row in down.entries() {
@@ -157,12 +157,12 @@ impl Windows {
 
 /// The gradient of a max pool that gave `indices`, for an operand of the shape `input`. A negative index takes nothing.
 pub fn max_pool_grad(grad: &View, indices: &View, input: &[usize]) -> Option<Array> {
-    let (element, elements) = (common_element([grad])?, count(input)?);
+    let elements = common_element([grad]).and(count(input))?;
     if !same(grad.shape, indices.shape) || input.len() < 3 || grad.shape.get(..2)? != &input[..2] {
         return None;
     }
     let (positions, floats, places) = (integers(indices)?, grad.floats(), grad.count / (input[0] * input[1]));
-    Some(planes(input, element, elements, &|plane, sums| {
+    Some(planes(grad, input, elements, &|plane, sums| {
         for (&position, share) in iter::zip(&positions[plane * places..][..places], &floats[plane * places..]) {
             if let Some(sum) = sums.get_mut(position) {
                 *sum += share;
@@ -171,10 +171,11 @@ pub fn max_pool_grad(grad: &View, indices: &View, input: &[usize]) -> Option<Arr
     }))
 }
 
-/// An array whose planes start as zeros, and are then changed by `fill`. `elements` is a measure of the work.
-fn planes(shape: &[usize], element: Element, elements: usize, fill: &(dyn Fn(usize, &mut [f32]) + Sync)) -> Array {
+/// An array of the type of `x` whose planes start as zeros, and are then changed by `fill`. `elements` is a measure
+/// of the work.
+fn planes(x: &View, shape: &[usize], elements: usize, fill: &(dyn Fn(usize, &mut [f32]) + Sync)) -> Array {
     let (planes, len) = (shape[0] * shape[1], shape[2..].iter().product::<usize>());
-    let buffer = Buffer::floats(planes * len);
+    let buffer = x.result_floats(planes * len);
     let floats = Shared(buffer.ptr::<f32>());
     // SAFETY: each plane belongs to one thread, which writes it before it is read.
     unsafe {
@@ -184,6 +185,6 @@ fn planes(shape: &[usize], element: Element, elements: usize, fill: &(dyn Fn(usi
                 fill(plane, slice::from_raw_parts_mut(floats.at(plane * len), len));
             }
         });
-        rounded(buffer, shape, element)
+        rounded(buffer, shape, x.element)
     }
 }

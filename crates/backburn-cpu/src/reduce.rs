@@ -113,7 +113,7 @@ unsafe fn sum_rows(x: *const f32, rows: usize, len: usize, to: *mut f32) {
 
 /// Four sums hide the latency of an addition.
 #[inline(always)]
-unsafe fn sum_row<S: Isa>(isa: S, x: *const f32, len: usize) -> f32 {
+pub unsafe fn sum_row<S: Isa>(isa: S, x: *const f32, len: usize) -> f32 {
     let (mut sums, mut start) = ([Lanes::splat(isa, 0.0); 4], 0);
     while len - start >= 4 * S::LANES {
         for which in 0..4 {

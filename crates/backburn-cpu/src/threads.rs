@@ -27,9 +27,18 @@ const LINGER: Duration = Duration::from_micros(500);
 /// Calls `run` on ranges that together are `0..len`. A result must not depend on where they are cut.
 #[inline]
 pub fn split(len: usize, work: usize, run: &(dyn Fn(Range<usize>) + Sync)) {
+    match sharing(len, work) {
+        1 => run(0..len),
+        parts => share(len, parts, run),
+    }
+}
+
+/// The threads among which [`split`] shares such work.
+#[inline]
+pub fn sharing(len: usize, work: usize) -> usize {
     match (work / LEAST_WORK).min(len).min(MOST_THREADS) {
-        ..=1 => run(0..len),
-        most => share(len, most.min(rayon::current_num_threads()), run),
+        ..=1 => 1,
+        most => most.min(rayon::current_num_threads()),
     }
 }
 
@@ -93,7 +102,7 @@ fn share(len: usize, parts: usize, run: &(dyn Fn(Range<usize>) + Sync)) {
     let job = Job { len, parts, run, taken: AtomicU64::new(0), has_panicked: AtomicBool::new(false) };
     // The board is in use if this is a part of another job, and gone if the thread is ending.
     let post = |board: &RefCell<Arc<Board>>| board.try_borrow_mut().map(|board| board.run(&job)).is_ok();
-    if parts == 1 || !BOARD.try_with(post).unwrap_or(false) {
+    if !BOARD.try_with(post).unwrap_or(false) {
         return run(0..len);
     }
     assert!(!job.has_panicked.into_inner(), "a kernel panicked");

@@ -5,6 +5,7 @@ use std::iter;
 use smallvec::SmallVec;
 
 use crate::Buffer;
+use crate::routine::Destinations;
 
 /// The lengths of an array's axes.
 pub type Shape = SmallVec<[usize; 5]>;
@@ -71,6 +72,8 @@ pub struct View<'a> {
     pub(crate) is_spare: bool,
     /// One factor for each of so many equal runs of its elements.
     pub(crate) scales: &'a [f32],
+    /// Where a routine wants the results of the kernel that reads this.
+    pub(crate) destinations: Option<&'a Destinations>,
 }
 
 // SAFETY: it is a borrow of bytes, which are written only by a kernel that has borrowed the view alone.
@@ -101,6 +104,32 @@ impl<'a> View<'a> {
         self.shape
     }
 
+    /// The distance between neighbours along each axis, unless it lies in row-major order.
+    pub fn unusual_strides(&self) -> Option<&'a [isize]> {
+        (!self.is_dense).then_some(self.strides)
+    }
+
+    /// The type of its elements.
+    pub fn element(&self) -> Element {
+        self.element
+    }
+
+    /// Room for `count` floats of the result of a kernel that reads this.
+    pub(crate) fn result_floats(&self, count: usize) -> Buffer {
+        self.result_bytes(count.saturating_mul(4))
+    }
+
+    /// Like [`Array::uninit`], for the result of a kernel that reads this.
+    #[inline]
+    pub(crate) fn result(&self, shape: &[usize], element: Element) -> Array {
+        Array { buffer: self.result_bytes(bytes(shape, element)), element, shape: Shape::from_slice(shape) }
+    }
+
+    #[inline]
+    fn result_bytes(&self, len: usize) -> Buffer {
+        self.destinations.and_then(|all| all.take(len)).unwrap_or_else(|| Buffer::uninit(len))
+    }
+
     /// Whether a kernel may write its result here.
     pub fn is_spare(&self) -> bool {
         self.is_spare
@@ -122,7 +151,8 @@ impl<'a> View<'a> {
         let size = element.size();
         let fits = shape.len() == strides.len() && highest.checked_mul(size)?.checked_add(size)? <= len;
         let first = buffer.wrapping_add(start.wrapping_mul(size));
-        let view = Self { first, element, shape, strides, count, is_dense, is_spare: false, scales: &[] };
+        let view =
+            Self { first, element, shape, strides, count, is_dense, is_spare: false, scales: &[], destinations: None };
         (fits && !shape.is_empty() && buffer.addr() & (size - 1) == 0).then_some(view)
     }
 
@@ -179,9 +209,13 @@ impl Array {
     /// Its elements must all be written before it leaves this crate.
     #[inline]
     pub(crate) fn uninit(shape: &[usize], element: Element) -> Self {
-        let len = shape.iter().fold(element.size(), |bytes, &len| bytes.saturating_mul(len));
-        Self { buffer: Buffer::uninit(len), element, shape: Shape::from_slice(shape) }
+        Self { buffer: Buffer::uninit(bytes(shape, element)), element, shape: Shape::from_slice(shape) }
     }
+}
+
+#[inline]
+fn bytes(shape: &[usize], element: Element) -> usize {
+    shape.iter().fold(element.size(), |bytes, &len| bytes.saturating_mul(len))
 }
 
 /// Where the result of a kernel is.
@@ -213,7 +247,7 @@ impl Output {
         if let Some(place) = operands.iter().position(suits) {
             return (Self::InPlace(place), operands[place].first.cast_mut());
         }
-        let array = Array::uninit(shape, element);
+        let array = operands[0].result(shape, element);
         let first = array.buffer.ptr();
         (Self::New(array), first)
     }

@@ -57,7 +57,7 @@ pub unsafe fn slide(pass: &Pass, windows: &Windows) {
                 let rows = WINDOWS.min(images * count - row);
                 for column in (0..targets).step_by(WIDTH) {
                     let columns = WIDTH.min(targets - column);
-                    let start = pass.bias.map_or(Start::Zero, |bias| Start::Bias(bias[group * targets..].as_ptr()));
+                    let start = pass.bias.map_or(Start::Zero, |bias| Start::Rows(bias[group * targets..].as_ptr(), 0));
                     // Pixels that no tap reaches still get their bias.
                     for term in (0..terms.max(1)).step_by(DEPTH) {
                         let left = Indirect {
@@ -67,7 +67,7 @@ pub unsafe fn slide(pass: &Pass, windows: &Windows) {
                         };
                         let first = packed.ptr::<f32>().add((group * lanes + column) * terms + term * tiling.width);
                         let right = Panels { first, term_stride: tiling.width, column_stride: terms };
-                        let (terms, start) = (DEPTH.min(terms - term), start.at(term, column));
+                        let (terms, start) = (DEPTH.min(terms - term), start.at(term, [0, column]));
                         Block { tiling, rows, columns, terms, left, right, start, result: sums.ptr(), stride }
                             .multiply();
                     }
@@ -129,7 +129,8 @@ pub unsafe fn correlate(sizes: &Sizes, windows: &Windows, x: &[f32], grad: &[f32
                         let left =
                             Indirect { first: padded.ptr(), rows: taps.as_ptr(), terms: corners[term..].as_ptr() };
                         let right = Panels { first: panels.ptr(), term_stride: tiling.width, column_stride: depth };
-                        let (start, result) = (Start::Zero.at(first + term, column), sums.ptr::<f32>().add(column));
+                        let (start, result) =
+                            (Start::Zero.at(first + term, [0, column]), sums.ptr::<f32>().add(column));
                         Block { tiling, rows: taps.len(), columns, terms, left, right, start, result, stride: lanes }
                             .multiply();
                     }

@@ -14,7 +14,7 @@ use windows::Windows;
 use crate::stream::rounded;
 use crate::threads::Shared;
 use crate::view::{common_element, count};
-use crate::{Array, Buffer, View};
+use crate::{Array, View};
 
 /// The options of a convolution of `[batch, channels, ..]`. Each list has an entry for each spatial axis.
 ///
@@ -60,7 +60,7 @@ impl Convolution<'_> {
     /// The gradient of a weight of the shape `weight`.
     pub fn weight_grad(&self, x: &View, grad: &View, weight: &[usize]) -> Option<Array> {
         let (element, sizes) = (common_element([x, grad])?, self.sizes(x.shape, weight, grad.shape)?);
-        let (buffer, windows) = (Buffer::floats(count(weight)?), Windows::forward(&sizes));
+        let (buffer, windows) = (x.result_floats(count(weight)?), Windows::forward(&sizes));
         let correlate = if sizes.is_depthwise() { depthwise::correlate } else { dense::correlate };
         // SAFETY: the sizes are those of the operands and the result, all of which is written.
         unsafe {
@@ -151,7 +151,7 @@ impl Sizes {
             return None;
         }
         let (buffer, source, weight, bias) =
-            (Buffer::floats(count(shape)?), source.floats(), weight.floats(), bias.map(View::floats));
+            (source.result_floats(count(shape)?), source.floats(), weight.floats(), bias.map(View::floats));
         let (source, weight, bias, result) = (&*source, &*weight, bias.as_deref(), Shared(buffer.ptr()));
         let pass = Pass { sizes: self, sources, targets, source_stride, target_stride, source, weight, bias, result };
         let slide = if self.is_depthwise() { depthwise::slide } else { dense::slide };

@@ -6,9 +6,10 @@ mod pairs;
 pub mod tile;
 
 use std::iter;
+use std::ops::Range;
 
 use pack::{Matrices, Matrix, PACKED_ROWS};
-use tile::{Block, DEPTH, Panels, Start, Strided, Tiling, WIDTH};
+use tile::{Block, DEPTH, Panels, Start, Strided, Tiling, WIDEST_PANEL, WIDTH};
 
 use crate::buffer::Scratch;
 use crate::convert::narrow;
@@ -56,37 +57,66 @@ fn product(a: &View, b: &View, right: Matrices, [terms, columns]: [usize; 2], bi
         (rows, batch[dim]) = (rows * batch[dim], 1);
     }
 
-    // Threads that share the rows each pack all of the right matrix, so they share the columns of a flat result.
-    let by_rows = rows >= columns.min(WIDTH);
-    let (len, unit) = if by_rows { (rows, HEIGHT / 2) } else { (columns, 64) };
-    let (units, work) = (len.div_ceil(unit), count(&shape)?.saturating_mul(2 * terms + threads::PASS));
-    let (array, bias) = (Array::uninit(&shape, element), bias.map(View::floats));
+    let (cuts, work) = (Cuts::of([rows, columns]), Cuts::work(count(&shape)?, terms));
+    let (array, bias) = (a.result(&shape, element), bias.map(View::floats));
     let result = Shared(array.buffer.ptr::<u8>());
-    threads::split(batch.iter().product::<usize>() * units, work, &|range| {
+    threads::split(batch.iter().product::<usize>() * cuts.units, work, &|range| {
         let mut room = Room::default();
-        for (item, units) in threads::groups(range, units) {
-            let (first, count) = (units.start * unit, len.min(units.end * unit) - units.start * unit);
-            let ([row, column], size) =
-                if by_rows { ([first, 0], [count, columns]) } else { ([0, first], [rows, count]) };
-            let product = Product {
-                left: left.at(&batch, item).from(row, 0),
-                right: right.at(&batch, item).from(0, column),
-                size: [size[0], size[1], terms],
-                start: bias.as_ref().map_or(Start::Zero, |bias| Start::Bias(bias[column..].as_ptr())),
-            };
-            let to = result.at(((item * rows + row) * columns + column) * element.size());
-            // SAFETY: the block lies within both operands and the result, and belongs to this thread.
-            unsafe { product.write_as(element, to, columns, &mut room) };
+        for (item, units) in threads::groups(range, cuts.units) {
+            let start = bias.as_ref().map_or(Start::Zero, |bias| Start::Rows(bias.as_ptr(), 0));
+            let (left, right) = (left.at(&batch, item), right.at(&batch, item));
+            let (part, first) = cuts.part(Product { left, right, size: [rows, columns, terms], start }, units);
+            let to = result.at((item * rows * columns + first) * element.size());
+            // SAFETY: the part lies within both operands and the result, and belongs to this thread.
+            unsafe { part.write_as(element, to, columns, &mut room) };
         }
     });
     Some(array)
 }
 
+/// Where a product is cut, to be shared among threads.
+#[derive(Clone, Copy)]
+pub struct Cuts {
+    /// The rows, or the columns.
+    axis: usize,
+    unit: usize,
+    pub units: usize,
+}
+
+impl Cuts {
+    /// Threads that share the rows each pack all of the right matrix, so they share the columns of a flat result.
+    pub fn of(size @ [rows, columns]: [usize; 2]) -> Self {
+        let (axis, unit) = if rows >= columns.min(WIDTH) { (0, HEIGHT / 2) } else { (1, WIDEST_PANEL) };
+        Self { axis, unit, units: size[axis].div_ceil(unit) }
+    }
+
+    /// The work for so many `results` of so many `terms`.
+    pub fn work(results: usize, terms: usize) -> usize {
+        results.saturating_mul(2 * terms + threads::PASS)
+    }
+
+    /// Some `units` of `whole`, and where they start in its dense result.
+    pub fn part(self, whole: Product, units: Range<usize>) -> (Product, usize) {
+        let (mut corner, mut size) = ([0; 2], whole.size);
+        corner[self.axis] = units.start * self.unit;
+        size[self.axis] = size[self.axis].min(units.end * self.unit) - corner[self.axis];
+        let (left, right) = (whole.left.from(corner[0], 0), whole.right.from(0, corner[1]));
+        (Product { left, right, size, start: whole.start.at(0, corner) }, corner[0] * whole.size[1] + corner[1])
+    }
+}
+
 /// The temporaries of the products on one thread.
 #[derive(Default)]
 pub struct Room {
-    left: Scratch,
-    right: Scratch,
+    pub left: Scratch,
+    pub right: Scratch,
+}
+
+impl Room {
+    /// A block of each operand.
+    pub fn bytes([rows, columns, terms]: [usize; 3]) -> usize {
+        4 * terms.min(DEPTH) * (rows.min(HEIGHT) + columns.min(WIDTH))
+    }
 }
 
 /// A product on one thread.
@@ -116,7 +146,7 @@ impl Product<'_> {
                 for row in (0..rows).step_by(HEIGHT) {
                     let rows = HEIGHT.min(rows - row);
                     let left = packing.left(self.left.from(row, term), [rows, columns, terms], tiling, &mut room.left);
-                    let (start, result) = (self.start.at(term, column), result.add(row * stride + column));
+                    let (start, result) = (self.start.at(term, [row, column]), result.add(row * stride + column));
                     let terms = terms.div_ceil(packing.terms_in_word());
                     let block = Block { tiling, rows, columns, terms, left, right, start, result, stride };
                     match packing {
@@ -141,7 +171,7 @@ impl Product<'_> {
                 let (rows, columns) = (ROWS.min(rows - row), WIDTH.min(columns - column));
                 let (left, right, sums) =
                     (self.left.from(row, 0), self.right.from(0, column), sums.floats(rows * columns));
-                Self { left, right, size: [rows, columns, terms], start: self.start.at(0, column) }
+                Self { left, right, size: [rows, columns, terms], start: self.start.at(0, [row, column]) }
                     .write(sums, columns, room);
                 let (runs, len) = if columns == stride { (1, rows * columns) } else { (rows, columns) };
                 for run in 0..runs {
@@ -194,7 +224,8 @@ impl Packing {
         let [term_stride, column_stride] = matrix.strides;
         let is_readable =
             matrix.element == Element::F32 && column_stride == 1 && columns.is_multiple_of(tiling.granule);
-        if is_readable && (rows <= tiling.rows || term_stride <= 64 || rows <= HEIGHT && term_stride <= 128) {
+        let is_near = rows <= tiling.rows || term_stride <= 64 || rows <= HEIGHT && term_stride <= 128;
+        if matrix.is_panels || is_readable && is_near {
             return Panels { first: matrix.first(), term_stride, column_stride };
         }
         let (words, width) = (terms.div_ceil(self.terms_in_word()), tiling.width);

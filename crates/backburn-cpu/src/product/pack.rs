@@ -3,10 +3,11 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::tile::DEPTH;
+use super::tile::{DEPTH, Tiling};
 use crate::convert::{dequantize, widen};
 use crate::copy::copy;
 use crate::simd::{MOST_LANES, prefetch};
+use crate::threads::{self, PASS, Shared};
 use crate::transpose::transpose;
 use crate::view::{Strides, dense_strides};
 use crate::{Array, Element, View};
@@ -19,6 +20,8 @@ pub struct Matrix<'a> {
     offset: isize,
     pub element: Element,
     pub strides: [usize; 2],
+    /// Whether it is packed already. Only the first column of a panel is then found by the strides.
+    pub is_panels: bool,
     /// For quantized floats: the factors, and the elements that share one.
     scales: (&'a [f32], usize),
 }
@@ -29,7 +32,36 @@ unsafe impl Sync for Matrix<'_> {}
 impl Matrix<'_> {
     /// Floats whose rows lie `stride` apart.
     pub fn rows(first: *const f32, stride: usize) -> Self {
-        Self { origin: first.cast(), offset: 0, element: Element::F32, strides: [stride, 1], scales: (&[], 0) }
+        Self::floats(first, [stride, 1])
+    }
+
+    pub fn floats(first: *const f32, strides: [usize; 2]) -> Self {
+        Self { origin: first.cast(), offset: 0, element: Element::F32, strides, is_panels: false, scales: (&[], 0) }
+    }
+
+    /// What [`pack_whole`](Self::pack_whole) has written at `first`.
+    pub fn panels(first: *const f32, [terms, columns]: [usize; 2]) -> Self {
+        Self { is_panels: true, ..Self::floats(first, [Tiling::of(columns).width, terms]) }
+    }
+
+    /// Writes all of a right operand as the tiles read it, for many products.
+    ///
+    /// # Safety
+    ///
+    /// The matrix is that large, and there is room at `to` for its terms up to a multiple of the widest panel.
+    pub unsafe fn pack_whole(self, [terms, columns]: [usize; 2], to: Shared<f32>) {
+        let width = Tiling::of(columns).width;
+        threads::split(columns.div_ceil(width), (terms * columns).saturating_mul(PASS), &|panels| {
+            for column in panels.map(|panel| panel * width) {
+                let (panel, columns) = (to.at(column * terms), width.min(columns - column));
+                if columns < width {
+                    panel.write_bytes(0, terms * width);
+                }
+                for term in (0..terms).step_by(DEPTH) {
+                    self.from(term, column).pack([DEPTH.min(terms - term), columns], panel.add(term * width), width);
+                }
+            }
+        });
     }
 
     pub fn transposed(self) -> Self {
@@ -124,6 +156,7 @@ impl<'a> Matrices<'a> {
             offset: 0,
             element: view.element,
             strides: [strides[batch] as usize, strides[batch + 1] as usize],
+            is_panels: false,
             scales: (view.scales, if view.scales.len() > 1 { view.count / view.scales.len() } else { 0 }),
         };
         strides.truncate(batch);

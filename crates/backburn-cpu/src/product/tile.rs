@@ -13,6 +13,9 @@ pub const DEPTH: usize = 256;
 /// The columns in a block.
 pub const WIDTH: usize = 256;
 
+/// No tile has more columns, and every tile of a wider result divides it.
+pub const WIDEST_PANEL: usize = 64;
+
 /// The size of the tiles of a result.
 #[derive(Clone, Copy)]
 pub struct Tiling {
@@ -101,18 +104,18 @@ pub struct Panels {
 #[derive(Clone, Copy)]
 pub enum Start {
     Zero,
-    /// One row for all rows.
-    Bias(*const f32),
+    /// Rows that lie so far apart. A bias is one row for all.
+    Rows(*const f32, usize),
     /// What the result holds.
     Result,
 }
 
 impl Start {
-    /// For the block that starts at this term and column.
-    pub fn at(self, term: usize, column: usize) -> Self {
+    /// For the block that starts at this term, row and column.
+    pub fn at(self, term: usize, [row, column]: [usize; 2]) -> Self {
         match self {
             _ if term > 0 => Self::Result,
-            Self::Bias(bias) => Self::Bias(bias.wrapping_add(column)),
+            Self::Rows(first, stride) => Self::Rows(first.wrapping_add(row * stride + column), stride),
             other => other,
         }
     }
@@ -209,7 +212,7 @@ impl<L: Left> Block<L> {
 
         let (start, start_stride) = match self.start {
             Start::Zero => (ptr::null(), 0),
-            Start::Bias(bias) => (bias.add(column), 0),
+            Start::Rows(first, stride) => (first.add(row * stride + column), stride),
             Start::Result => (result.cast_const(), self.stride),
         };
         let ends = Ends { start, start_stride, result, stride: self.stride };

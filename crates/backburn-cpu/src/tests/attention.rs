@@ -49,8 +49,16 @@ fn attention_in_both_directions() {
             let (views, [bias, mask]) =
                 ([&query, &key, &value].map(Data::view), [&bias, &mask].map(|x| x.as_ref().map(Data::view)));
             let [query, key, value] = views.each_ref();
-            let attention =
-                Attention { query, key, value, bias: bias.as_ref(), mask: mask.as_ref(), scale: 0.5, causal };
+            let attention = Attention {
+                query,
+                key,
+                value,
+                bias: bias.as_ref(),
+                mask: mask.as_ref(),
+                hidden: f32::NEG_INFINITY,
+                scale: 0.5,
+                causal,
+            };
             let got = [attention.forward()].into_iter().chain(attention.backward(&grad.view(), [true; 3]).unwrap());
             for (got, want) in got.zip(want) {
                 assert_near(

@@ -31,7 +31,8 @@ fn every_kernel_gives_the_same_bits_on_any_number_of_threads() {
     let all = || {
         let (spare, x) = (|| x.view(), &x.view());
         let conv = |groups| Convolution { stride: &[1, 1], padding: &[1, 1], dilation: &[1, 1], groups };
-        let attention = Attention { query: x, key: x, value: x, bias: None, mask: None, scale: 0.1, causal: true };
+        let attention =
+            Attention { query: x, key: x, value: x, bias: None, mask: None, hidden: 0.0, scale: 0.1, causal: true };
         let (of_gamma, of_x) = layer_norm_grad(&mut [spare(), spare(), gamma.view()], 0.1).unwrap();
         let results = [
             Function::Mul.apply(&mut [spare(), channels.view()]).map(new),
