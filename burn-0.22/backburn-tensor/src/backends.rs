@@ -30,7 +30,14 @@ macro_rules! each_backend {
             type $backend = burn_core::backend::$name;
             $body;
         }
-    )+}};
+    )+
+        // No tensor gets here, but the callers' types follow from the body.
+        #[cfg(not(any($(feature = $feature),+)))]
+        {
+            type $backend = burn_core::backend::Dispatch;
+            $body;
+        }
+    }};
 }
 
 /// The `Result` that `$body` gives for the backend of a [`Place`], as an [`On`], and for the type of its strategy.
@@ -94,6 +101,21 @@ macro_rules! variants {
 }
 
 variants!("flex" Flex, "cubecl" Cube, "ndarray" NdArray, "tch" LibTorch, "trace" Capture);
+
+#[cfg(not(any(feature = "flex", feature = "cubecl", feature = "ndarray", feature = "tch", feature = "trace")))]
+impl Variant for burn_core::backend::Dispatch {
+    fn holds(_: &DispatchTensorKind) -> bool {
+        false
+    }
+
+    fn unwrap(_: DispatchTensorKind) -> Option<BackendTensor<Self>> {
+        None
+    }
+
+    fn wrap(_: BackendTensor<Self>) -> DispatchTensorKind {
+        unreachable!("no tensor is on this backend")
+    }
+}
 
 /// Where work on some tensors runs: on the backend of the first, and with autodiff if any has it.
 #[derive(Clone, Copy, Debug)]

@@ -57,9 +57,9 @@ pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, v
 pub use differentiable::DifferentiableTensor;
 pub use gradients::GradientStore;
 pub use modules::{Parameters, running_statistics};
-pub use program::{Program, capture_backward};
 #[cfg(feature = "trace")]
-pub use program::{per_sample_grad, trace, vmap};
+pub use program::{CompiledStep, StepCache, compile, per_sample_grad, trace, vmap};
+pub use program::{Program, capture_backward};
 pub use tensors::Tensors;
 #[cfg(feature = "std")]
 pub use training::{FusedAdamW, FusedSgd, FusedSgdState, InitFused, autocast};

@@ -135,7 +135,8 @@ pub enum Error {
     OverBudget {
         /// The budget, in bytes.
         budget: usize,
-        /// The bytes that the step needed when it was given up. Later ops may need more.
+        /// The bytes that the step needed when it was given up. Later ops may need more. For a compiled step it is the
+        /// least budget that is met.
         needed: usize,
         /// The op that found no room.
         op: OpKind,

@@ -83,6 +83,8 @@ pub use differentiable::{Differentiable, DifferentiableTensor};
 pub use forward::{DualTensor, Forward};
 pub use gradients::Gradients;
 pub use modules::Parameters;
+#[cfg(feature = "cpu")]
+pub use program::{CompiledStep, StepCache, compile};
 pub use program::{Program, capture_backward};
 #[cfg(feature = "std")]
 pub use program::{Trace, per_sample_grad, trace, vmap};

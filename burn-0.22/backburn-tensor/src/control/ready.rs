@@ -22,6 +22,10 @@ pub struct Ready {
 }
 
 impl Ready {
+    pub(crate) fn new(param: ParamId, node: NodeId, gradient: Option<DispatchTensor>) -> Self {
+        Self { param, node, gradient }
+    }
+
     /// The id of the parameter.
     pub fn param(&self) -> ParamId {
         self.param
@@ -74,7 +78,7 @@ impl Pass {
         }
         on_backend!(place, |on| {
             let mut announce = |param, node, gradient: Option<_>| {
-                let mut announced = Ready { param, node, gradient: gradient.map(|gradient| on.plain(gradient)) };
+                let mut announced = Ready::new(param, node, gradient.map(|gradient| on.plain(gradient)));
                 ready(&mut announced);
                 announced.gradient.map(|gradient| or_panic(on.float("a gradient", gradient)).value)
             };

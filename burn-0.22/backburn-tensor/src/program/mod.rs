@@ -3,6 +3,8 @@
 //! With the feature `trace`, `trace` and `Tracer` capture a function or a whole step. [`capture_backward`] takes the
 //! backward pass of a graph that has run.
 
+#[cfg(feature = "trace")]
+mod compiled;
 mod eval;
 mod feeds;
 mod groups;
@@ -30,6 +32,9 @@ pub use outputs::Outputs;
 pub use portable::Program;
 #[cfg(feature = "trace")]
 pub use {
+    backburn_core::program::compile::{Plan, Rewrite},
+    backburn_core::transform::StepCache,
+    compiled::{CompiledStep, StepSource, Stored, Twin, compile},
     per_sample::{PerSampleGrad, PerSampleGradients, per_sample_grad, vmap},
     tracer::{Tracer, trace},
 };

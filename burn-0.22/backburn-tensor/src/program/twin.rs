@@ -6,7 +6,8 @@
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
-use alloc::vec::{self, Vec};
+use alloc::vec::Vec;
+use core::slice;
 
 use backburn_backend::engine::Value;
 use backburn_core::engine::graph::NodeRef;
@@ -70,9 +71,7 @@ impl Tracer {
                 }
             });
         }));
-        let mut flags = Flags(Vec::new());
-        module.visit(&mut flags);
-        twin.map(&mut Flags(flags.0.into_iter()))
+        with_modes(twin, &modes(module))
     }
 }
 
@@ -84,17 +83,30 @@ fn identity(tensor: &DispatchTensor) -> Option<u64> {
     }
 }
 
-/// Whether each layer trains, which `valid` has turned off.
-struct Flags<List>(List);
+/// Whether each layer of `module` trains, which `valid` turns off.
+pub(super) fn modes(module: &impl Module) -> Vec<bool> {
+    struct Read(Vec<bool>);
 
-impl ModuleVisitor for Flags<Vec<bool>> {
-    fn visit_flag(&mut self, flag: &Param<Flag>) {
-        self.0.push(flag.is_enabled());
+    impl ModuleVisitor for Read {
+        fn visit_flag(&mut self, flag: &Param<Flag>) {
+            self.0.push(flag.is_enabled());
+        }
     }
+
+    let mut read = Read(Vec::new());
+    module.visit(&mut read);
+    read.0
 }
 
-impl ModuleMapper for Flags<vec::IntoIter<bool>> {
-    fn map_flag(&mut self, flag: Param<Flag>) -> Param<Flag> {
-        flag.with_value(self.0.next().expect("a twin has the flags of its module"))
+pub(super) fn with_modes<M: Module>(module: M, modes: &[bool]) -> M {
+    struct Set<'a>(slice::Iter<'a, bool>);
+
+    impl ModuleMapper for Set<'_> {
+        fn map_flag(&mut self, flag: Param<Flag>) -> Param<Flag> {
+            let mode = self.0.next().copied().unwrap_or(flag.is_enabled());
+            flag.with_value(mode)
+        }
     }
+
+    module.map(&mut Set(modes.iter()))
 }

@@ -42,14 +42,24 @@ impl StepInBackward for ModuleOptimizer {
         module: &mut M,
         pass: Pass,
     ) -> Result<Gradients, Error> {
-        let (leaves, lr) = (Leaves::of(module), lr.into());
-        let mut step = Updater { module, taken: Taken::default() };
-        *step.module = step.module.clone().map(&mut step.taken);
-        pass.run_for(leaves, &mut |ready| {
-            let (update, path) = &step.taken.updates[&ready.param()];
-            update(self, &lr, path, &mut step.taken.parameters, ready);
-        })
+        let leaves = Leaves::of(module);
+        updating(self, &lr.into(), module, |_, update| pass.run_for(leaves, update))
     }
+}
+
+/// Takes the trained parameters out of `module`, and gives `work` what is left of it and a way to update each.
+pub(crate) fn updating<M: Module, T>(
+    optimizer: &mut ModuleOptimizer,
+    lr: &ModuleLearningRate,
+    module: &mut M,
+    work: impl FnOnce(&M, &mut dyn FnMut(&mut Ready)) -> T,
+) -> T {
+    let mut step = Updater { module, taken: Taken::default() };
+    *step.module = step.module.clone().map(&mut step.taken);
+    work(step.module, &mut |ready| {
+        let (update, path) = &step.taken.updates[&ready.param()];
+        update(optimizer, lr, path, &mut step.taken.parameters, ready);
+    })
 }
 
 type Update = fn(&mut ModuleOptimizer, &ModuleLearningRate, &str, &mut Lent<ParamId, DispatchTensor>, &mut Ready);

@@ -18,6 +18,8 @@ pub use cross_entropy::{LinearCrossEntropy, linear_cross_entropy};
 #[cfg(feature = "std")]
 pub use fused::{FusedAdamW, FusedSgd, FusedSgdState, InitFused};
 pub use in_backward::StepInBackward;
+#[cfg(feature = "trace")]
+pub(crate) use in_backward::updating;
 pub use plan::MemoryPlan;
 pub use precision::LossScaler;
 #[cfg(feature = "std")]

@@ -5,7 +5,11 @@ use crate::ops::rule::Composite;
 
 impl Attention {
     pub(super) fn lower<K: Kernels>(&self, args: Vec<Concrete<K>>) -> [Concrete<K>; 1] {
-        [if K::has(Quirk::WrongAttention) { self.formula(args) } else { self.call(args) }]
+        match K::has(Quirk::WrongAttention) {
+            _ if self.hidden.0.is_finite() => self.ours_or(args, |args| [self.formula(args)]),
+            true => [self.formula(args)],
+            false => self.kernel(args),
+        }
     }
 }
 

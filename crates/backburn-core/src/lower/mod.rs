@@ -90,20 +90,14 @@ macro_rules! lowered {
 
 each_op!(lowered);
 
-macro_rules! overwriting {
-    ($($section:ident $op:ident;)+) => {
-        /// Whether a CPU backend writes the result of `op` over its operand `arg`, if that is like it and unshared.
-        pub(crate) fn overwrites_on_cpu(op: &Op, arg: usize) -> bool {
-            #[cfg(feature = "cpu")]
-            if match op { $(Op::$op(_) => $op::CPU.is_some_and(|kernel| kernel.overwrites()),)+ } {
-                return true;
-            }
-            op.facts().is_elementwise && arg == 0
-        }
-    };
+/// Whether a CPU backend writes the result of `op` over its operand `arg`, if that is like it and unshared.
+pub(crate) fn overwrites_on_cpu(op: &Op, arg: usize) -> bool {
+    #[cfg(feature = "cpu")]
+    if op.cpu_kernel_overwrites() == Some(true) {
+        return true;
+    }
+    op.facts().is_elementwise && arg == 0
 }
-
-each_op!(overwriting);
 
 /// The way of every op to its kernel. An op that needs a cure has an inherent method `lower`, which Rust prefers.
 trait Lower: Signature {

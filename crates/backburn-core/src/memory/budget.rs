@@ -55,8 +55,10 @@ pub fn last_report() -> Option<MemoryReport> {
 
 /// One budget on one thread, with a ledger for each machine and device that it has met.
 pub(crate) struct BudgetScope {
-    options: BudgetOptions,
+    pub(super) options: BudgetOptions,
     ledgers: Lock<Vec<(DeviceKey, Arc<dyn AnyLedger>)>>,
+    /// The report of the compiled steps that ran in it.
+    planned: Lock<Option<MemoryReport>>,
 }
 
 /// A machine and one of its devices.
@@ -67,7 +69,7 @@ impl BudgetScope {
     const STRATEGY_SIZES: usize = 4;
 
     fn new(options: BudgetOptions) -> Arc<Self> {
-        Arc::new(Self { options, ledgers: Lock::default() })
+        Arc::new(Self { options, ledgers: Lock::default(), planned: Lock::default() })
     }
 
     /// This thread's scope for a strategy's budget of `bytes`.
@@ -100,6 +102,7 @@ impl BudgetScope {
             Some(ended) => Arc::new(ended.successor(value)),
             None => Arc::new(Ledger::new(self.options, open::with(|state| state.tuners.of(place)), value)),
         };
+        self.planned.lock().take_if(|_| self.options.kind == BudgetKind::Strategy);
         let mut ledgers = self.ledgers.lock();
         ledgers.retain(|(known, _)| *known != place);
         ledgers.push((place, ledger.clone()));
@@ -112,6 +115,14 @@ impl BudgetScope {
             return Some(self.ledger(value));
         }
         self.find((TypeId::of::<M>(), M::device(&value.0))).filter(|ledger| !self.has_ended(ledger))
+    }
+
+    /// A strategy reports its latest step, and a scope all of them.
+    #[cfg(feature = "cpu")]
+    pub(super) fn note_planned(&self, report: MemoryReport) {
+        let mut planned = self.planned.lock();
+        let earlier = planned.take().filter(|_| self.options.kind != BudgetKind::Strategy);
+        *planned = Some(earlier.into_iter().fold(report, MemoryReport::merge));
     }
 
     fn has_ended<M: Machine>(&self, ledger: &Ledger<M>) -> bool {
@@ -148,7 +159,8 @@ impl BudgetScope {
 
     fn gather(&self, report: fn(&dyn AnyLedger) -> MemoryReport) -> MemoryReport {
         let reports = self.ledgers.lock().iter().map(|(_, ledger)| report(&**ledger)).collect::<Vec<_>>();
-        reports.into_iter().fold(MemoryReport::new(self.options.bytes), MemoryReport::merge)
+        let planned = self.planned.lock().clone();
+        reports.into_iter().chain(planned).fold(MemoryReport::new(self.options.bytes), MemoryReport::merge)
     }
 }
 

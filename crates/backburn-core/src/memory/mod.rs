@@ -3,6 +3,8 @@
 //! Both are scopes on the recording thread, which ops look up as they are recorded. They affect memory and time,
 //! never a result.
 
+#[cfg(feature = "cpu")]
+mod allowance;
 mod budget;
 mod journal;
 pub(crate) mod ledger;
@@ -15,6 +17,8 @@ mod report;
 mod table;
 mod tuner;
 
+#[cfg(feature = "cpu")]
+pub(crate) use allowance::Allowance;
 pub(crate) use budget::BudgetScope;
 pub use budget::{last_report, offloading, with_budget, with_strict_budget};
 pub(crate) use open::Open;

@@ -30,10 +30,21 @@ pub struct Attention {
     pub causal: bool,
     pub has_bias: bool,
     pub has_mask: bool,
+    pub hidden: HiddenScore,
+}
+
+/// The score of a key that the mask hides. Only a plan has a finite one, so no file holds it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HiddenScore(pub f32);
+
+impl Default for HiddenScore {
+    fn default() -> Self {
+        Self(f32::NEG_INFINITY)
+    }
 }
 
 op! {
-    Attention { scale, softcap, causal, has_bias, has_mask } "attention": [Float, Same, Same] + more -> 1,
+    Attention { scale, softcap, causal, has_bias, has_mask, hidden } "attention": [Float, Same, Same] + more -> 1,
     AsGeneral, work: Heavy, precision: Reduced, on_empty: Zeros
 }
 
@@ -221,7 +232,7 @@ impl Attention {
             scores = scores + bias;
         }
         if let Some(mask) = mask {
-            scores = scores.fill(mask, f64::NEG_INFINITY);
+            scores = scores.fill(mask, self.hidden.0.into());
         }
         if self.causal {
             let shape = scores.shape();
@@ -294,6 +305,7 @@ impl AttentionGrad {
         let scale = self.attention.scale(metas);
         let query = query * scale;
         let (scores, capped) = self.attention.scores(query.clone(), key.clone());
+        let constant_scores = mask.clone().filter(|_| self.attention.hidden.0.is_finite());
         let weights = self.attention.weights(scores, bias, mask, place.head_start);
         let for_keys = |grad: Val<M>, like: &Meta| {
             grad.sum_to(&like.shape.with(2, place.keys.len)).cast(like.dtype).resize(2, like.shape[2]).into()
@@ -308,7 +320,8 @@ impl AttentionGrad {
         if !self.reads_value() {
             return;
         }
-        let mut grad = SoftmaxGrad(3).of([weights, grad.matmul(value.transposed())]);
+        let grad = SoftmaxGrad(3).of([weights, grad.matmul(value.transposed())]);
+        let mut grad = constant_scores.into_iter().fold(grad, Val::zero_where);
         if self.wanted[BIAS] {
             add(BIAS, within(grad.clone(), &metas[BIAS], place.among_scores(&metas[BIAS].shape)));
         }

@@ -35,6 +35,12 @@ impl<M: Values> Clone for Lane<M> {
 }
 
 impl<M: Machine> Lane<M> {
+    /// Like [`value`](Self::value), without a clone.
+    pub fn into_value(self) -> Val<M> {
+        let (Self::Shared(value) | Self::Stacked(value)) = self;
+        value
+    }
+
     pub fn value(&self) -> Val<M> {
         let (Self::Shared(value) | Self::Stacked(value)) = self;
         value.clone()

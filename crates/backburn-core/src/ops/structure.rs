@@ -84,8 +84,13 @@ macro_rules! structure {
 impl Op {
     /// The metas of the results, if a program can give this op operands like `args`.
     pub fn check(&self, args: &[Meta]) -> Inferred<Metas> {
+        require(self.facts().is_stored, "a program cannot hold this op")?;
+        self.check_in_plan(args)
+    }
+
+    /// The same for a plan, which is never stored, and so can hold any op.
+    pub(crate) fn check_in_plan(&self, args: &[Meta]) -> Inferred<Metas> {
         let facts = self.facts();
-        require(facts.is_stored, "a program cannot hold this op")?;
         let kinds = if facts.is_source() { &[] } else { facts.operands };
         require(args.len() == kinds.len() || facts.is_variadic && args.len() > kinds.len(), WRONG_COUNT)?;
         for (arg, (kind, meta)) in kinds.iter().zip(args).enumerate() {

@@ -35,7 +35,7 @@ impl Program {
 }
 
 fn factors(mut value: &Symbol) -> Option<([usize; 2], Vec<Factors>)> {
-    while let (Some(Op::Reshape(_)), [whole]) = (&value.0.term.op, &value.0.term.args[..]) {
+    while let Some((Op::Reshape(_), [whole])) = value.made_by() {
         value = whole;
     }
     let size @ [height, width] = matrix_size(value)?;
@@ -58,7 +58,7 @@ fn terms(sum: &Symbol, parts: usize) -> Option<Vec<Factors>> {
         let size = matrix_size(value).filter(|_| terms.len() < parts)?;
         let (is_alike, first_axis) = (|other| matrix_size(other) == Some(size), value.rank() - 2);
         let mut add = |[left, right]: Factors| terms.push(if is_transposed { [right, left] } else { [left, right] });
-        match (value.0.term.op.as_ref()?, &value.0.term.args[..]) {
+        match value.made_by()? {
             (Op::Reshape(_) | Op::Add(_), args) if args.iter().all(is_alike) => {
                 open.extend(args.iter().map(|arg| (arg, is_transposed)));
             }

@@ -46,7 +46,7 @@ impl Program {
         let terms = history(roots.iter().map(|&root| &builder.outputs[root].1));
         let active = active(&terms, inputs.iter().map(|&input| builder.feeds[input].1.id()).collect());
         for term in terms.into_iter().filter(|term| active.contains(&term.id)) {
-            sweep.through(term, &active)?;
+            sweep.through(term, &|arg| active.contains(&term.args[arg].id()))?;
         }
 
         for (&input, name) in inputs.iter().zip(self.outputs.unused("grad", names(&self.feeds, &inputs))) {
@@ -80,7 +80,7 @@ impl Program {
 impl Step {
     /// Like [`write`](Self::write), with a formula in place of an op that has no rule of its own.
     #[inline]
-    fn write_differentiably(&self, values: &mut Vec<Symbol>) {
+    pub(super) fn write_differentiably(&self, values: &mut Vec<Symbol>) {
         if !self.op.expand_in_place(values) {
             self.write(values);
         }
@@ -88,7 +88,7 @@ impl Step {
 }
 
 /// The floats that vary with `inputs`, and those.
-fn active(terms: &[&Arc<Term>], inputs: HashSet<NodeId>) -> HashSet<NodeId> {
+pub(super) fn active(terms: &[&Arc<Term>], inputs: HashSet<NodeId>) -> HashSet<NodeId> {
     let mut active = inputs;
     let has_rule =
         |term: &&&Arc<Term>| term.op.as_ref().is_some_and(|op| op.has_rule() || matches!(op, Op::CustomRule(_)));
@@ -101,7 +101,7 @@ fn active(terms: &[&Arc<Term>], inputs: HashSet<NodeId>) -> HashSet<NodeId> {
     active
 }
 
-fn filled(meta: Meta, value: f64) -> Symbol {
+pub(super) fn filled(meta: Meta, value: f64) -> Symbol {
     Symbol::from_op(Full { meta, value }, [])
 }
 
@@ -135,16 +135,23 @@ impl Sweep {
         self.0.add(id, &seed.meta(), seed.into());
     }
 
+    /// Takes out what has reached the value `id`.
+    #[inline]
+    pub fn take(&mut self, id: NodeId) -> Option<Symbol> {
+        self.0.take(id)
+    }
+
     /// What has reached the value `id`, which is like `meta`.
     #[inline]
     pub fn gradient(&mut self, id: NodeId, meta: Meta) -> Symbol {
-        let gradient = self.0.take(id).unwrap_or_else(|| filled(meta, 0.0));
+        let gradient = self.take(id).unwrap_or_else(|| filled(meta, 0.0));
         self.seed(id, gradient.clone());
         gradient
     }
 
+    /// Runs the rule of `term`, for the operands that are `wanted`.
     #[inline]
-    fn through(&mut self, term: &Arc<Term>, active: &HashSet<NodeId>) -> Result<(), ProgramError> {
+    pub(super) fn through(&mut self, term: &Arc<Term>, wanted: &dyn Fn(usize) -> bool) -> Result<(), ProgramError> {
         let op = match &term.op {
             Some(op) if op.has_rule() => op,
             Some(Op::CustomRule(rule)) if self.0.take(term.id).is_some() => {
@@ -152,7 +159,7 @@ impl Sweep {
             }
             _ => return Ok(()),
         };
-        let ids: SmallVec<[_; 4]> = term.args.iter().map(|arg| active.get(&arg.id()).copied()).collect();
+        let ids: SmallVec<[_; 4]> = (0..term.args.len()).map(|arg| wanted(arg).then(|| term.args[arg].id())).collect();
         let needs =
             (0..ids.len()).filter(|&arg| ids[arg].is_some()).fold(Needs::NOTHING, |needs, arg| needs | op.needs(arg));
         let saved = |role| match role {

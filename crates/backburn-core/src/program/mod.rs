@@ -6,6 +6,8 @@
 mod assemble;
 
 mod batch;
+#[cfg(feature = "cpu")]
+pub mod compile;
 mod cost;
 mod error;
 mod eval;

@@ -36,6 +36,8 @@ pub(super) struct Term {
     pub metas: Metas,
     /// Whether an op that can turn numbers into infinities took part in the results.
     pub unbounded: bool,
+    /// Whether it belongs to a plan, which holds the ops that a program spells out.
+    pub is_planned: bool,
     /// The device on which an adapter says that the results lie.
     place: Option<AnyDevice>,
 }
@@ -54,6 +56,14 @@ impl Val<Symbolic> {
     /// A value like `meta` that no op makes.
     pub fn placeholder(meta: Meta, place: Option<AnyDevice>) -> Self {
         Self::results(None, SmallVec::new(), [meta].into_iter().collect(), place).remove(0)
+    }
+
+    /// A feed of a plan.
+    #[cfg(feature = "cpu")]
+    pub(super) fn planned(meta: Meta) -> Self {
+        let mut feed = Self::placeholder(meta, None);
+        Arc::get_mut(&mut feed.0.term).expect("it is new").is_planned = true;
+        feed
     }
 
     /// The results of `op`, on `place` or else where its first operand is.
@@ -79,7 +89,8 @@ impl Val<Symbolic> {
             return [StraightThrough::graft(value.clone(), carrier.clone())].into_iter().collect();
         }
         let operands: Metas = args.iter().map(Val::meta).collect();
-        let metas = op.check(&operands).unwrap_or_else(|error| panic!("{}", op.complaint(&operands, error)));
+        let check = if are_planned(&args) { Op::check_in_plan } else { Op::check };
+        let metas = check(&op, &operands).unwrap_or_else(|error| panic!("{}", op.complaint(&operands, error)));
         let place = place.or_else(|| args.first()?.place().cloned());
         Self::results(Some(op), args, metas, place)
     }
@@ -93,7 +104,8 @@ impl Val<Symbolic> {
         let count = metas.len();
         let operand_is = args.iter().any(|arg| arg.0.term.unbounded);
         let unbounded = op.as_ref().is_some_and(|op| op.is_unbounded(operand_is));
-        let term = Arc::new(Term { id: NodeId::reserve(count), op, args, metas, unbounded, place });
+        let is_planned = are_planned(&args);
+        let term = Arc::new(Term { id: NodeId::reserve(count), op, args, metas, unbounded, is_planned, place });
         iter::repeat_n(term, count).enumerate().map(|(index, term)| Val(TermResult { term, index })).collect()
     }
 
@@ -115,6 +127,11 @@ impl Val<Symbolic> {
     /// Whether a clone of it exists, or anything that was computed from it.
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(&self.0.term) > 1
+    }
+
+    /// The op that makes it, and its operands.
+    pub(super) fn made_by(&self) -> Option<(&Op, &[Self])> {
+        Some((self.0.term.op.as_ref()?, &self.0.term.args))
     }
 
     /// One of the results of `term`.
@@ -172,12 +189,16 @@ macro_rules! written {
         }
     )+};
     (@composite $op:ident, $args:ident) => {
-        if is_stored($op) { write($op, $args) } else { $op.expand($args) }
+        if is_stored($op) || are_planned($args.as_ref()) { write($op, $args) } else { $op.expand($args) }
     };
     (@$section:ident $op:ident, $args:ident) => { write($op, $args) };
 }
 
 each_op!(written);
+
+fn are_planned(args: &[Symbol]) -> bool {
+    args.iter().any(|arg| arg.0.term.is_planned)
+}
 
 fn is_stored<O: Signature>(_: &O) -> bool {
     O::FACTS.is_stored

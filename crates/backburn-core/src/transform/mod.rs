@@ -1,6 +1,8 @@
 //! Derivatives and batches of functions. A function takes and gives a list of values, and an adapter sees to the types.
 
 mod check;
+#[cfg(feature = "cpu")]
+mod compiled;
 mod custom;
 mod derivatives;
 mod evaluation;
@@ -12,6 +14,10 @@ mod rows;
 mod samples;
 
 pub use check::GradCheck;
+#[cfg(feature = "cpu")]
+pub use compiled::{
+    Compiler, Delivery, Leaf, StepCache, StepInputs, StepResults, TakeGradient, Traced, Tracing, name_results,
+};
 pub use custom::{Converted, any_order, complete, expect_at, first_order};
 pub use derivatives::{hvp, jvp, straight_through, vjp};
 pub use matrix::{hessian, jacobian, numbered};

@@ -15,13 +15,18 @@ pub struct Parts<M: Machine> {
 }
 
 /// What a group is apart from its tensors: the length of each `Vec`.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Grouping(VecDeque<usize>);
 
 impl Grouping {
     /// The parts of a group of this layout.
     pub fn with<M: Machine>(&self, tensors: impl IntoIterator<Item = Val<M>>) -> Parts<M> {
-        Parts { tensors: tensors.into_iter().map(Lane::Stacked).collect(), layout: self.clone() }
+        self.clone().into_parts(tensors)
+    }
+
+    /// Like [`with`](Self::with).
+    pub fn into_parts<M: Machine>(self, tensors: impl IntoIterator<Item = Val<M>>) -> Parts<M> {
+        Parts { tensors: tensors.into_iter().map(Lane::Stacked).collect(), layout: self }
     }
 }
 
@@ -53,7 +58,10 @@ impl<M: Machine> Parts<M> {
 
     /// Takes the first tensor, as what `typed` makes of it.
     pub fn pop<T>(&mut self, typed: impl FnOnce(Val<M>) -> Option<T>) -> T {
-        self.tensors.pop_front().and_then(|tensor| typed(tensor.value())).expect("a tensor like the one that was here")
+        self.tensors
+            .pop_front()
+            .and_then(|tensor| typed(tensor.into_value()))
+            .expect("a tensor like the one that was here")
     }
 
     /// Takes the groups of a `Vec`.

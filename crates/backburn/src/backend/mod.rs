@@ -20,7 +20,7 @@ use alloc::string::String;
 use core::marker::PhantomData;
 
 use backburn_core::engine::graph::Provenance;
-use backburn_core::lower::{Quirk, Runtime};
+use backburn_core::lower::{Capability, Quirk, Runtime};
 use backburn_core::methods;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{
@@ -139,6 +139,8 @@ impl<B: Backend, S: CheckpointStrategy> AutodiffBackend for Autodiff<B, S> {
     }
 
     fn from_inner(tensor: FloatTensor<B>) -> AutodiffTensor<B> {
+        // A program that is being traced must hold that the history ends here.
+        let tensor = if Burn::<B>::can(Capability::Traces) { B::float_detach(tensor) } else { tensor };
         Self::receive(tensor, Provenance::Inner)
     }
 

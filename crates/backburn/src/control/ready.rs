@@ -22,6 +22,10 @@ pub struct Ready<B: Backend> {
 }
 
 impl<B: Backend> Ready<B> {
+    pub(crate) fn new(param: ParamId, node: NodeId, gradient: Option<Concrete<B>>) -> Self {
+        Self { param, node, gradient: gradient.map(Concrete::for_users) }
+    }
+
     /// The id of the parameter.
     pub fn param(&self) -> ParamId {
         self.param
@@ -75,7 +79,7 @@ impl<A: Differentiable> Pass<A> {
         ready: &mut dyn FnMut(&mut Ready<Inner<A>>),
     ) -> Result<Gradients, Error> {
         let mut announce = |param, node, gradient: Option<Concrete<Inner<A>>>| {
-            let mut announced = Ready { param, node, gradient: gradient.map(Concrete::for_users) };
+            let mut announced = Ready::new(param, node, gradient);
             ready(&mut announced);
             announced.gradient.map(Value::float)
         };

@@ -4,6 +4,8 @@
 //! that has run. Tracing needs `std`.
 
 mod captured;
+#[cfg(feature = "cpu")]
+mod compiled;
 mod eval;
 mod feeds;
 mod groups;
@@ -31,6 +33,12 @@ pub use outputs::{Outputs, Over};
 pub use portable::Program;
 #[cfg(feature = "std")]
 pub(crate) use trace::{note_hook, with_custom_rule};
+#[cfg(feature = "cpu")]
+pub use {
+    backburn_core::program::compile::{Plan, Rewrite},
+    backburn_core::transform::StepCache,
+    compiled::{CompiledStep, StepSource, Stored, Twin, compile},
+};
 #[cfg(feature = "std")]
 pub use {
     per_sample::{PerSampleGrad, PerSampleGradients, per_sample_grad},

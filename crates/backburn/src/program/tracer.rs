@@ -214,7 +214,7 @@ impl<T: Traceable> Tracer<T> {
     }
 
     /// A feed with the type of `example`.
-    fn like<B: Backend>(&mut self, name: &str, example: &Concrete<B>, shape: &[usize]) -> Concrete<T> {
+    pub(super) fn like<B: Backend>(&mut self, name: &str, example: &Concrete<B>, shape: &[usize]) -> Concrete<T> {
         let dtype = match &example.0 {
             Value::Mask(mask) => mask.dtype(),
             Value::Quantized(_) => refuse_quantized(),
@@ -232,6 +232,28 @@ impl<T: Traceable> Tracer<T> {
             _ if dtype.is_float() => Value::float(T::wrap(tensor)),
             _ => Value::int(tensor),
         }
+    }
+}
+
+#[cfg(feature = "cpu")]
+impl<T: Traceable + crate::Differentiable> Tracer<T> {
+    /// Names the results of a training step, of which the first is the loss, and the gradients of that for `twin`.
+    pub(super) fn step(&mut self, twin: &impl Module<T>, results: &impl Group<Backend = T>) -> Result<Grouping, Error> {
+        let Parts { tensors, layout } = parts(results);
+        let loss = backburn_core::transform::name_results(&tensors, |name, result| {
+            self.builder.outputs.push((name, symbol(result)))
+        })?;
+        let loss = loss.float();
+        if loss.is_tracked() {
+            let gradients = crate::Pass::<T>::from_roots([loss.into_tracked()]).run()?;
+            named::visit(twin, "grad.model", &mut |path, _, parameter| {
+                let gradient = if let Value::Float(parameter) = &parameter.0 { gradients.get(parameter) } else { None };
+                self.builder
+                    .outputs
+                    .extend(gradient.map(|own| (path.into(), symbol::<T>(Value::float(AutodiffTensor::new(own))))));
+            });
+        }
+        Ok(layout)
     }
 }
 

@@ -51,9 +51,19 @@ where
 {
     fn step_in_backward(&mut self, lr: LearningRate, module: &mut M, pass: Pass<A>) -> Result<Gradients, Error> {
         let parameters = leaves_of(module);
-        let mut step = Updater::begin(self, module, lr);
-        pass.run_for(parameters, &mut |ready| (step.updates[&ready.param()])(&mut step, ready))
+        updating(self, lr, module, |_, update| pass.run_for(parameters, update))
     }
+}
+
+/// Takes the trained parameters out of `module`, and gives `work` what is left of it and a way to update each.
+pub(crate) fn updating<O: SimpleOptimizer<Inner<A>>, M: AutodiffModule<A>, A: Differentiable, T>(
+    optimizer: &mut OptimizerAdaptor<O, M, A>,
+    lr: LearningRate,
+    module: &mut M,
+    work: impl FnOnce(&M, &mut dyn FnMut(&mut Ready<Inner<A>>)) -> T,
+) -> T {
+    let mut step = Updater::begin(optimizer, module, lr);
+    work(&step.module.clone(), &mut |ready| (step.updates[&ready.param()])(&mut step, ready))
 }
 
 type States<O, M, A> = <OptimizerAdaptor<O, M, A> as Optimizer<M, A>>::Record;

@@ -16,6 +16,8 @@ pub use cross_entropy::{LinearCrossEntropy, linear_cross_entropy};
 #[cfg(feature = "cpu")]
 pub use fused::{FusedAdamW, FusedSgd, FusedSgdState, InitFused};
 pub use in_backward::StepInBackward;
+#[cfg(feature = "cpu")]
+pub(crate) use in_backward::updating;
 pub use plan::MemoryPlan;
 #[cfg(feature = "std")]
 pub use precision::autocast;

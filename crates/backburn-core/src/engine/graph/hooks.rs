@@ -130,6 +130,21 @@ impl NodeRef {
         self.is_leaf() || self.node().is_some_and(|node| node.has_hooks()) && Hook::all_on(self).iter().any(is_read)
     }
 
+    /// What the hooks of this leaf make of a gradient that no pass has computed.
+    #[inline]
+    pub fn hooked<M: Values>(&self, gradient: Val<M>) -> Result<Val<M>, Error> {
+        match self.source().filter(|node| node.has_hooks()) {
+            Some(node) => node.hooks_on(self.id).run(gradient),
+            None => Ok(gradient),
+        }
+    }
+
+    /// Whether it has a label, for a listener of the pass that computes its gradient.
+    #[inline]
+    pub fn is_labelled(&self) -> bool {
+        self.source().is_some_and(|node| node.has_hooks() && node.hooks_on(self.id).label().is_some())
+    }
+
     /// Keeps its gradient among the results of each pass, though it is no leaf.
     pub fn retain_gradient(&self) {
         if self.op().is_some() {

@@ -72,6 +72,27 @@ impl<O: Signature> CpuKernel<O> {
     }
 }
 
+/// The results of a kernel.
+pub(crate) type Results = SmallVec<[Output; 3]>;
+
+macro_rules! on_views {
+    ($($section:ident $op:ident;)+) => {
+        impl Op {
+            /// Whether it has a kernel here, and whether that may write over an operand.
+            pub(crate) fn cpu_kernel_overwrites(&self) -> Option<bool> {
+                match self { $(Self::$op(_) => $op::CPU.map(|kernel| kernel.overwrites()),)+ }
+            }
+
+            /// The results of that kernel, if it covers the operands.
+            pub(crate) fn run_on_views(&self, views: &mut [View]) -> Option<Results> {
+                match self { $(Self::$op(op) => Some(($op::CPU?.run)(op, views)?.into_iter().collect()),)+ }
+            }
+        }
+    };
+}
+
+each_op!(on_views);
+
 type Views<'a> = SmallVec<[View<'a>; 3]>;
 
 /// Adds a view of each operand. Ops on integers and masks are left to the backend.
@@ -88,6 +109,23 @@ fn lend<'a, K: Kernels>(args: &'a mut [Concrete<K>], access: Access, views: &mut
         });
     }
     Some(())
+}
+
+/// The elements of `value`, if the kernels can read them.
+#[inline]
+pub(crate) fn view<K: Kernels>(value: &Concrete<K>) -> Option<View<'_>> {
+    if let Value::Spread(_) = value.0 { None } else { K::view(value.0.primitive()?) }
+}
+
+/// A tensor with the elements of `view` in row-major order.
+pub(crate) fn copied<K: Kernels>(view: &View) -> Concrete<K> {
+    K::adopt(kernels::copy(view, view.shape()).expect("the shape is its own"))
+}
+
+/// `value` in row-major order, if the kernels can read it.
+pub(crate) fn dense<K: Kernels>(value: Concrete<K>) -> Concrete<K> {
+    let value = value.materialised();
+    view(&value).filter(|view| view.unusual_strides().is_some()).map(|view| copied(&view)).unwrap_or(value)
 }
 
 /// What kinds of number `float` holds, if a kernel covers it.

@@ -21,27 +21,45 @@ macro_rules! table {
     )+};
 }
 
-macro_rules! namesakes {
-    ($($op:ident)+) => { table! { Overwrite: $($op => |_, args| Function::$op.apply(args);)+ } };
+/// The rows of the ops that are one function of each element. Those after the semicolon have its name.
+macro_rules! functions {
+    ($($op:ident => |$this:pat_param| $function:expr,)+; $($namesake:ident)+) => {
+        table! {
+            Overwrite:
+            $($op => |$this, args| $function.apply(args);)+
+            $($namesake => |_, args| Function::$namesake.apply(args);)+
+        }
+
+        impl Op {
+            /// The function that it is, if it is one.
+            pub(crate) fn function(&self) -> Option<Function> {
+                Some(match self {
+                    $(Self::$op($this) => $function,)+
+                    $(Self::$namesake(_) => Function::$namesake,)+
+                    _ => return None,
+                })
+            }
+        }
+    };
 }
 
-namesakes! {
+functions! {
+    AddScalar => |op| Function::AddScalar(op.0 as f32),
+    SubScalar => |op| Function::AddScalar(-op.0 as f32),
+    MulScalar => |op| Function::MulScalar(op.0 as f32),
+    DivScalar => |op| Function::DivScalar(op.0 as f32),
+    PowScalar => |op| power(op.0)?,
+    LeakyRelu => |op| Function::LeakyRelu(op.slope as f32),
+    MaskFill => |op| Function::Fill(op.0 as f32),
+    MaskWhere => |_| Function::Where,
+    ;
     Add Sub Mul Div Neg Abs Recip Sqrt Exp Log Log1p Sin Cos Tanh TanhGrad Erf
     Relu ReluGrad Gelu GeluGrad Sigmoid SigmoidGrad SiluGrad LogSigmoid
 }
 
 table! {
     Overwrite:
-    AddScalar => |op, args| Function::AddScalar(op.0 as f32).apply(args);
-    SubScalar => |op, args| Function::AddScalar(-op.0 as f32).apply(args);
-    MulScalar => |op, args| Function::MulScalar(op.0 as f32).apply(args);
-    DivScalar => |op, args| Function::DivScalar(op.0 as f32).apply(args);
-    PowScalar => |op, args| power(op.0)?.apply(args);
-    LeakyRelu => |op, args| Function::LeakyRelu(op.slope as f32).apply(args);
-    MaskFill => |op, args| Function::Fill(op.0 as f32).apply(args);
-    MaskWhere => |_, args| Function::Where.apply(args);
-
-    Softmax => |op, args| cpu::softmax(along_last(args, op.0)?);
+Softmax => |op, args| cpu::softmax(along_last(args, op.0)?);
     SoftmaxGrad => |op, args| cpu::softmax_grad(along_last(args, op.0)?);
     LogSoftmax => |op, args| cpu::log_softmax(along_last(args, op.0)?);
     LogSoftmaxGrad => |op, args| cpu::log_softmax_grad(along_last(args, op.0)?);
@@ -137,7 +155,7 @@ fn attention<'a>(op: &Attention, args: &'a [View<'a>]) -> Option<cpu::Attention<
     let ([query, key, value, extras @ ..], None) = (args, op.softcap) else { return None };
     let (bias, mask) = (extras.first().filter(|_| op.has_bias), extras.last().filter(|_| op.has_mask));
     let scale = op.scale_for(*query.shape().last()?) as f32;
-    Some(cpu::Attention { query, key, value, bias, mask, scale, causal: op.causal })
+    Some(cpu::Attention { query, key, value, bias, mask, hidden: op.hidden.0, scale, causal: op.causal })
 }
 
 fn convolution(conv: &Conv) -> Convolution<'_> {

@@ -191,6 +191,22 @@ impl MemoryReport {
         }
     }
 
+    /// That of a compiled step, which takes its peak throughout.
+    #[cfg(feature = "cpu")]
+    pub(crate) fn of_plan(
+        budget: usize,
+        peak_site: Option<Site>,
+        [peak, workspace]: [usize; 2],
+        work: u64,
+        (extra, recomputed_ops): (u64, usize),
+    ) -> Self {
+        let mut report = Self { peak, peak_site, work, extra, recomputed_ops, workspace, ..Self::new(budget) };
+        [Phase::Forward, Phase::Backward]
+            .into_iter()
+            .for_each(|phase| report.timeline.push(Sample { bytes: peak, phase }));
+        report
+    }
+
     pub(crate) fn has_ops(&self) -> bool {
         self.peak_site.is_some()
     }

@@ -143,6 +143,16 @@ impl Plain for [usize; 2] {
     }
 }
 
+impl Attributes for HiddenScore {
+    fn write(&self, name: &'static str, entries: &mut Entries) {
+        self.0.is_finite().then_some(f64::from(self.0)).write(name, entries);
+    }
+
+    fn read(_: &'static str, _: &mut Entries) -> Read<Self> {
+        Ok(Self::default())
+    }
+}
+
 impl Attributes for Arc<[Span]> {
     fn write(&self, _: &'static str, entries: &mut Entries) {
         Shape::from_iter(self.iter().map(|span| span.start)).write("start", entries);

@@ -5,7 +5,7 @@ use core::fmt::{self, Display, Formatter};
 use core::ops::Range;
 
 use super::lanes::Lanes;
-use super::{Fate, Survey, joined, quoted};
+use super::{Fate, Planned, Survey, joined, quoted};
 use crate::meta::byte_size;
 use crate::program::{Program, ValueId};
 
@@ -14,7 +14,13 @@ const STYLE: &str = include_str!("page.css");
 impl Program {
     /// The page with both passes and the memory timeline.
     pub fn html(&self) -> impl Display {
-        fmt::from_fn(|f| Page::of(self).write(f))
+        fmt::from_fn(|f| Page::of(self, None).write(f))
+    }
+
+    /// The same for the program of a plan.
+    #[cfg(feature = "cpu")]
+    pub(in crate::program) fn planned_html(&self, plan: &Planned) -> impl Display {
+        fmt::from_fn(|f| Page::of(self, Some(plan)).write(f))
     }
 }
 
@@ -22,16 +28,18 @@ struct Page<'a> {
     survey: Survey<'a>,
     /// For each value, the first result of each step that reads it.
     readers: Vec<Vec<ValueId>>,
+    /// The plan, with the call that each step shares with others.
+    plan: Option<(&'a Planned, Vec<Option<usize>>)>,
 }
 
 impl<'a> Page<'a> {
-    fn of(program: &'a Program) -> Self {
+    fn of(program: &'a Program, plan: Option<&'a Planned>) -> Self {
         let mut readers = alloc::vec![Vec::new(); program.metas.len()];
         for step in &program.steps {
             step.args.iter().for_each(|&arg| readers[arg].push(step.results.start));
         }
         readers.iter_mut().for_each(Vec::dedup);
-        Self { survey: Survey::of(program), readers }
+        Self { survey: Survey::of(program), readers, plan: plan.map(|plan| (plan, plan.groups(program.steps.len()))) }
     }
 
     fn write(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -50,13 +58,23 @@ impl<'a> Page<'a> {
             f,
             "<mark class=saved>{saved} saved</mark> <mark class=recomputed>{recomputed} recomputed</mark></p>"
         )?;
-        writeln!(
-            f,
-            "<figure>{}<figcaption>Memory at each step, up to {}:",
-            self.survey.timeline(),
-            byte_size(costs.peak())
-        )?;
-        writeln!(f, "<i class=feeds></i> feeds <i class=forward></i> forward <i class=backward></i> backward.")?;
+        match &self.plan {
+            Some((plan, _)) => {
+                let (map, arena, calls) = (plan.map(program), byte_size(plan.arena), plan.calls.len());
+                writeln!(
+                    f,
+                    "<figure>{map}<figcaption>The arena of {arena} during {calls} calls. Its blocks are made in:"
+                )?;
+            }
+            None => {
+                let (timeline, peak) = (self.survey.timeline(), byte_size(costs.peak()));
+                writeln!(
+                    f,
+                    "<figure>{timeline}<figcaption>Memory at each step, up to {peak}: <i class=feeds></i> feeds"
+                )?;
+            }
+        }
+        writeln!(f, "<i class=forward></i> forward <i class=backward></i> backward.")?;
         writeln!(f, "Click a bar or a number to go to its step.</figcaption></figure></header><main>")?;
 
         writeln!(f, "<aside><h2>feeds</h2><div class=scroll><ol>")?;
@@ -76,10 +94,13 @@ impl<'a> Page<'a> {
     fn write_pass(&self, f: &mut Formatter<'_>, pass: &str, steps: Range<usize>) -> fmt::Result {
         let program = self.survey.program;
         writeln!(f, "<section><h2>{pass}</h2><div class=scroll>{}<ol>", Lanes::of(program, steps.clone()))?;
-        for step in &program.steps[steps] {
+        for (number, step) in steps.clone().zip(&program.steps[steps]) {
             let target = |value| fmt::from_fn(move |f| write!(f, "<a id=v{value} href=\"#v{value}\">%{value}</a>"));
             write!(f, "<li>{} = <b>{}</b> ", joined(step.results.clone().map(target)), step.op.name())?;
             write!(f, "{} <small>{}</small>", joined(step.args.iter().copied().map(link)), self.survey.types(step))?;
+            if let Some(call) = self.plan.as_ref().and_then(|(_, groups)| groups[number]) {
+                write!(f, " <mark class=\"fused c{}\">fused {call}</mark>", call % 6)?;
+            }
             match self.survey.fate(step) {
                 Fate::Plain => Ok(()),
                 Fate::Saved => write!(f, " <mark class=saved>saved</mark>"),

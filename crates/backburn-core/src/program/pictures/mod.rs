@@ -3,6 +3,7 @@
 mod dot;
 mod html;
 mod lanes;
+mod planned;
 mod text;
 mod timeline;
 
@@ -10,6 +11,10 @@ use alloc::format;
 use alloc::vec::Vec;
 use core::fmt::{self, Display, Write};
 use core::ops::Range;
+
+#[cfg(feature = "cpu")]
+pub(super) use planned::ArenaBlock;
+pub(super) use planned::Planned;
 
 use super::cost::Costs;
 use super::numbering::Among;

@@ -1,0 +1,55 @@
+//! Attention that is spelled out: `softmax(mask(q kᵀ scale + bias)) v`.
+
+use alloc::vec::Vec;
+
+use super::graph::{Graph, Written};
+use crate::meta::DType;
+use crate::ops::machine::Signature;
+use crate::ops::*;
+use crate::program::{Symbol, ValueId};
+
+/// The one op for the product of these two `operands`, if that is attention and nothing else reads its scores.
+pub fn of(graph: &Graph, written: &Written, operands: &[ValueId], is_trained: &[bool]) -> Option<Symbol> {
+    let &[weights, value] = operands else { return None };
+    let (Op::Softmax(Softmax(3)), &[mut scores]) = graph.inner(weights)? else { return None };
+    let (whole, mut masks, mut hidden) = (graph.shape(scores), Vec::new(), None);
+    while let Some((&Op::MaskFill(MaskFill(score)), &[unmasked, mask])) = graph.inner(scores) {
+        if score >= 0.0 || *hidden.get_or_insert(score) != score {
+            return None;
+        }
+        masks.push(written.get(mask));
+        scores = unmasked;
+    }
+    let mut bias = None;
+    // The kernel gives no gradient for a bias.
+    if let Some((Op::Add(_), &[unbiased, added])) =
+        graph.inner(scores).filter(|(_, args)| !is_trained[args[args.len() - 1]])
+    {
+        (scores, bias) = (unbiased, Some(written.get(added)));
+    }
+    let mut scale = 1.0;
+    let (query, keys) = loop {
+        (scale, scores) = match graph.inner(scores)? {
+            (Op::MulScalar(MulScalar(factor)), &[unscaled]) => (scale * factor, unscaled),
+            (Op::DivScalar(DivScalar(divisor)), &[unscaled]) => (scale / divisor, unscaled),
+            (Op::Matmul(_), &[query, keys]) => break (query, keys),
+            _ => return None,
+        };
+    };
+
+    let has_all_heads =
+        |x: &ValueId| graph.shape(*x).len() == 4 && graph.shape(*x)[..2] == whole[..2] && graph.shape(*x).count() > 0;
+    let fits = [query, keys, value].iter().all(has_all_heads) && graph.shape(scores) == whole;
+    if !fits || written[query].dtype() != DType::F32 || !(scale as f32).is_normal() {
+        return None;
+    }
+    let hidden = hidden.map_or_else(HiddenScore::default, |score| HiddenScore(DType::F32.saturate(score) as f32));
+    let (has_bias, has_mask) = (bias.is_some(), !masks.is_empty());
+    let op = Attention { scale: Some(scale), softcap: None, causal: false, has_bias, has_mask, hidden };
+    let key = match written[keys].made_by() {
+        Some((Op::SwapDims(SwapDims(2, 3)), [key])) => key.clone(),
+        _ => written.get(keys).transposed(),
+    };
+    let mask = masks.into_iter().reduce(|one, other| Bitwise(Bits::Or).of([one, other]));
+    Some(op.of([written.get(query), key, written.get(value)].into_iter().chain(bias).chain(mask).collect()))
+}
