@@ -13,7 +13,7 @@ const SHARED: [(&str, &str, &[&str]); 2] = [
     (
         "../../tests/src",
         "suite",
-        &["control", "corpus", "custom", "derivatives", "memory", "programs", "support", "training"],
+        &["compiled", "control", "corpus", "custom", "derivatives", "memory", "programs", "support", "training"],
     ),
     (
         "../../crates/backburn-mpi/tests/ranks",

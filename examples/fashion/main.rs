@@ -10,12 +10,13 @@ mod training;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use backburn::{Autodiff, BalancedCheckpointing, NoCheckpointing};
-use backburn_examples::fashion::Dataset;
+use backburn::{Autodiff, BalancedCheckpointing, NoCheckpointing, Trace};
+use backburn_examples::fashion::{Batch, Classifier, Dataset, Split};
 use burn::tensor::backend::Backend;
 use clap::Parser;
 
 use options::{InnerBackend, Options, Strategy};
+use training::eager;
 
 fn main() -> ExitCode {
     match run(&Options::parse()) {
@@ -56,10 +57,19 @@ fn run_on<B: Backend>(options: &Options) -> Result<f64> {
 
     let device = B::Device::default();
     let model = match options.strategy {
-        Strategy::None => training::train::<Autodiff<B, NoCheckpointing>>(&train, options, &device),
-        Strategy::Balanced => training::train::<Autodiff<B, BalancedCheckpointing>>(&train, options, &device),
+        _ if options.compile => train_compiled::<B>(&train, options, &device),
+        Strategy::None => training::train::<Autodiff<B, NoCheckpointing>>(&train, options, &device, eager),
+        Strategy::Balanced => training::train::<Autodiff<B, BalancedCheckpointing>>(&train, options, &device, eager),
     };
-    Ok(training::accuracy(&model, &test, options.batch_size, &device))
+    Ok(training::accuracy(&model?, &test, options.batch_size, &device))
+}
+
+/// A last batch of another size gets a plan of its own.
+fn train_compiled<B: Backend>(images: &Split, options: &Options, device: &B::Device) -> Result<Classifier<B>> {
+    let Batch { images: example, labels } = images.batch::<B>(&[0], device);
+    let mut step =
+        backburn::compile(Classifier::<Autodiff<Trace<B>>>::new(device), training::loss, &(example, labels))?;
+    training::train::<Autodiff<B>>(images, options, device, |model, batch| Ok(step.run(model, &batch)?))
 }
 
 #[cfg(test)]
@@ -72,9 +82,11 @@ mod tests {
         let images = Dataset::load(options.data_dir()).unwrap().train.first(6);
         let device = Default::default();
 
-        let model = training::train::<Autodiff<burn_flex::Flex, BalancedCheckpointing>>(&images, &options, &device);
-
-        // Batches of five leave a last batch of one image.
-        assert_eq!(training::accuracy(&model, &images, 5, &device), 1.0);
+        let eager =
+            training::train::<Autodiff<burn_flex::Flex, BalancedCheckpointing>>(&images, &options, &device, eager);
+        for model in [eager, train_compiled(&images, &options, &device)] {
+            // Batches of five leave a last batch of one image.
+            assert_eq!(training::accuracy(&model.unwrap(), &images, 5, &device), 1.0);
+        }
     }
 }

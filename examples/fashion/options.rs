@@ -18,6 +18,10 @@ pub struct Options {
     #[arg(long, value_enum, default_value_t = Strategy::None)]
     pub strategy: Strategy,
 
+    /// Compile the training step, which then plans its own memory
+    #[arg(long, conflicts_with = "strategy")]
+    pub compile: bool,
+
     /// A directory with the four IDX files, gzipped or not [default: the subset in the repository]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -58,7 +62,8 @@ impl fmt::Display for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { batch_size, seed, .. } = self;
         let (backend, strategy) = (spelling(self.backend), spelling(self.strategy));
-        write!(f, "backend {backend}, strategy {strategy}, batch size {batch_size}, seed {seed}")
+        let step = if self.compile { "compiled".into() } else { format!("strategy {strategy}") };
+        write!(f, "backend {backend}, {step}, batch size {batch_size}, seed {seed}")
     }
 }
 

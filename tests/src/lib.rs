@@ -12,6 +12,10 @@ mod readme {}
 mod backends {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/compile.md")]
+mod compile {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/conventions.md")]
 mod conventions {}
 

@@ -1,5 +1,6 @@
 //! backburn's integration tests, in one binary.
 
+mod compiled;
 mod conformance;
 mod contract;
 mod control;

@@ -1,5 +1,6 @@
 //! backburn's derivatives against PyTorch's, on the programs of `tests/corpus/`.
 
+mod compiled;
 mod judge;
 mod programs;
 

@@ -74,7 +74,7 @@ fn uses(case: &Case, ops: &[&str]) -> bool {
 }
 
 /// Burn 0.22 moves no traced tensor.
-fn traceable() -> impl Iterator<Item = Case> {
+pub fn traceable() -> impl Iterator<Item = Case> {
     case::all().filter(|case| is_traceable(case) && !(cfg!(burn_0_22) && uses(case, &["to_device"])))
 }
 

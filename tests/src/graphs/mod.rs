@@ -1,6 +1,7 @@
 //! Seeded random graphs, for the faults that lie between ops: in sharing, layout, ownership and recomputation.
 
 mod budgets;
+mod compiled;
 mod evaluate;
 mod generate;
 mod higher_order;

@@ -16,7 +16,7 @@ use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
 
 /// `module` with the same small, unequal weights on every call, since tests share the backend's generator.
-fn repeatable<B: Backend, M: Module<B>>(module: M) -> M {
+pub fn repeatable<B: Backend, M: Module<B>>(module: M) -> M {
     struct Fill(f64);
 
     impl<B: Backend> ModuleMapper<B> for Fill {
@@ -31,7 +31,7 @@ fn repeatable<B: Backend, M: Module<B>>(module: M) -> M {
 }
 
 /// The entries of each float of `module`.
-fn weights<B: Backend>(module: &impl Module<B>) -> Vec<Vec<f64>> {
+pub fn weights<B: Backend>(module: &impl Module<B>) -> Vec<Vec<f64>> {
     struct Read(Vec<Vec<f64>>);
 
     impl<B: Backend> ModuleVisitor<B> for Read {

@@ -7,7 +7,7 @@ use core::any::Any;
 use core::mem::MaybeUninit;
 
 use backburn_core::lower::cpu::kernels::{Array, Buffer, Element, Layout, View};
-use burn_backend::{DType, bf16, f16};
+use burn_backend::{BoolStore, DType, bf16, f16};
 use burn_flex::{FlexQTensor, FlexTensor};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
@@ -55,7 +55,9 @@ fn tensor(Array { buffer, element, shape }: Array) -> FlexTensor {
         Element::F16 => DType::F16,
         Element::BF16 => DType::BF16,
         Element::I64 => DType::I64,
-        Element::I32 | Element::I8 | Element::Bool => unreachable!("the kernels give floats and positions"),
+        Element::I32 => DType::I32,
+        Element::I8 => DType::I8,
+        Element::Bool => DType::Bool(BoolStore::Native),
     };
     let len = buffer.memory().len();
     // SAFETY: a kernel initialises all of its result.

@@ -195,7 +195,8 @@ impl<B: Backend> Runtime for Burn<B> {
     #[inline]
     fn adopt(array: Array) -> Concrete<B> {
         match array.element {
-            Element::I64 => Value::int(lending::adopt(array)),
+            Element::I64 | Element::I32 | Element::I8 => Value::int(lending::adopt(array)),
+            Element::Bool => Value::mask(lending::adopt(array)),
             _ => Value::float(lending::adopt(array)),
         }
     }

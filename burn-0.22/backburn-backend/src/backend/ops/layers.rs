@@ -49,7 +49,8 @@ macro_rules! layer_methods {
                 options: AttentionModuleOptions
             ) => {
                 let AttentionModuleOptions { scale, softcap, is_causal: causal } = options;
-                let op = Attention { scale, softcap, causal, has_bias: bias.is_some(), has_mask: mask.is_some() };
+                let (has_bias, has_mask) = (bias.is_some(), mask.is_some());
+                let op = Attention { scale, softcap, causal, has_bias, has_mask, hidden: HiddenScore::default() };
                 op.of(operands([query, key, value], [bias, mask]))
             };
 
