@@ -1,11 +1,14 @@
 //! The benchmarks' models, for any Burn backend and decorator.
 
+pub mod batch;
 #[cfg(feature = "wgpu")]
-mod launches;
+pub mod launches;
 pub mod models;
 mod optimizing;
 pub mod parts;
 pub mod trainer;
+
+pub use optimizing::LEARNING_RATE;
 
 /// The backend under the decorators. A build has only one, since each costs minutes to compile.
 #[cfg(not(any(feature = "ndarray", feature = "wgpu")))]

@@ -8,16 +8,17 @@ use burn::optim::{GradientsParams, Optimizer, SimpleOptimizer};
 use burn::tensor::Tensor;
 use burn::tensor::backend::AutodiffBackend;
 
+use crate::batch::Input;
 use crate::models::Spec;
 use crate::models::transformer::{self, Transformer};
-use crate::parts::{self, Input, Loss, Task};
+use crate::parts::{self, Loss, Task};
 use crate::trainer::result;
 
 /// All the arithmetic is done, and the weights stay so close that the sides can be compared after any number of steps.
-const LEARNING_RATE: f64 = 1e-9;
+pub const LEARNING_RATE: f64 = 1e-9;
 
 struct Optimizing<A: AutodiffBackend, O: SimpleOptimizer<A::InnerBackend>> {
-    inputs: Vec<Input>,
+    inputs: Vec<Input<A>>,
     module: Option<Transformer<A>>,
     loss: Loss<A, Transformer<A>>,
     optimizer: OptimizerAdaptor<O, Transformer<A>, A>,
@@ -31,7 +32,7 @@ pub fn subject<A: AutodiffBackend, O: SimpleOptimizer<A::InnerBackend> + 'static
         unreachable!("only the transformer is measured with an optimizer")
     };
     A::seed(&Default::default(), 1);
-    let Task { inputs, module, loss } = transformer::task::<A>(batch, seq, width, layers, vocab);
+    let Task { inputs, module, loss, .. } = transformer::task::<A>(batch, seq, width, layers, vocab);
     // It initialises the lazy parameters, in a fixed order.
     parts::tensors(&inputs, &module);
     Box::new(Optimizing { inputs, module: Some(module), loss, optimizer: optimizer.into() })

@@ -1,11 +1,15 @@
 //! What workloads are built from.
 
+use std::rc::Rc;
+
 use backburn_harness::arrays::{Array, Role};
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
 use burn::nn::loss::CrossEntropyLossConfig;
 use burn::nn::{Linear, LinearConfig};
 use burn::tensor::ops::FloatTensor;
-use burn::tensor::{BasicOps, Distribution, Int, Tensor, TensorData, backend::Backend};
+use burn::tensor::{Distribution, Int, Tensor, TensorData, backend::Backend};
+
+use crate::batch::{Batch, Input};
 
 /// A module with its data, the types erased.
 pub trait Model<B: Backend> {
@@ -17,45 +21,56 @@ pub trait Model<B: Backend> {
     fn tensors(&self) -> Vec<Array>;
 }
 
-/// Reads a tensor that a loss is computed from.
-pub type Input = Box<dyn Fn() -> TensorData>;
-
-/// Names `tensor` as an input.
-pub fn input<B: Backend, const D: usize, K: BasicOps<B> + 'static>(tensor: &Tensor<B, D, K>) -> Input {
-    let tensor = tensor.clone();
-    Box::new(move || tensor.to_data())
-}
-
 /// A loss as a function of a module.
 pub type Loss<B, M> = Box<dyn Fn(&M) -> Tensor<B, 1>>;
 
-/// The arguments of [`model`], before their types are erased.
+/// The same, as a function of the inputs too.
+pub type LossOf<B, M> = Rc<dyn Fn(&M, &[Input<B>]) -> Tensor<B, 1>>;
+
+/// A module with its data and its loss.
 pub struct Task<B: Backend, M> {
-    /// What `loss` captures.
-    pub inputs: Vec<Input>,
+    /// The data.
+    pub inputs: Vec<Input<B>>,
     /// What is trained.
     pub module: M,
-    /// One forward pass.
+    /// One forward pass on that data.
     pub loss: Loss<B, M>,
+    /// One forward pass on any data like it.
+    pub loss_of: LossOf<B, M>,
 }
 
-struct Bound<M, F> {
-    inputs: Vec<Input>,
+impl<B: Backend, M: Module<B> + 'static> Task<B, M> {
+    /// The task of `loss` on `batch`.
+    pub fn new<X: Batch<B>>(batch: X, module: M, loss: impl Fn(&M, X) -> Tensor<B, 1> + 'static) -> Self {
+        let (inputs, loss) = (batch.clone().inputs(), Rc::new(loss));
+        let any = loss.clone();
+        let loss_of = Rc::new(move |module: &M, inputs: &[Input<B>]| any(module, X::of(&mut inputs.iter().cloned())));
+        Self { inputs, module, loss: Box::new(move |module| loss(module, batch.clone())), loss_of }
+    }
+
+    /// The same with its type erased.
+    pub fn erased(self) -> Box<dyn Model<B>> {
+        let mut model = Box::new(Bound { inputs: self.inputs, module: Some(self.module), loss: self.loss });
+        model.renew(); // Initialises the lazy parameters, in a fixed order.
+        model
+    }
+}
+
+struct Bound<B: Backend, M> {
+    inputs: Vec<Input<B>>,
     module: Option<M>,
-    loss: F,
+    loss: Loss<B, M>,
 }
 
-impl<M, F> Bound<M, F> {
+impl<B: Backend, M> Bound<B, M> {
     fn module(&self) -> &M {
         self.module.as_ref().expect("put back by renew")
     }
 }
 
-impl<B: Backend, M: Module<B>, F: Fn(&M) -> Tensor<B, 1>> Model<B> for Bound<M, F> {
+impl<B: Backend, M: Module<B>> Model<B> for Bound<B, M> {
     fn renew(&mut self) -> Vec<FloatTensor<B>> {
-        let mut renew = Renew::<B>(Vec::new());
-        self.module = self.module.take().map(|module| module.map(&mut renew));
-        renew.0
+        renew(&mut self.module)
     }
 
     fn loss(&self) -> Tensor<B, 1> {
@@ -68,8 +83,8 @@ impl<B: Backend, M: Module<B>, F: Fn(&M) -> Tensor<B, 1>> Model<B> for Bound<M, 
 }
 
 /// What a peer builds the same model from: the inputs, and then the module's tensors in the order of its fields.
-pub fn tensors<B: Backend>(inputs: &[Input], module: &impl Module<B>) -> Vec<Array> {
-    let mut read = Read(inputs.iter().map(|input| array(input(), false)).collect());
+pub fn tensors<B: Backend>(inputs: &[Input<B>], module: &impl Module<B>) -> Vec<Array> {
+    let mut read = Read(inputs.iter().map(|input| array(input.data(), false)).collect());
     module.visit(&mut read);
     read.0
 }
@@ -91,6 +106,13 @@ impl<B: Backend> ModuleVisitor<B> for Read {
     }
 }
 
+/// Does to `module` what [`Model::renew`] does.
+pub fn renew<B: Backend>(module: &mut Option<impl Module<B>>) -> Vec<FloatTensor<B>> {
+    let mut renew = Renew::<B>(Vec::new());
+    *module = module.take().map(|module| module.map(&mut renew));
+    renew.0
+}
+
 struct Renew<B: Backend>(Vec<FloatTensor<B>>);
 
 impl<B: Backend> ModuleMapper<B> for Renew<B> {
@@ -106,15 +128,12 @@ impl<B: Backend> ModuleMapper<B> for Renew<B> {
     }
 }
 
-/// Binds a module to its loss. `inputs` are the tensors that `loss` captures, for the peers.
+/// Binds a module to a loss that holds its own data.
 pub fn model<B: Backend, M: Module<B> + 'static>(
-    inputs: Vec<Input>,
     module: M,
     loss: impl Fn(&M) -> Tensor<B, 1> + 'static,
 ) -> Box<dyn Model<B>> {
-    let mut model = Box::new(Bound { inputs, module: Some(module), loss });
-    model.renew(); // Initialises the lazy parameters, in a fixed order.
-    model
+    Task::new((), module, move |module, ()| loss(module)).erased()
 }
 
 /// Normal noise from the backend's generator.

@@ -4,6 +4,7 @@
 pub enum Side {
     Backburn,
     Balanced,
+    Compiled,
     BurnAutodiff,
     BurnAutodiffBalanced,
     Candle,
@@ -17,6 +18,7 @@ impl Side {
         match self {
             Self::Backburn => "backburn",
             Self::Balanced => "backburn, balanced",
+            Self::Compiled => "backburn, compiled",
             Self::BurnAutodiff => "burn-autodiff",
             Self::BurnAutodiffBalanced => "burn-autodiff, balanced",
             Self::Candle => "candle",
@@ -27,7 +29,7 @@ impl Side {
     }
 
     pub fn is_ours(self) -> bool {
-        matches!(self, Self::Backburn | Self::Balanced)
+        matches!(self, Self::Backburn | Self::Balanced | Self::Compiled)
     }
 
     /// Whether it has kernels of its own, in place of the inner backend's.
@@ -35,7 +37,7 @@ impl Side {
         matches!(self, Self::Candle | Self::PyTorch) || self.compiles()
     }
 
-    /// Whether it compiles the step. Such a side is only timed, and only on one thread.
+    /// Whether it is a peer that compiles the step. Such a side is only timed.
     pub fn compiles(self) -> bool {
         matches!(self, Self::TorchCompile | Self::Jax)
     }
@@ -55,7 +57,8 @@ const TIE: f64 = 0.9;
 /// What was measured of one side.
 pub type Figure = (Side, Result<f64, Gap>);
 
-/// Each figure with its ratio to that of `base`. A peer's is bold if it beats backburn's under the same strategy.
+/// Each figure with its ratio to that of `base`. A peer's is bold if it beats backburn's under the same strategy,
+/// and the compiled step too if that is among them.
 pub fn cells(figures: &[Figure], base: Side, show: fn(f64) -> String) -> Vec<String> {
     let of = |wanted: Side| figures.iter().find(|(side, _)| *side == wanted).and_then(|(_, figure)| figure.ok());
     let cell = |&(side, figure): &Figure| {
@@ -70,7 +73,8 @@ pub fn cells(figures: &[Figure], base: Side, show: fn(f64) -> String) -> Vec<Str
             None => show(value),
         };
         let rival = if side == Side::BurnAutodiffBalanced { Side::Balanced } else { Side::Backburn };
-        if !side.is_ours() && of(rival).is_some_and(|ours| value < TIE * ours) { format!("**{text}**") } else { text }
+        let best = [rival, Side::Compiled].into_iter().filter_map(of).reduce(f64::min);
+        if !side.is_ours() && best.is_some_and(|ours| value < TIE * ours) { format!("**{text}**") } else { text }
     };
     figures.iter().map(cell).collect()
 }

@@ -36,9 +36,13 @@ struct Steps<'a> {
 }
 
 pub fn measure(run: &Run, backend: Backend, report: &mut Report) -> Result<()> {
-    let [ours, theirs] = run.builder.on_burn(["worker", "peer-burn-autodiff"], backend)?;
+    let [ours, compiled, theirs] = run.builder.on_burn(["worker", "compiled", "peer-burn-autodiff"], backend)?;
     let wants = |peer| !run.options.without.contains(&peer);
-    let mut programs = BTreeMap::from([(Side::Backburn, vec![ours.clone()]), (Side::Balanced, vec![ours])]);
+    let mut programs = BTreeMap::from([
+        (Side::Backburn, vec![ours.clone()]),
+        (Side::Balanced, vec![ours]),
+        (Side::Compiled, vec![compiled]),
+    ]);
     if wants(Peer::BurnAutodiff) {
         if run.options.takes(Measure::Memory, backend) {
             programs.insert(Side::BurnAutodiffBalanced, vec![theirs.clone().peer()]);
@@ -48,10 +52,7 @@ pub fn measure(run: &Run, backend: Backend, report: &mut Report) -> Result<()> {
     if backend == Backend::Flex && wants(Peer::Candle) {
         programs.insert(Side::Candle, vec![run.builder.candle()?]);
     }
-    if backend == Backend::Flex
-        && run.options.takes(Measure::Time, backend)
-        && run.options.threads.contains(&Threads::One)
-    {
+    if backend == Backend::Flex && run.options.takes(Measure::Time, backend) {
         programs.insert(Side::TorchCompile, Vec::from_iter(run.python.compiled.clone()));
         programs.insert(Side::Jax, Vec::from_iter(run.python.jax.clone()));
     }
@@ -72,10 +73,13 @@ impl Steps<'_> {
         self.run.options.takes(measure, self.backend)
     }
 
-    /// candle and PyTorch do not depend on the inner backend, so they stand beside one only.
+    /// candle and PyTorch do not depend on the inner backend, so they stand beside one only. There the compiled step
+    /// is in the table of PyTorch.
     fn columns(&self) -> Vec<Side> {
-        let foreign = if self.backend == Backend::Flex { &[Side::Candle, Side::PyTorch][..] } else { &[] };
-        [&[Side::Backburn, Side::Balanced, Side::BurnAutodiff], foreign].concat()
+        match self.backend {
+            Backend::Flex => vec![Side::Backburn, Side::Balanced, Side::BurnAutodiff, Side::Candle, Side::PyTorch],
+            _ => vec![Side::Backburn, Side::Balanced, Side::Compiled, Side::BurnAutodiff],
+        }
     }
 
     fn timings(&self, name: &str) -> Vec<(&'static str, Threads)> {
@@ -103,8 +107,8 @@ impl Steps<'_> {
 
         let mut columns = self.columns();
         for (table, threads) in self.timings(name).into_iter().filter(|_| self.takes(Measure::Time)) {
-            let has_rivals = self.backend == Backend::Flex && threads == Threads::One;
-            let rivals = if has_rivals { &[Side::TorchCompile, Side::Jax][..] } else { &[] };
+            let rivals =
+                if self.backend == Backend::Flex { &[Side::Compiled, Side::TorchCompile, Side::Jax][..] } else { &[] };
             let right: Vec<Side> = columns.iter().chain(rivals).copied().filter(|&side| probe(side).is_ok()).collect();
             let times = self.times(name, &right, threads, report);
             let figures = |sides: &[Side]| {
@@ -112,14 +116,9 @@ impl Steps<'_> {
             };
             self.add(report, table, name, &figures(&columns), units::seconds)?;
             if let (Backend::Flex, Ok(pytorch)) = (self.backend, probe(Side::PyTorch)) {
-                let floor = pytorch.flops.filter(|_| has_rivals).map(|flops| flops / self.run.python.rate);
-                self.add_beside_pytorch(
-                    report,
-                    table,
-                    name,
-                    &figures(&[&[Side::Backburn, Side::PyTorch], rivals].concat()),
-                    floor,
-                )?;
+                let floor = pytorch.flops.filter(|_| threads == Threads::One).map(|flops| flops / self.run.python.rate);
+                let sides = [Side::Backburn, Side::Compiled, Side::PyTorch, Side::TorchCompile, Side::Jax];
+                self.add_beside_pytorch(report, table, name, &figures(&sides), floor)?;
             }
         }
         if self.takes(Measure::Launches) {
@@ -172,7 +171,7 @@ impl Steps<'_> {
         threads: Threads,
     ) -> Result<Worker, String> {
         let arguments = match side {
-            Side::Backburn | Side::BurnAutodiff => [&[name], flags].concat(),
+            Side::Backburn | Side::Compiled | Side::BurnAutodiff => [&[name], flags].concat(),
             Side::Balanced | Side::BurnAutodiffBalanced => [&[name, "--balanced"], flags].concat(),
             Side::Candle | Side::PyTorch | Side::TorchCompile | Side::Jax => vec![name, &self.run.files.tensors],
         };

@@ -87,6 +87,7 @@ fn lint(workspace: &Workspace) -> Result<()> {
     clippy(&["--workspace", "--all-targets", WITH_MPI])?;
     // burn-optim does not compile without `std`.
     clippy(&["--package=backburn-tensor", "--no-default-features", "--features=flex,burn-optim/std"])?;
+    clippy(&["--package=backburn-tensor"])?;
     let doc = ["doc", "--locked", "--workspace", WITH_MPI, "--no-deps"];
     process::run(cargo(workspace, PACKAGES).args(doc).env("RUSTDOCFLAGS", "-D warnings"))
 }

@@ -19,7 +19,7 @@ pub fn transformer<B: Backend>(regions: bool) -> Box<dyn Model<B>> {
     let config = TransformerEncoderConfig::new(width, 4 * width, 4, 12).with_dropout(0.1).with_norm_first(true);
     let (tokens, y) = (labels(batch * seq, vocab).reshape([batch, seq]), labels(batch * seq, vocab - 1));
     let mask = generate_autoregressive_mask(batch, seq, device);
-    model(vec![], (embed, config.init(device), linear(width, vocab)), move |(embed, encoder, head)| {
+    model((embed, config.init(device), linear(width, vocab)), move |(embed, encoder, head)| {
         let x = encoder.layers.iter().fold(embed.forward(tokens.clone()), |x, layer| {
             let forward = || layer.forward(x, None, Some(mask.clone()));
             if regions { backburn::checkpoint(forward) } else { forward() }
@@ -34,7 +34,7 @@ pub fn residual_mlp<B: Backend>() -> Box<dyn Model<B>> {
     let block =
         |_| (LayerNormConfig::new(width).init(&Default::default()), linear(width, 4 * width), linear(4 * width, width));
     let x = noise([batch, width]);
-    model(vec![], (0..32).map(block).collect::<Vec<_>>(), move |blocks| {
+    model((0..32).map(block).collect::<Vec<_>>(), move |blocks| {
         let through = |x: Tensor<B, 2>, (norm, up, down): &(LayerNorm<B>, Linear<B>, Linear<B>)| {
             x.clone() + down.forward(gelu(up.forward(norm.forward(x))))
         };
@@ -58,7 +58,7 @@ pub fn resnet<B: Backend>() -> Box<dyn Model<B>> {
     let (batch, side, channels) = (8, 24, 16);
     let blocks: Vec<_> = (0..16).map(|_| [unit(channels, channels), unit(channels, channels)]).collect();
     let (x, y) = (noise([batch, 3, side, side]), labels(batch, 10));
-    model(vec![], (unit(3, channels), blocks, linear(channels, 10)), move |(stem, blocks, head)| {
+    model((unit(3, channels), blocks, linear(channels, 10)), move |(stem, blocks, head)| {
         let x = blocks.iter().fold(relu(normalised(stem, x.clone())), |x, [a, b]| {
             relu(normalised(b, relu(normalised(a, x.clone()))) + x)
         });
@@ -81,7 +81,7 @@ pub fn unet<B: Backend>() -> Box<dyn Model<B>> {
     };
     let down: [Vec<Unit<B>>; 3] = [stage(3, 8), stage(8, 16), stage(16, 32)];
     let x = noise([8, 3, 32, 32]);
-    model(vec![], (down, stage(32, 64), [32, 16, 8].map(rise)), move |(down, bottom, up)| {
+    model((down, stage(32, 64), [32, 16, 8].map(rise)), move |(down, bottom, up)| {
         let mut skips = Vec::new();
         let x = down.iter().fold(x.clone(), |x, stage| {
             let x = through(stage, x);
@@ -99,7 +99,7 @@ pub fn unet<B: Backend>() -> Box<dyn Model<B>> {
 pub fn recurrent_cell<B: Backend>() -> Box<dyn Model<B>> {
     let (batch, input, hidden) = (96, 16, 128);
     let inputs: Vec<Tensor<B, 2>> = (0..256).map(|_| noise([batch, input])).collect();
-    model(vec![], [0; 4].map(|_| (linear(input, hidden), linear(hidden, hidden))), move |gates| {
+    model([0; 4].map(|_| (linear(input, hidden), linear(hidden, hidden))), move |gates| {
         let zeros = Tensor::zeros([batch, hidden], &Default::default());
         let (state, _) = inputs.iter().fold((zeros.clone(), zeros), |(state, cell), x| {
             let [forget, admit, emit, update] =
@@ -114,7 +114,7 @@ pub fn recurrent_cell<B: Backend>() -> Box<dyn Model<B>> {
 /// burn-nn's `Lstm` over 128 steps, which writes each state into one output tensor.
 pub fn burn_lstm<B: Backend>() -> Box<dyn Model<B>> {
     let x = noise([32, 128, 16]);
-    model(vec![], LstmConfig::new(16, 128, true).init(&Default::default()), move |lstm| {
+    model(LstmConfig::new(16, 128, true).init(&Default::default()), move |lstm| {
         lstm.forward(x.clone(), None).0.square().mean()
     })
 }

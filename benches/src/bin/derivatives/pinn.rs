@@ -7,7 +7,8 @@ use backburn::prelude::*;
 use backburn::{Error, Parameters, grad};
 use backburn_harness::arrays::Array;
 use backburn_harness::serve::Subject;
-use backburn_workloads::parts::{input, linear, tensors};
+use backburn_workloads::batch::Batch;
+use backburn_workloads::parts::{linear, tensors};
 use backburn_workloads::trainer::result;
 use burn::nn::Linear;
 use burn::tensor::backend::{AutodiffBackend, Backend};
@@ -70,6 +71,6 @@ impl Subject for Pinn {
     }
 
     fn tensors(&self) -> Vec<Array> {
-        tensors::<Training>(&self.points.each_ref().map(input), &self.layers)
+        tensors::<Training>(&self.points.clone().map(Batch::inputs).concat(), &self.layers)
     }
 }

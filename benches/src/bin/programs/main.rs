@@ -2,6 +2,7 @@
 //!
 //! Exits with 1 if a figure misses its limit.
 
+mod compiled;
 mod mlp;
 mod peak;
 mod scale;
@@ -15,9 +16,16 @@ use backburn::Error;
 
 type Measure = fn() -> Result<bool, Error>;
 
-/// The last turns on the counting of allocations, which would tax the others.
-const MEASURES: [(&str, Measure); 4] =
-    [("replay", mlp::replay), ("per-sample", mlp::per_sample), ("scale", scale::report), ("peak", peak::report)];
+/// The last two turn on the counting of allocations, which would tax the others.
+const MEASURES: [(&str, Measure); 7] = [
+    ("replay", mlp::replay),
+    ("per-sample", mlp::per_sample),
+    ("scale", scale::report),
+    ("compiled", compiled::small),
+    ("compiling", compiled::compiling),
+    ("budget", compiled::budget),
+    ("peak", peak::report),
+];
 
 fn main() -> Result<ExitCode, Error> {
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global().expect("no kernel has run yet");

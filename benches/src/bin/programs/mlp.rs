@@ -19,15 +19,15 @@ type Batch<B> = (Tensor<B, 2>, Tensor<B, 1, Int>);
 
 const WIDTHS: [usize; 4] = [16, 32, 32, 4];
 
-fn layers<B: Backend>() -> Vec<Linear<B>> {
+pub fn layers<B: Backend>() -> Vec<Linear<B>> {
     WIDTHS.windows(2).map(|pair| linear(pair[0], pair[1])).collect()
 }
 
-fn batch(size: usize) -> Batch<Flex> {
+pub fn batch(size: usize) -> Batch<Flex> {
     (noise([size, WIDTHS[0]]), labels(size, WIDTHS[3]))
 }
 
-fn loss<B: Backend>(layers: &[Linear<B>], (x, y): Batch<B>) -> Tensor<B, 1> {
+pub fn loss<B: Backend>(layers: &[Linear<B>], (x, y): Batch<B>) -> Tensor<B, 1> {
     let (head, hidden) = layers.split_last().expect("a layer");
     cross_entropy(head.forward(hidden.iter().fold(x, |x, layer| relu(layer.forward(x)))), &y)
 }

@@ -1,6 +1,7 @@
 //! GPT-2's architecture from burn-nn's encoder: learned positions, a last norm, and a head tied to the embedding.
 
-use crate::parts::{Model, cross_entropy, input, labels, model};
+use crate::parts::{Task, cross_entropy, labels};
+use burn::module::Module;
 use burn::nn::attention::generate_autoregressive_mask;
 use burn::nn::transformer::{TransformerEncoderConfig, TransformerEncoderInput};
 use burn::nn::{EmbeddingConfig, Initializer, LayerNormConfig};
@@ -9,7 +10,13 @@ use burn::tensor::{Tensor, backend::Backend};
 const HEAD_SIZE: usize = 64;
 const POSITIONS: usize = 1024;
 
-pub fn build<B: Backend>(batch: usize, seq: usize, width: usize, layers: usize, vocab: usize) -> Box<dyn Model<B>> {
+pub fn task<B: Backend>(
+    batch: usize,
+    seq: usize,
+    width: usize,
+    layers: usize,
+    vocab: usize,
+) -> Task<B, impl Module<B>> {
     let device = &Default::default();
     let initializer = Initializer::Uniform { min: -0.035, max: 0.035 };
     let table = |rows| EmbeddingConfig::new(rows, width).with_initializer(initializer.clone()).init(device);
@@ -18,7 +25,7 @@ pub fn build<B: Backend>(batch: usize, seq: usize, width: usize, layers: usize, 
     let module = (table(vocab), table(POSITIONS), encoder, LayerNormConfig::new(width).init(device));
     let (tokens, y) = (labels(batch * seq, vocab).reshape([batch, seq]), labels(batch * seq, vocab - 1));
     let mask = generate_autoregressive_mask(batch, seq, device);
-    model(vec![input(&tokens), input(&y)], module, move |(embed, place, encoder, norm)| {
+    Task::new((tokens, y), module, move |(embed, place, encoder, norm), (tokens, y)| {
         let x =
             embed.forward(tokens.clone()) + place.forward(Tensor::arange(0..seq as i64, &tokens.device()).unsqueeze());
         let x = norm.forward(encoder.forward(TransformerEncoderInput::new(x).mask_attn(mask.clone())));

@@ -1,6 +1,6 @@
 //! A node classifier that passes messages along edges: `select` reads their ends, and `select_add` delivers.
 
-use crate::parts::{Model, cross_entropy, input, labels, linear, model, noise};
+use crate::parts::{Task, cross_entropy, labels, linear, noise};
 use burn::module::Module;
 use burn::nn::{LayerNorm, LayerNormConfig, Linear};
 use burn::tensor::activation::relu;
@@ -37,19 +37,19 @@ impl<B: Backend> Layer<B> {
     }
 }
 
-pub fn build<B: Backend>(nodes: usize, edges: usize, width: usize, layers: usize) -> Box<dyn Model<B>> {
+pub fn task<B: Backend>(nodes: usize, edges: usize, width: usize, layers: usize) -> Task<B, impl Module<B>> {
     let device = &Default::default();
     let ends = || Tensor::<B, 1>::random([edges], Distribution::Uniform(0.0, nodes as f64 - 0.5), device).int();
     let (sources, targets) = (ends(), ends());
     let ones = Tensor::ones([edges, 1], device);
     let degrees =
         Tensor::<B, 2>::zeros([nodes, 1], device).select_assign(0, targets.clone(), ones, IndexingUpdateOp::Add);
-    let edges = Edges { sources, targets, degrees: degrees.clamp_min(1.0) };
     let layers: Vec<_> = (0..layers).map(|_| Layer::<B>::new(width, device)).collect();
     let (x, y) = (noise([nodes, width]), labels(nodes, 10));
-    let inputs = vec![input(&x), input(&y), input(&edges.sources), input(&edges.targets), input(&edges.degrees)];
-    model(inputs, (layers, linear(width, 10)), move |(layers, head)| {
-        let x = layers.iter().fold(x.clone(), |x, layer| layer.forward(x, &edges));
+    let batch = (x, y, (sources, targets, degrees.clamp_min(1.0)));
+    Task::new(batch, (layers, linear(width, 10)), |(layers, head), (x, y, (sources, targets, degrees))| {
+        let edges = Edges { sources, targets, degrees };
+        let x = layers.iter().fold(x, |x, layer| layer.forward(x, &edges));
         cross_entropy(head.forward(x), &y)
     })
 }

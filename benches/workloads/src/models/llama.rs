@@ -1,7 +1,7 @@
 //! A Llama-style decoder: RMS norm, rotary positions, grouped-query attention and SwiGLU.
 
 use super::HEADS;
-use crate::parts::{Model, cross_entropy, input, labels, model, projection};
+use crate::parts::{Task, cross_entropy, labels, projection};
 use burn::module::Module;
 use burn::nn::{
     EmbeddingConfig, Linear, RmsNorm, RmsNormConfig, RotaryEncoding, RotaryEncodingConfig, SwiGlu, SwiGluConfig,
@@ -58,15 +58,21 @@ impl<B: Backend> Block<B> {
     }
 }
 
-pub fn build<B: Backend>(batch: usize, seq: usize, width: usize, layers: usize, vocab: usize) -> Box<dyn Model<B>> {
+pub fn task<B: Backend>(
+    batch: usize,
+    seq: usize,
+    width: usize,
+    layers: usize,
+    vocab: usize,
+) -> Task<B, impl Module<B>> {
     let device = &Default::default();
     let embed = EmbeddingConfig::new(vocab, width).init(device);
     let blocks: Vec<_> = (0..layers).map(|_| Block::<B>::new(width, device)).collect();
     let module = (embed, blocks, RmsNormConfig::new(width).init(device), projection(width, vocab));
     let rotary = RotaryEncodingConfig::new(seq, width / HEADS).init(device);
     let (tokens, y) = (labels(batch * seq, vocab).reshape([batch, seq]), labels(batch * seq, vocab - 1));
-    model(vec![input(&tokens), input(&y)], module, move |(embed, blocks, norm, head)| {
-        let x = blocks.iter().fold(embed.forward(tokens.clone()), |x, block| block.forward(x, &rotary));
+    Task::new((tokens, y), module, move |(embed, blocks, norm, head), (tokens, y)| {
+        let x = blocks.iter().fold(embed.forward(tokens), |x, block| block.forward(x, &rotary));
         cross_entropy(head.forward(norm.forward(x)).reshape([batch * seq, vocab]), &y)
     })
 }

@@ -15,7 +15,8 @@ pub mod transformer;
 mod unet;
 mod vit;
 
-use crate::parts::Model;
+use crate::parts::{Model, Task};
+use burn::module::Module;
 use burn::tensor::backend::Backend;
 
 /// The query heads of the small models with attention.
@@ -99,23 +100,49 @@ pub fn workloads() -> Vec<Workload> {
     ]
 }
 
+/// What is made of a task, whatever its module.
+pub trait Use<B: Backend> {
+    /// That.
+    type Output;
+
+    /// Makes it.
+    fn of<M: Module<B> + 'static>(self, task: Task<B, M>) -> Self::Output;
+}
+
 /// Builds the same parameters and data whatever the decorator.
 pub fn build<B: Backend>(spec: Spec) -> Box<dyn Model<B>> {
+    struct Erase;
+
+    impl<B: Backend> Use<B> for Erase {
+        type Output = Box<dyn Model<B>>;
+
+        fn of<M: Module<B> + 'static>(self, task: Task<B, M>) -> Self::Output {
+            task.erased()
+        }
+    }
+
+    with_task(spec, Erase)
+}
+
+/// Like [`build`], for a caller that needs the module.
+pub fn with_task<B: Backend, U: Use<B>>(spec: Spec, user: U) -> U::Output {
     B::seed(&Default::default(), 1);
     match spec {
-        Spec::Chain { ops, width, tracked } => chain::build(ops, width, tracked),
-        Spec::Mlp { batch, widths } => mlp::build(batch, widths),
-        Spec::Transformer { batch, seq, width, layers, vocab } => transformer::build(batch, seq, width, layers, vocab),
-        Spec::Gpt2 { batch, seq, width, layers, vocab } => gpt2::build(batch, seq, width, layers, vocab),
-        Spec::ResNet { batch, side, channels, blocks } => resnet::build(batch, side, channels, blocks),
-        Spec::Lstm { batch, steps, input, hidden } => lstm::build(batch, steps, input, hidden),
-        Spec::Embedding { batch, seq, width, vocab } => sparse::embedding(batch, seq, width, vocab),
-        Spec::Slices { rows, width } => sparse::slices(rows, width),
-        Spec::Lora { batch, seq, width, rank, layers } => lora::build(batch, seq, width, rank, layers),
-        Spec::Llama { batch, seq, width, layers, vocab } => llama::build(batch, seq, width, layers, vocab),
-        Spec::Vit { batch, side, patch, width, layers } => vit::build(batch, side, patch, width, layers),
-        Spec::UNet { batch, side, channels } => unet::build(batch, side, channels),
-        Spec::Graph { nodes, edges, width, layers } => graph::build(nodes, edges, width, layers),
-        Spec::Audio { batch, frames, frame, hidden } => audio::build(batch, frames, frame, hidden),
+        Spec::Chain { ops, width, tracked } => user.of(chain::task(ops, width, tracked)),
+        Spec::Mlp { batch, widths } => user.of(mlp::task(batch, widths)),
+        Spec::Transformer { batch, seq, width, layers, vocab } => {
+            user.of(transformer::task(batch, seq, width, layers, vocab))
+        }
+        Spec::Gpt2 { batch, seq, width, layers, vocab } => user.of(gpt2::task(batch, seq, width, layers, vocab)),
+        Spec::ResNet { batch, side, channels, blocks } => user.of(resnet::task(batch, side, channels, blocks)),
+        Spec::Lstm { batch, steps, input, hidden } => user.of(lstm::task(batch, steps, input, hidden)),
+        Spec::Embedding { batch, seq, width, vocab } => user.of(sparse::embedding(batch, seq, width, vocab)),
+        Spec::Slices { rows, width } => user.of(sparse::slices(rows, width)),
+        Spec::Lora { batch, seq, width, rank, layers } => user.of(lora::task(batch, seq, width, rank, layers)),
+        Spec::Llama { batch, seq, width, layers, vocab } => user.of(llama::task(batch, seq, width, layers, vocab)),
+        Spec::Vit { batch, side, patch, width, layers } => user.of(vit::task(batch, side, patch, width, layers)),
+        Spec::UNet { batch, side, channels } => user.of(unet::task(batch, side, channels)),
+        Spec::Graph { nodes, edges, width, layers } => user.of(graph::task(nodes, edges, width, layers)),
+        Spec::Audio { batch, frames, frame, hidden } => user.of(audio::task(batch, frames, frame, hidden)),
     }
 }

@@ -1,7 +1,7 @@
 //! A causal language model from burn-nn's transformer encoder.
 
 use super::HEADS;
-use crate::parts::{Model, Task, cross_entropy, input, labels, linear, model};
+use crate::parts::{Task, cross_entropy, labels, linear};
 use burn::nn::attention::generate_autoregressive_mask;
 use burn::nn::transformer::{TransformerEncoder, TransformerEncoderConfig, TransformerEncoderInput};
 use burn::nn::{Embedding, EmbeddingConfig, Linear};
@@ -28,22 +28,9 @@ pub fn task<B: Backend>(
     let tokens = labels(batch * seq, vocab).reshape([batch, seq]);
     let y = labels(batch * seq, vocab - 1);
     let mask = generate_autoregressive_mask(batch, seq, device);
-    let inputs = vec![input(&tokens), input(&y)];
-    let loss = Box::new(move |(embed, encoder, head): &Transformer<B>| {
-        let x = TransformerEncoderInput::new(embed.forward(tokens.clone()));
+    Task::new((tokens, y), module, move |(embed, encoder, head), (tokens, y)| {
+        let x = TransformerEncoderInput::new(embed.forward(tokens));
         let x = encoder.forward(x.mask_attn(mask.clone()));
         cross_entropy(head.forward(x).reshape([batch * seq, vocab]), &y)
-    });
-    Task { inputs, module, loss }
-}
-
-pub(super) fn build<B: Backend>(
-    batch: usize,
-    seq: usize,
-    width: usize,
-    layers: usize,
-    vocab: usize,
-) -> Box<dyn Model<B>> {
-    let Task { inputs, module, loss } = task(batch, seq, width, layers, vocab);
-    model(inputs, module, loss)
+    })
 }

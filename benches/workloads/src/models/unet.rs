@@ -1,6 +1,6 @@
 //! A denoising U-Net of three levels: convolutions, group norm, SiLU, max pooling, upsampling and skip connections.
 
-use crate::parts::{Model, input, model, noise};
+use crate::parts::{Task, noise};
 use burn::module::Module;
 use burn::nn::conv::{Conv2d, Conv2dConfig};
 use burn::nn::interpolate::Interpolate2dConfig;
@@ -31,7 +31,7 @@ impl<B: Backend> Stage<B> {
     }
 }
 
-pub fn build<B: Backend>(batch: usize, side: usize, channels: usize) -> Box<dyn Model<B>> {
+pub fn task<B: Backend>(batch: usize, side: usize, channels: usize) -> Task<B, impl Module<B>> {
     let device = &Default::default();
     let stage = |from, to| Stage::<B>::new(from, to, device);
     let down = [stage(3, channels), stage(channels, 2 * channels)];
@@ -41,8 +41,8 @@ pub fn build<B: Backend>(batch: usize, side: usize, channels: usize) -> Box<dyn 
     let halve = MaxPool2dConfig::new([2, 2]).with_strides([2, 2]).init();
     let double = Interpolate2dConfig::new().with_scale_factor(Some([2.0, 2.0])).init();
     let (noisy, clean) = (noise([batch, 3, side, side]), noise([batch, 3, side, side]));
-    model(vec![input(&noisy), input(&clean)], (down, bottom, up, head), move |(down, bottom, up, head)| {
-        let (mut x, mut skips) = (noisy.clone(), Vec::new());
+    Task::new((noisy, clean), (down, bottom, up, head), move |(down, bottom, up, head), (noisy, clean)| {
+        let (mut x, mut skips) = (noisy, Vec::new());
         for stage in down {
             x = stage.forward(x);
             skips.push(x.clone());
@@ -52,6 +52,6 @@ pub fn build<B: Backend>(batch: usize, side: usize, channels: usize) -> Box<dyn 
         for (stage, skip) in up.iter().zip(skips.into_iter().rev()) {
             x = stage.forward(Tensor::cat(vec![double.forward(x), skip], 1));
         }
-        MseLoss::new().forward(head.forward(x), clean.clone(), Reduction::Mean)
+        MseLoss::new().forward(head.forward(x), clean, Reduction::Mean)
     })
 }

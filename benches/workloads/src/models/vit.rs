@@ -1,14 +1,20 @@
 //! A vision transformer: patches cut by a convolution, a class token, learned positions and burn-nn's encoder.
 
 use super::transformer::encoder;
-use crate::parts::{Model, cross_entropy, input, labels, linear, model, noise};
-use burn::module::Param;
+use crate::parts::{Task, cross_entropy, labels, linear, noise};
+use burn::module::{Module, Param};
 use burn::nn::LayerNormConfig;
 use burn::nn::conv::Conv2dConfig;
 use burn::nn::transformer::TransformerEncoderInput;
 use burn::tensor::{Tensor, backend::Backend};
 
-pub fn build<B: Backend>(batch: usize, side: usize, patch: usize, width: usize, layers: usize) -> Box<dyn Model<B>> {
+pub fn task<B: Backend>(
+    batch: usize,
+    side: usize,
+    patch: usize,
+    width: usize,
+    layers: usize,
+) -> Task<B, impl Module<B>> {
     let device = &Default::default();
     let cut = Conv2dConfig::new([3, width], [patch, patch]).with_stride([patch, patch]).init(device);
     let learned = |tokens| Param::from_tensor(noise::<B, 3>([1, tokens, width]) * 0.02);
@@ -16,8 +22,8 @@ pub fn build<B: Backend>(batch: usize, side: usize, patch: usize, width: usize, 
     let module =
         (cut, class, positions, encoder(width, layers), LayerNormConfig::new(width).init(device), linear(width, 10));
     let (images, y) = (noise([batch, 3, side, side]), labels(batch, 10));
-    model(vec![input(&images), input(&y)], module, move |(cut, class, positions, encoder, norm, head)| {
-        let patches = cut.forward(images.clone()).flatten::<3>(2, 3).swap_dims(1, 2);
+    Task::new((images, y), module, move |(cut, class, positions, encoder, norm, head), (images, y)| {
+        let patches = cut.forward(images).flatten::<3>(2, 3).swap_dims(1, 2);
         let x = Tensor::cat(vec![class.val().expand([batch, 1, width]), patches], 1) + positions.val();
         let x = norm.forward(encoder.forward(TransformerEncoderInput::new(x)));
         cross_entropy(head.forward(x.narrow(1, 0, 1).reshape([batch, width])), &y)
