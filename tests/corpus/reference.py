@@ -326,3 +326,48 @@ def stft(x: Tensor, window: Tensor | None, n: int, hop: int, center: bool) -> Te
 def istft(z: Tensor, window: Tensor | None, n: int, hop: int, center: bool) -> Tensor:
     window = z.new_ones(n) if window is None else window
     return torch.istft(torch.complex(z[..., 0], z[..., 1]).mT, n, hop, window=window, center=center)
+
+
+def orientation(vectors: Tensor) -> Tensor:
+    """The sign of the largest entry of each column."""
+    return vectors.gather(-2, vectors.abs().argmax(-2, keepdim=True)).sign().detach()
+
+
+@op
+def linalg_cholesky(a: Tensor) -> Tensor:
+    """Of `a` plus four on the diagonal, which is positive definite for entries within one."""
+    factor: Tensor = torch.linalg.cholesky((a + a.mT) / 2 + 4 * torch.eye(a.shape[-1], dtype=a.dtype))
+    return factor
+
+
+@op
+def linalg_solve(a: Tensor, b: Tensor) -> Tensor:
+    """PyTorch would take some right sides for a batch of vectors."""
+    solution: Tensor = torch.linalg.inv(a) @ b
+    return solution
+
+
+@op
+def linalg_solve_triangular(a: Tensor, b: Tensor, upper: bool) -> Tensor:
+    solution: Tensor = torch.linalg.solve_triangular(a, b, upper=upper)
+    return solution
+
+
+@op
+def linalg_slogdet(a: Tensor) -> list[Tensor]:
+    """A singular matrix is refused, as by backburn."""
+    if (torch.linalg.matrix_rank(a) < a.shape[-1]).any():
+        raise RuntimeError("the matrix is singular")
+    return [part.unsqueeze(-1) for part in torch.linalg.slogdet(a)]
+
+
+@op
+def linalg_eigh(a: Tensor) -> list[Tensor]:
+    values, vectors = torch.linalg.eigh((a + a.mT) / 2)
+    return [values, vectors * orientation(vectors)]
+
+
+@op
+def linalg_svd(a: Tensor) -> list[Tensor]:
+    u, values, vt = torch.linalg.svd(a, full_matrices=False)
+    return [u * orientation(u), values, vt * orientation(u).mT]

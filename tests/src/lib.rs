@@ -32,6 +32,10 @@ mod custom_ops {}
 mod derivatives {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/linalg.md")]
+mod linalg {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/memory.md")]
 mod memory {}
 

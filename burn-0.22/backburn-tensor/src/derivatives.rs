@@ -4,7 +4,7 @@
 mod settings;
 
 use backburn_backend::engine::Eager;
-use backburn_core::transform::{self, List};
+use backburn_core::transform::{self, Convergence, List, Sparsity};
 use burn_core::tensor::Tensor;
 pub use settings::GradCheck;
 
@@ -71,15 +71,15 @@ pub fn hvp<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X, v: X) -> Result
 
 /// The derivative of each element of `f(x)` in each element of `x`: `[elements of y, elements of x]`.
 ///
-/// Elements are in row-major order, tensor after tensor. The backward passes for the rows run in batches, unless `f`
-/// has a custom op, an FFT, a hook or a second device.
+/// Elements are in row-major order, tensor after tensor. A tall matrix takes a forward sweep for each column. Any other
+/// takes a backward pass for each row. Those run in batches, unless `f` has a custom op, an FFT, a hook or a second device.
 ///
 /// # Errors
 ///
 /// As [`Pass::create_graph`].
 pub fn jacobian<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X) -> Result<Tensor<2>, Error> {
     on_backend!(place(&x), |on, S| {
-        Ok(tensor(on.give(transform::jacobian::<_, S>(on_lists(on, f, &x, &mut None), on.list(ARGUMENT, &x)?)?)))
+        Ok(tensor(on.give(transform::jacobian::<_, S>(on_lists(on, f, &x, &mut None), on.list(ARGUMENT, &x)?, None)?)))
     })
 }
 
@@ -90,7 +90,69 @@ pub fn jacobian<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X) -> Result<
 /// If `f` does not give one element, or as [`Pass::create_graph`].
 pub fn hessian<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X) -> Result<Tensor<2>, Error> {
     on_backend!(place(&x), |on, S| {
-        Ok(tensor(on.give(transform::hessian::<_, S>(on_lists(on, f, &x, &mut None), on.list(ARGUMENT, &x)?)?)))
+        Ok(tensor(on.give(transform::hessian::<_, S>(on_lists(on, f, &x, &mut None), on.list(ARGUMENT, &x)?, None)?)))
+    })
+}
+
+/// The entries of the [`jacobian`] that `sparsity` names, in its order, from one pass for each of its colours.
+///
+/// The pattern must name every entry that may be other than zero. One that it lacks may be added to another.
+///
+/// # Errors
+///
+/// If the pattern has another shape, or as [`jacobian`].
+pub fn sparse_jacobian<X: Tensors, Y: Tensors>(
+    f: impl FnOnce(X) -> Y,
+    x: X,
+    sparsity: &Sparsity,
+) -> Result<Tensor<1>, Error> {
+    let result = &mut None;
+    on_backend!(place(&x), |on, S| {
+        let (f, point) = (on_lists(on, f, &x, result), on.list(ARGUMENT, &x)?);
+        Ok(tensor(on.give(transform::jacobian::<_, S>(f, point, Some(sparsity))?)))
+    })
+}
+
+/// The same for the [`hessian`].
+///
+/// # Errors
+///
+/// If the pattern has another shape, or as [`hessian`].
+pub fn sparse_hessian<X: Tensors, Y: Tensors>(
+    f: impl FnOnce(X) -> Y,
+    x: X,
+    sparsity: &Sparsity,
+) -> Result<Tensor<1>, Error> {
+    let result = &mut None;
+    on_backend!(place(&x), |on, S| {
+        let (f, point) = (on_lists(on, f, &x, result), on.list(ARGUMENT, &x)?);
+        Ok(tensor(on.give(transform::hessian::<_, S>(f, point, Some(sparsity))?)))
+    })
+}
+
+/// The `z` for which `f(z)` is `z`, by iteration from `start`. It is differentiable in all that `f` captures, in memory
+/// that does not grow with the iterations.
+///
+/// # Errors
+///
+/// If the iteration does not converge, or `f` changes the shapes. A pass through the result fails if its own does not.
+pub fn fixed_point<Z: Tensors>(mut f: impl FnMut(Z) -> Z, start: Z, options: Convergence) -> Result<Z, Error> {
+    on_backend!(place(&start), |on, S| {
+        let f = &mut |z| on_lists(on, &mut f, &start, &mut None)(z);
+        Ok(on.group(&start, transform::fixed_point::<_, S>(f, on.list(ARGUMENT, &start)?, options)?))
+    })
+}
+
+/// The `root` that any solver has found, with the derivative that keeps `equation` at zero there. It is differentiable in
+/// all that `equation` captures. Any history that `root` had is dropped.
+///
+/// # Errors
+///
+/// If `equation` changes the shapes. A pass through the result fails if the equation's Jacobian is singular.
+pub fn implicit<Z: Tensors>(mut equation: impl FnMut(Z) -> Z, root: Z, options: Convergence) -> Result<Z, Error> {
+    on_backend!(place(&root), |on, S| {
+        let equation = &mut |z| on_lists(on, &mut equation, &root, &mut None)(z);
+        Ok(on.group(&root, transform::implicit::<_, S>(equation, on.list(ARGUMENT, &root)?, options)?))
     })
 }
 

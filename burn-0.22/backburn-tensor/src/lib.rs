@@ -35,6 +35,8 @@ pub mod custom;
 mod derivatives;
 mod differentiable;
 mod gradients;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod modules;
 pub mod program;
 mod tensors;
@@ -50,10 +52,13 @@ pub use backburn_core::ops::OpKind;
 pub use backburn_core::scope::no_grad;
 pub use backburn_core::scope::watch_anomalies;
 pub use backburn_core::strategy::set_budget;
+pub use backburn_core::transform::{Convergence, Sparsity};
 pub use backburn_core::{Error, NodeId, Phase};
 pub use burn_core::tensor::Gradients;
 pub use control::{ParamHooks, Pass, Ready, TrackedGradients};
+pub use custom::custom_vjp;
 pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
+pub use derivatives::{fixed_point, implicit, sparse_hessian, sparse_jacobian};
 pub use differentiable::DifferentiableTensor;
 pub use gradients::GradientStore;
 pub use modules::{Parameters, running_statistics};
@@ -64,6 +69,7 @@ pub use tensors::Tensors;
 #[cfg(feature = "std")]
 pub use training::{FusedAdamW, FusedSgd, FusedSgdState, InitFused, autocast};
 pub use training::{LinearCrossEntropy, LossScaler, MemoryPlan, StepInBackward, linear_cross_entropy};
+pub use training::{clip_grad_norm, grad_norm, scale_grads, step_alone};
 
 // If this is not found, add the `[patch.crates-io]` entry for `burn-autodiff`, and see that Cargo uses it.
 const _: () = burn_core::backend::autodiff::IS_BACKBURN;

@@ -125,6 +125,37 @@ impl Parameters {
         )
     }
 
+    /// The sum of the products of the elements in the same places, in at least `f32`.
+    ///
+    /// # Panics
+    ///
+    /// If the two are not of the same module.
+    pub fn dot(&self, other: &Self) -> Tensor<1> {
+        self.0.dot::<Burn<Dispatch>>(&other.0).map_or_else(|| Tensor::zeros([1], &Default::default()), tensor)
+    }
+
+    /// Each tensor times the one number in `factor`.
+    #[must_use]
+    pub fn scale(&self, factor: Tensor<1>) -> Self {
+        Self(self.0.scale::<Burn<Dispatch>>(factor.into_dispatch()))
+    }
+
+    /// Each tensor plus `factor` times that of `other`.
+    ///
+    /// # Panics
+    ///
+    /// If the two are not of the same module.
+    #[must_use]
+    pub fn axpy(&self, factor: Tensor<1>, other: &Self) -> Self {
+        Self(self.0.axpy::<Burn<Dispatch>>(factor.into_dispatch(), &other.0))
+    }
+
+    /// The same values as constants. A transform at this point gives constants too.
+    #[must_use]
+    pub fn stop_gradient(&self) -> Self {
+        Self(self.0.stop_gradient::<Burn<Dispatch>>())
+    }
+
     /// These tensors as the gradients of `module`, for `GradientsParams::from_grads`.
     pub fn to_gradients(&self, module: &impl Module) -> Gradients {
         Self::of(module).file(self.0.iter().map(|(id, value)| (id, value.clone())).collect())

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use backburn::prelude::*;
 use backburn_corpus::case::Step;
+use backburn_corpus::interpreter::Linalg;
 use burn::backend::{Dispatch, DispatchTensor};
 use burn::module::{Module, Quantizer};
 use burn::optim::ModuleOptimizer;
@@ -167,9 +168,13 @@ pub fn gradient_of(x: &DispatchTensor, grads: &Gradients) -> Option<DispatchTens
     by_rank!(1 2 3 4 5 6 7)
 }
 
-pub fn interpreted(steps: &[Step], inputs: HashMap<String, DispatchTensor>) -> DispatchTensor {
+pub fn interpreted(
+    steps: &[Step],
+    inputs: HashMap<String, DispatchTensor>,
+    linalg: Linalg<Dispatch>,
+) -> DispatchTensor {
     let home = inputs.values().next().map_or_else(device, |input| Device::new(input.device()));
-    backburn_corpus::interpreter::run::<Dispatch>(steps, inputs, &home)
+    backburn_corpus::interpreter::run::<Dispatch>(steps, inputs, &home, linalg)
 }
 
 /// Distinct numbers between -1 and 1, in no simple order.

@@ -12,8 +12,8 @@ use crate::program::ProgramError;
 
 /// Why a pass, a step or a check was refused.
 ///
-/// A refused pass leaves the graph and any given gradients as they were. The one exception is a hook whose result
-/// does not fit, which is found only while the pass runs.
+/// A refused pass leaves the graph and any given gradients as they were. The exceptions are found only while the pass
+/// runs: a hook whose result does not fit, and the failure of an implicit derivative.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -143,6 +143,31 @@ pub enum Error {
         /// The shape of its largest operand.
         shape: Vec<usize>,
     },
+    /// The iteration for a fixed point, or for an implicit derivative, did not converge.
+    #[error(
+        "an implicit function: the {} iteration did not converge, and has a relative residual of {residual:.1e} after \
+         {iterations} steps. A fixed point needs a contraction, and a derivative needs a Jacobian that is not singular. If \
+         they have those, allow more iterations or a larger basis in `Convergence`, or compute in f64",
+        if *.phase == Phase::Forward { "forward" } else { "backward" }
+    )]
+    #[non_exhaustive]
+    NoConvergence {
+        /// Whether it was for the value or a tangent, or else for a gradient.
+        phase: Phase,
+        /// The steps that were taken.
+        iterations: usize,
+        /// The last residual, as a share of its scale.
+        residual: f64,
+    },
+    /// An implicit function was differentiated more often than it was made for.
+    #[error(
+        "an implicit function was made for {order} derivatives in a row, and this is one more. Raise `Convergence::with_order`"
+    )]
+    #[non_exhaustive]
+    OrderTooHigh {
+        /// The order that it has.
+        order: usize,
+    },
     /// A program cannot be made, run or read.
     #[error(transparent)]
     Program(#[from] ProgramError),
@@ -198,6 +223,10 @@ fn missing_rule(op: &OpKind, forward: &bool, f: &mut fmt::Formatter<'_>) -> fmt:
             f,
             "the custom op `{op}` has no second-order rule. Implement `CustomOp` for every backend, and wrap it with \
              `Custom::to_any_order`",
+        ),
+        true if *op == OpKind::Custom("custom_vjp") => f.write_str(
+            "custom_vjp: only a rule of tensor ops that is linear in the gradients gives a forward derivative. Use `vjp`, or \
+             write a `CustomOp` with its own `jvp`",
         ),
         true => write!(
             f,

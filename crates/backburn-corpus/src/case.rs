@@ -64,10 +64,17 @@ impl TryFrom<Value> for Num {
     }
 }
 
-/// Every case, in the order of the file.
+/// Every case of Burn's own ops, in the order of the file.
 pub fn all() -> impl Iterator<Item = Case> {
-    lines().map(parse)
+    lines().filter(|line| !line.starts_with(LINALG)).map(parse)
 }
+
+/// The cases of the ops that Burn lacks.
+pub fn linalg() -> impl Iterator<Item = Case> {
+    lines().filter(|line| line.starts_with(LINALG)).map(parse)
+}
+
+const LINALG: &str = r#"{"name":"linalg_"#;
 
 /// The case of that name.
 pub fn named(name: &str) -> Case {

@@ -14,12 +14,16 @@ use crate::release::{
     self, Backend, Device, FloatTensor, IntTensor, Tensor, TensorMetadata, conv, linalg, prim, signal,
 };
 
+/// Runs a step whose op Burn lacks.
+pub type Linalg<B> = fn(&Step, Vec<FloatTensor<B>>) -> Vec<FloatTensor<B>>;
+
 /// Returns the result of the last step. A value is moved into its last use, as in ordinary code,
 /// so in-place kernels and the dropping of intermediates are exercised.
 pub fn run<B: Backend>(
     program: &[Step],
     inputs: HashMap<String, FloatTensor<B>>,
     device: &Device<B>,
+    linalg: Linalg<B>,
 ) -> FloatTensor<B> {
     let mut env = inputs;
     for (i, step) in program.iter().enumerate() {
@@ -27,7 +31,10 @@ pub fn run<B: Backend>(
         let args: Vec<_> = step.args.iter().map(|a| a.as_ref().map(get)).collect();
         let later = || program[i + 1..].iter().flat_map(|s| s.args.iter().flatten());
         env.retain(|name, _| later().any(|a| a == name));
-        let results = Call::<B> { step, args, device }.apply();
+        let results = match step.op.starts_with("linalg_") {
+            true => linalg(step, args.into_iter().flatten().collect()),
+            false => Call::<B> { step, args, device }.apply(),
+        };
         env.extend(step.out.iter().cloned().zip(results));
     }
     program.last().and_then(|s| env.remove(&s.out[0])).expect(MALFORMED)

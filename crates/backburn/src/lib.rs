@@ -40,7 +40,7 @@
 #![cfg_attr(not(any(feature = "cpu", feature = "distributed")), forbid(unsafe_code))]
 
 extern crate alloc;
-#[cfg(all(feature = "std", feature = "serde"))]
+#[cfg(feature = "std")]
 extern crate std;
 
 #[macro_use]
@@ -55,7 +55,8 @@ mod differentiable;
 mod distributed;
 mod forward;
 mod gradients;
-
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod modules;
 pub mod program;
 mod runtime;
@@ -73,12 +74,16 @@ pub use backburn_core::ops::OpKind;
 pub use backburn_core::scope::no_grad;
 pub use backburn_core::scope::watch_anomalies;
 pub use backburn_core::strategy::set_budget;
+pub use backburn_core::transform::{Convergence, Sparsity};
 pub use backburn_core::{Error, NodeId, Phase, retro_binary, retro_unary, retro_unary_scalar};
 pub use backend::Autodiff;
 pub use checkpoint::strategy::{BalancedCheckpointing, Budget, CheckpointStrategy, NoCheckpointing};
 pub use compat::{grads, ops};
 pub use control::{ParamHooks, Pass, Ready, TrackedGradients};
+#[cfg(feature = "std")]
+pub use custom::custom_vjp;
 pub use derivatives::{GradCheck, grad, gradcheck, hessian, hvp, jacobian, jvp, vjp};
+pub use derivatives::{fixed_point, implicit, sparse_hessian, sparse_jacobian};
 pub use differentiable::{Differentiable, DifferentiableTensor};
 pub use forward::{DualTensor, Forward};
 pub use gradients::Gradients;
@@ -96,6 +101,7 @@ pub use training::autocast;
 #[cfg(feature = "cpu")]
 pub use training::{FusedAdamW, FusedSgd, FusedSgdState, InitFused};
 pub use training::{LinearCrossEntropy, LossScaler, MemoryPlan, StepInBackward, linear_cross_entropy};
+pub use training::{clip_grad_norm, grad_norm, scale_grads};
 
 /// Trading time for memory.
 pub mod checkpoint {

@@ -127,6 +127,37 @@ impl<A: Differentiable> Parameters<A> {
         Self(self.0.zip_map::<Burn<A>>(&other.0, |own, other| primitive(combine(tensor(own), tensor(other)))))
     }
 
+    /// The sum of the products of the elements in the same places, in at least `f32`.
+    ///
+    /// # Panics
+    ///
+    /// If the two are not of the same module.
+    pub fn dot(&self, other: &Self) -> Tensor<A, 1> {
+        self.0.dot::<Burn<A>>(&other.0).map_or_else(|| Tensor::zeros([1], &Default::default()), tensor)
+    }
+
+    /// Each tensor times the one number in `factor`.
+    #[must_use]
+    pub fn scale(&self, factor: Tensor<A, 1>) -> Self {
+        Self(self.0.scale::<Burn<A>>(primitive(factor)))
+    }
+
+    /// Each tensor plus `factor` times that of `other`.
+    ///
+    /// # Panics
+    ///
+    /// If the two are not of the same module.
+    #[must_use]
+    pub fn axpy(&self, factor: Tensor<A, 1>, other: &Self) -> Self {
+        Self(self.0.axpy::<Burn<A>>(primitive(factor), &other.0))
+    }
+
+    /// The same values as constants. A transform at this point gives constants too.
+    #[must_use]
+    pub fn stop_gradient(&self) -> Self {
+        Self(self.0.stop_gradient::<Burn<A>>())
+    }
+
     /// These tensors as the gradients of `module`, for `GradientsParams::from_grads`.
     pub fn to_gradients(&self, module: &impl Module<A>) -> Gradients {
         Self::of(module).file(self.0.iter().map(|(id, value)| (id, value.primitive.clone())).collect())

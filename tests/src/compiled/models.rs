@@ -4,10 +4,10 @@ use super::*;
 use burn::nn::attention::{MhaInput, MultiHeadAttention, MultiHeadAttentionConfig};
 use burn::nn::conv::{Conv2d, Conv2dConfig};
 use burn::nn::gru::{Gru, GruConfig};
+use burn::nn::pool::MaxPool2dConfig;
 use burn::nn::*;
 use burn::tensor::Bool;
 use burn::tensor::activation::{sigmoid, silu, softmax};
-use burn::tensor::module::max_pool2d;
 
 #[test]
 fn an_mlp_is_a_few_calls_that_allocate_little_beside_their_results() {
@@ -107,7 +107,7 @@ fn images<B: Backend>() -> Tensor<B, 4> {
 
 fn normed_loss<B: Backend>((conv, batch, group, instance, rms): &Normed<B>, x: Tensor<B, 4>) -> Tensor<B, 1> {
     let x = silu(group.forward(batch.forward(conv.forward(x)).sin()));
-    let x = rms.forward(instance.forward(max_pool2d(x, [2, 2], [2, 2], [0, 0], [1, 1], false)));
+    let x = rms.forward(instance.forward(MaxPool2dConfig::new([2, 2]).with_strides([2, 2]).init().forward(x)));
     (x.clone().exp() * x.cos()).mean()
 }
 

@@ -80,7 +80,7 @@ fn settled(model: &Normed<A>) -> Outcome {
 }
 
 /// Compiled steps with the optimizer inside, compiled steps, and eager steps take turns on one model.
-fn assert_trains_as_eager_mode<O: Optimizer<Normed<A>, A> + StepInBackward<Normed<A>, A>>(
+fn assert_trains_as_eager_mode<O: Optimizer<Normed<A>, A>>(
     mut optimizer: O,
     update: impl Fn(&mut O, f64, &mut Normed<A>, usize),
 ) {

@@ -2,6 +2,8 @@
 
 mod compiled;
 mod judge;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod programs;
 
 use crate::support::{OnFlex, OnNdArray, without_autodiff};
@@ -15,6 +17,17 @@ use burn_ndarray::NdArray;
 use judge::{Kind, Verdict, first_order, guarded, recorded_second_order, swept_forward};
 #[cfg(not(burn_0_22))]
 use judge::{carried_forward, second_order};
+
+#[cfg(feature = "linalg")]
+use linalg::linalg_step;
+
+#[cfg(not(feature = "linalg"))]
+fn linalg_step<B: Backend>(
+    step: &case::Step,
+    _: Vec<burn::tensor::ops::FloatTensor<B>>,
+) -> Vec<burn::tensor::ops::FloatTensor<B>> {
+    step.unknown("op without the feature `linalg`")
+}
 
 fn assert_all_pass<B: Backend>(cases: impl Iterator<Item = Case>, count: usize, check: fn(&Case) -> Verdict) {
     assert_all_pass_in::<B>(&Mode::ALL, cases, count, check);

@@ -106,7 +106,7 @@ fn judge_program<B: Backend>(case: &Case, program: &Program) -> Verdict {
     })
 }
 
-fn before_and_after_storing<B: Backend>(case: &Case) -> Verdict {
+pub fn before_and_after_storing<B: Backend>(case: &Case) -> Verdict {
     let program = gradient_program(case)?;
     judge_program::<B>(case, &program)?;
     let loaded = Program::from_json(program.to_json()?)?;
@@ -254,13 +254,15 @@ fn batch_and_loop_agree(case: &Case, program: &Program, is_stacked: &dyn Fn(&str
     Ok(())
 }
 
+pub fn batches_agree(case: &Case) -> Verdict {
+    let program = gradient_program(case)?;
+    batch_and_loop_agree(case, &program, &|_| true)?;
+    program.feeds().iter().try_for_each(|only| batch_and_loop_agree(case, &program, &|name| name == only))
+}
+
 #[test]
 fn batches_agree_with_the_loop_on_every_op_and_its_gradient() {
-    assert_all_pass_in::<Flex>(&[Mode::Keep], traceable(), 2216, |case| {
-        let program = gradient_program(case)?;
-        batch_and_loop_agree(case, &program, &|_| true)?;
-        program.feeds().iter().try_for_each(|only| batch_and_loop_agree(case, &program, &|name| name == only))
-    });
+    assert_all_pass_in::<Flex>(&[Mode::Keep], traceable(), 2216, batches_agree);
 }
 
 /// One line for each of some cases, which together have every op that the corpus reaches.

@@ -9,6 +9,7 @@ mod kernels;
 mod mistakes;
 mod ops;
 mod recomputation;
+mod stated;
 
 use crate::support::OnFlex;
 use backburn::custom::Custom;

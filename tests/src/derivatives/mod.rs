@@ -4,6 +4,10 @@ mod check;
 #[cfg(not(burn_0_22))]
 mod forward;
 mod grad;
+mod implicit;
+mod jacobians;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod modules;
 mod nesting;
 mod transforms;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use backburn::Autodiff;
 use backburn_corpus::case::Step;
+use backburn_corpus::interpreter::Linalg;
 use backburn_testkit::counting::{Counting, calls};
 use backburn_testkit::strategy::Switched;
 use burn::module::{AutodiffModule, Module, Quantizer};
@@ -104,8 +105,12 @@ pub fn gradient_of<A: AutodiffBackend>(x: &FloatTensor<A>, grads: &A::Gradients)
 }
 
 /// The result of a program of the corpus.
-pub fn interpreted<B: Backend>(steps: &[Step], inputs: HashMap<String, FloatTensor<B>>) -> FloatTensor<B> {
-    backburn_corpus::interpreter::run::<B>(steps, inputs, &Default::default())
+pub fn interpreted<B: Backend>(
+    steps: &[Step],
+    inputs: HashMap<String, FloatTensor<B>>,
+    linalg: Linalg<B>,
+) -> FloatTensor<B> {
+    backburn_corpus::interpreter::run::<B>(steps, inputs, &Default::default(), linalg)
 }
 
 pub fn quantizer(scheme: QuantScheme) -> Quantizer {

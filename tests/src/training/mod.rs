@@ -4,6 +4,7 @@ mod autocast;
 mod cross_entropy;
 mod fused;
 mod in_backward;
+mod norm;
 mod parameters;
 mod plan;
 mod precision;

@@ -48,6 +48,11 @@ impl Note {
             Self::Op(Op::CtcLoss(op)) => ("ctc_loss", vec![op.blank]),
             Self::Op(Op::Rfft(op)) => ("rfft", vec![op.dim, op.len]),
             Self::Op(Op::Irfft(op)) => ("irfft", vec![op.dim, op.len]),
+            Self::Op(Op::SolveTriangular(op)) => ("solve_triangular", vec![op.upper.into(), op.transposed.into()]),
+            Self::Op(Op::Solve(op)) => ("solve", vec![op.transposed.into()]),
+            Self::Op(
+                op @ (Op::Cholesky(_) | Op::CholeskyGrad(_) | Op::Lu(_) | Op::LogDet(_) | Op::Eigh(_) | Op::Svd(_)),
+            ) => (op.name(), vec![]),
             Self::Op(other) => unreachable!("Burn's record has a word for `{}`", other.name()),
         };
         (name.into(), numbers)
@@ -67,6 +72,16 @@ impl Note {
             ("custom_rule", &[source]) => CustomRule(*RULE_SOURCES.get(source)?).into(),
             ("powi", []) => PowInt.into(),
             ("ctc_loss", &[blank]) => CtcLoss { blank }.into(),
+            ("solve_triangular", &[upper, transposed]) => {
+                SolveTriangular { upper: upper > 0, transposed: transposed > 0 }.into()
+            }
+            ("solve", &[transposed]) => Solve { transposed: transposed > 0 }.into(),
+            ("cholesky", []) => Cholesky.into(),
+            ("cholesky_grad", []) => CholeskyGrad.into(),
+            ("lu", []) => Lu.into(),
+            ("log_det", []) => LogDet.into(),
+            ("eigh", []) => Eigh.into(),
+            ("svd", []) => Svd.into(),
             ("signal::rfft", &[dim, _, 0]) => Rfft { dim, len: custom.inputs[0].shape[dim] }.into(),
             ("rfft", &[dim, len]) | ("signal::rfft", &[dim, _, len]) => Rfft { dim, len }.into(),
             ("irfft", &[dim, _]) | ("signal::irfft", &[dim, _, _]) => {

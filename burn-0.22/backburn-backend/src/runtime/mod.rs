@@ -15,10 +15,12 @@ use core::marker::PhantomData;
 
 #[cfg(feature = "cpu")]
 use backburn_core::lower::cpu::kernels::{Array, Element, View};
+use backburn_core::lower::matrices::{self, HostFloats};
 use backburn_core::lower::{self, Capability, Kernels, Primitive, Quirk, Runtime, Sharing, Slow};
 use backburn_core::meta::{DType, Meta};
 use backburn_core::ops::Op;
 use backburn_core::ops::machine::{Args, Contents, Outputs, Signature, Storage, Stowed};
+use burn_backend::TensorData;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
 use burn_backend::{Backend, DeviceId, DeviceOps, TensorMetadata, read_sync};
 pub use family::BackendFamily;
@@ -126,6 +128,31 @@ impl<B: Backend> Runtime for Burn<B> {
 
     fn read(float: FloatTensor<B>) -> Vec<f64> {
         read_sync(B::float_into_data(float)).expect("a tensor can be read from its device").iter().collect()
+    }
+
+    fn download(float: FloatTensor<B>) -> HostFloats {
+        let data = read_sync(B::float_into_data(float)).expect("a tensor can be read from its device");
+        let elements = match data.dtype() {
+            burn_backend::DType::F64 => data.try_into_vec().map(HostFloats::F64),
+            _ => data.try_into_vec().map(HostFloats::F32),
+        };
+        elements.expect("they have that type")
+    }
+
+    fn upload(elements: HostFloats, shape: &[usize], device: &B::Device) -> FloatTensor<B> {
+        let data = match elements {
+            HostFloats::F32(elements) => TensorData::new(elements, convert::shape(shape)),
+            HostFloats::F64(elements) => TensorData::new(elements, convert::shape(shape)),
+        };
+        B::float_from_data(data, device)
+    }
+
+    fn run_matrix_op(op: Op, args: Vec<Concrete<B>>) -> Vec<Concrete<B>> {
+        #[cfg(feature = "trace")]
+        if Self::can(Capability::Traces) {
+            return crate::capture::write::<B>(op, args);
+        }
+        matrices::on_host(&op, args)
     }
 
     fn offload(float: FloatTensor<B>) -> Stowed<Value<B>> {

@@ -2,6 +2,7 @@
 
 mod bodies;
 mod list;
+mod stated;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
@@ -18,6 +19,7 @@ use bodies::{FromClosures, Typed};
 use burn_core::backend::DispatchAutodiffContext;
 use burn_core::tensor::Shape;
 pub use list::TensorList;
+pub use stated::custom_vjp;
 
 use crate::backends::{On, Place, Variant, or_panic};
 

@@ -90,7 +90,7 @@ fn anchor(device: Device) -> DispatchTensor {
 
 /// Programs always run on the machine that records, so that one interpreter is compiled. No budget is for one that
 /// runs without autodiff.
-pub(super) fn evaluating<T>(place: Place, work: impl FnOnce() -> T) -> T {
+pub(crate) fn evaluating<T>(place: Place, work: impl FnOnce() -> T) -> T {
     if place.context == DispatchAutodiffContext::Disabled { scope::unbudgeted(work) } else { work() }
 }
 

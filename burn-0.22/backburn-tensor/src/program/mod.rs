@@ -26,6 +26,8 @@ mod twin;
 
 pub use backburn_core::meta::DType as ElementType;
 pub use backburn_core::program::{Inference, ProgramError};
+#[cfg(feature = "linalg")]
+pub(crate) use eval::evaluating;
 pub use feeds::{Feeds, capture_backward};
 pub use groups::{Group, Shared};
 pub use outputs::Outputs;

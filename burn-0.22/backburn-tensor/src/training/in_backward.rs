@@ -64,7 +64,6 @@ pub(crate) fn updating<M: Module, T>(
 
 type Update = fn(&mut ModuleOptimizer, &ModuleLearningRate, &str, &mut Lent<ParamId, DispatchTensor>, &mut Ready);
 
-/// Burn's own step, on a module that is just this parameter.
 fn update<const D: usize>(
     optimizer: &mut ModuleOptimizer,
     lr: &ModuleLearningRate,
@@ -73,12 +72,22 @@ fn update<const D: usize>(
     ready: &mut Ready,
 ) {
     let (id, Some(gradient)) = (ready.param(), ready.take::<D>()) else { return };
+    parameters
+        .update(id, |old| step_alone(optimizer, lr.clone(), (id, path), tensor::<D>(old), gradient).into_dispatch());
+}
+
+/// Burn's own step, on a module that is just the parameter with this id and this path.
+#[doc(hidden)]
+pub fn step_alone<const D: usize>(
+    optimizer: &mut ModuleOptimizer,
+    lr: ModuleLearningRate,
+    (id, path): (ParamId, &str),
+    value: Tensor<D>,
+    gradient: Tensor<D>,
+) -> Tensor<D> {
     let mut gradients = GradientsParams::new();
     gradients.register(id, gradient);
-    parameters.update(id, |old| {
-        let alone = AtPath { path, param: Param::initialized(id, tensor::<D>(old)) };
-        optimizer.step(lr.clone(), alone, gradients).param.into_value().into_dispatch()
-    });
+    optimizer.step(lr, AtPath { path, param: Param::initialized(id, value) }, gradients).param.into_value()
 }
 
 /// A step that is under way. It holds the only handles to the parameters, so that each old value is freed or

@@ -7,6 +7,7 @@ mod cross_entropy;
 mod fused;
 mod head;
 mod in_backward;
+mod norm;
 #[cfg(feature = "std")]
 #[path = "../../../../crates/backburn/src/training/fused/options.rs"]
 mod options;
@@ -17,9 +18,10 @@ mod precision;
 pub use cross_entropy::{LinearCrossEntropy, linear_cross_entropy};
 #[cfg(feature = "std")]
 pub use fused::{FusedAdamW, FusedSgd, FusedSgdState, InitFused};
-pub use in_backward::StepInBackward;
 #[cfg(feature = "trace")]
 pub(crate) use in_backward::updating;
+pub use in_backward::{StepInBackward, step_alone};
+pub use norm::{clip_grad_norm, grad_norm, scale_grads};
 pub use plan::MemoryPlan;
 pub use precision::LossScaler;
 #[cfg(feature = "std")]

@@ -82,12 +82,20 @@ impl LossScaler {
     ///
     /// If a gradient is on a backend whose feature of this crate is off.
     #[inline]
+    pub fn unscale(&mut self, gradients: Gradients) -> Option<Gradients> {
+        Some(self.unscale_beside(gradients, None)?.0)
+    }
+
+    /// [`unscale`](Self::unscale), where gradients that are held elsewhere decide, if their absolute values add up to
+    /// `elsewhere`. It also gives what to divide those by.
+    #[doc(hidden)]
+    #[inline]
     #[allow(clippy::vec_init_then_push, reason = "which backends there are depends on the features")]
-    pub fn unscale(&mut self, mut gradients: Gradients) -> Option<Gradients> {
+    pub fn unscale_beside(&mut self, mut gradients: Gradients, elsewhere: Option<f64>) -> Option<(Gradients, f64)> {
         let (near, mut backends) = (self.device.get(), Vec::new());
         each_backend!(|B| backends.push(Unscaling::on::<Burn<B>>()));
         let maps = taken(&mut gradients, near);
         or_panic(expect_known(&maps));
-        self.scale.unscale(maps, &backends).map(|maps| wrapped(maps, near))
+        self.scale.unscale(maps, &backends, elsewhere).map(|(maps, factor)| (wrapped(maps, near), factor))
     }
 }

@@ -2,6 +2,7 @@
 
 mod batch_norm;
 mod fourier;
+pub mod linalg;
 mod padding;
 mod pooling;
 mod resample;

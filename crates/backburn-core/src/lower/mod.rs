@@ -26,6 +26,7 @@ mod empty;
 mod fused;
 pub mod host;
 mod layout;
+pub mod matrices;
 mod patches;
 mod pool;
 mod powers;

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 #[cfg(feature = "cpu")]
 use backburn_cpu::{Array, View};
 
+use super::matrices::HostFloats;
 use super::{Capability, Concrete, Quirk, Sharing, Slow, Value};
 use crate::meta::{DType, Meta};
 use crate::ops::machine::{Args, Contents, Outputs, Signature, Storage, Stowed};
@@ -66,6 +67,15 @@ pub trait Runtime: Sized + 'static {
 
     /// The elements of `float` in row-major order. It waits for the device.
     fn read(float: Self::Float) -> Vec<f64>;
+
+    /// The same in their own type, which is `f32` or `f64`.
+    fn download(float: Self::Float) -> HostFloats;
+
+    /// A float on `device` with these elements.
+    fn upload(elements: HostFloats, shape: &[usize], device: &Self::Device) -> Self::Float;
+
+    /// Runs an op of linear algebra: [on the host](super::matrices::on_host), unless the backend records it.
+    fn run_matrix_op(op: Op, args: Vec<Concrete<Self>>) -> Vec<Concrete<Self>>;
 
     /// Moves `float` to the host. It waits for the device.
     fn offload(float: Self::Float) -> Stowed<Value<Self>>;

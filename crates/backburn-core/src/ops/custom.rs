@@ -36,6 +36,16 @@ pub trait Schema: Send + Sync {
     fn runs_once(&self) -> bool {
         false
     }
+
+    /// See [`Rule::scratch`].
+    fn scratch(&self, _args: &[Meta]) -> usize {
+        0
+    }
+
+    /// The error of the rule that has just run, if it failed. Its type belongs to a later layer.
+    fn take_failure(&self) -> Option<Box<dyn Any>> {
+        None
+    }
 }
 
 /// The saved values of a custom op, each in the place of its operand or result.
@@ -160,9 +170,16 @@ impl Rule for Custom {
         self.0.schema.needs(arg)
     }
 
+    fn scratch(&self, args: &[Meta]) -> usize {
+        self.0.schema.scratch(args)
+    }
+
     fn vjp<M: Machine>(&self, at: &mut Saved<M>, grads: &mut [Option<Val<M>>]) {
         let beside = grads.iter().flatten().next().cloned().expect("a gradient has reached the step");
         let gradients = self.body::<M>().vjp(point(at), reprs(grads));
+        if let Some(error) = self.0.schema.take_failure() {
+            return at.fail(error);
+        }
         if self.0.schema.has_stand_ins() {
             let given = gradients.into_iter().enumerate().filter_map(|(arg, gradient)| Some((arg, gradient?)));
             return given.for_each(|(arg, gradient)| at.give(arg, |_| Val::<M>(gradient)));

@@ -163,7 +163,7 @@ impl Kind {
 /// - The operands are [`Kind`]s, and `+ more` allows further ones. `_` results are a number known only at run time.
 /// - The family gives the op's other [`Facts`], unless they are stated at the end.
 /// - The words after the family implement [`Structure`](super::Structure): `elementwise`, `broadcasting`, `along` an
-///   axis, `folded` or `looped`. A closure after a semicolon checks the operands further. An op that is not of an
+///   axis, `stacked`, `folded` or `looped`. A closure after a semicolon checks the operands further. An op that is not of an
 ///   element-wise family and has no such word implements that trait by hand.
 macro_rules! op {
     (

@@ -37,6 +37,9 @@ macro_rules! structure {
     ($op:ident $fields:tt [$family:ident elementwise] $($check:expr)?) => {
         structure!(@impl $op [$($check)?] |op, batch, args| batch.on_stacks(op, args));
     };
+    ($op:ident $fields:tt [$family:ident stacked] $check:expr) => {
+        structure!($op $fields [$family elementwise] $check);
+    };
     ($op:ident $fields:tt [$family:ident broadcasting]) => {
         structure!(@impl $op [] |op, _batch, args| Some(Vec::from_iter(op.apply(args.iter().map(Lane::raised)))));
     };

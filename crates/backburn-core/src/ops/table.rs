@@ -239,13 +239,14 @@ table! {
         Conv ConvInputGrad ConvWeightGrad DeformConv
         MaxPool MaxPoolGrad AvgPool AvgPoolGrad AdaptiveAvgPool AdaptiveAvgPoolGrad
         Interpolate InterpolateGrad GridSample Attention CtcLoss Rfft Irfft
+        Cholesky SolveTriangular Solve LogDet Eigh Svd
     }
     composite {
         TanhGrad SigmoidGrad SiluGrad LogSigmoidGrad SoftmaxGrad LogSoftmaxGrad LayerNormGrad
-        QuantizedMatmulGrad AttentionGrad DeformConvGrad CtcLossGrad
+        QuantizedMatmulGrad AttentionGrad DeformConvGrad CtcLossGrad CholeskyGrad
     }
     discrete {
-        ToFloat ToIndex ToInts Dequantize Compare Relate NotEqual Not Bitwise StopGradient CustomRule
+        ToFloat ToIndex ToInts Dequantize Compare Relate NotEqual Not Bitwise StopGradient CustomRule Lu
     }
     sources {
         Full Floats Integers Arange Random

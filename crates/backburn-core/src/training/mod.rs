@@ -2,6 +2,7 @@
 
 pub mod cross_entropy;
 mod lent;
+mod norm;
 #[cfg(feature = "cpu")]
 pub mod optimizers;
 mod parameters;
@@ -10,6 +11,7 @@ mod reduction;
 mod scaler;
 
 pub use lent::Lent;
+pub use norm::{Leaves, clipping_factor};
 pub use parameters::{ParameterList, flat};
 pub use readiness::Readiness;
 pub use reduction::{Server, backward_reducing};

@@ -3,8 +3,11 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
+use super::norm::{scaled, total};
 use crate::NodeId;
 use crate::lower::{Kernels, Value};
+use crate::ops::StopGradient;
+use crate::ops::machine::Signature;
 
 /// A tensor `T` for each parameter, in the order of a module's visit. A tied parameter appears once.
 #[derive(Clone, Debug)]
@@ -72,10 +75,43 @@ impl<Id: Ord + Copy, T: Clone> ParameterList<Id, T> {
     ///
     /// If the two are not of the same module.
     pub fn zip_map<K: Kernels<Float = T>>(&self, other: &Self, mut combine: impl FnMut(T, T) -> T) -> Self {
-        let same = self.iter().map(|(id, _)| id).eq(other.iter().map(|(id, _)| id));
-        assert!(same, "zip_map: the two groups hold different parameters. Derive both from one `Parameters::of`");
-        let mut others = other.iter().map(|(_, tensor)| flat::<K>(tensor.clone()));
+        let mut others = self.pairs(other).map(|[_, tensor]| flat::<K>(tensor));
         self.map::<K>(|own| combine(own, others.next().expect("as many as there are of these")))
+    }
+
+    /// The sum of the products of the elements in the same places, unless there are no tensors.
+    pub fn dot<K: Kernels<Float = T>>(&self, other: &Self) -> Option<T> {
+        let product = |pair: [T; 2]| {
+            let [own, other] = pair.map(|float| Value::<K>::float(float).widened());
+            own * other
+        };
+        Some(total(self.pairs(other).map(product))?.float())
+    }
+
+    /// Each tensor times the one number in `factor`.
+    pub fn scale<K: Kernels<Float = T>>(&self, factor: T) -> Self {
+        let factor = Value::<K>::float(factor);
+        self.with(self.iter().map(|(_, own)| scaled(Value::float(own.clone()), &factor).float()))
+    }
+
+    /// Each tensor plus `factor` times that of `other`.
+    pub fn axpy<K: Kernels<Float = T>>(&self, factor: T, other: &Self) -> Self {
+        let factor = Value::<K>::float(factor);
+        self.with(
+            self.pairs(other).map(|[own, other]| (scaled(Value::float(other), &factor) + Value::float(own)).float()),
+        )
+    }
+
+    /// The same values as constants.
+    pub fn stop_gradient<K: Kernels<Float = T>>(&self) -> Self {
+        self.with(self.iter().map(|(_, own)| StopGradient.of([Value::<K>::float(own.clone())]).float()))
+    }
+
+    /// Panics if the two are not of the same module.
+    fn pairs(&self, other: &Self) -> impl Iterator<Item = [T; 2]> {
+        let same = self.iter().map(|(id, _)| id).eq(other.iter().map(|(id, _)| id));
+        assert!(same, "the two groups hold different parameters. Derive both from one `Parameters::of`");
+        self.iter().zip(other.iter()).map(|((_, own), (_, other))| [own.clone(), other.clone()])
     }
 }
 

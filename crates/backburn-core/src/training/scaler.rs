@@ -69,19 +69,26 @@ impl LossScale {
         (Value::<K>::float(loss).widened() * self.factor).float()
     }
 
-    /// Divides the gradients on these `backends` by the factor, unless any overflowed or the factor was far too low.
-    pub fn unscale(&mut self, mut gradients: GradientMaps, backends: &[Unscaling]) -> Option<GradientMaps> {
-        let size: f64 = backends.iter().map(|backend| (backend.size)(&mut gradients)).sum();
-        if !size.is_finite() || self.factor < self.trusted && size < 1.0 {
+    /// Divides the gradients on these `backends` by the factor, and gives that too, unless any overflowed or it was far too
+    /// low. The absolute values of those that are held elsewhere add up to `elsewhere`, and then they alone decide.
+    pub fn unscale(
+        &mut self,
+        mut gradients: GradientMaps,
+        backends: &[Unscaling],
+        elsewhere: Option<f64>,
+    ) -> Option<(GradientMaps, f64)> {
+        let size = elsewhere.unwrap_or_else(|| backends.iter().map(|backend| (backend.size)(&mut gradients)).sum());
+        let factor = self.factor;
+        if !size.is_finite() || factor < self.trusted && size < 1.0 {
             self.skip(size.is_finite());
             return None;
         }
-        backends.iter().for_each(|backend| (backend.divide)(&mut gradients, self.factor));
         (self.steps_without_overflow, self.patience) = (self.steps_without_overflow + 1, 0);
         if self.steps_without_overflow >= self.interval {
-            (self.factor, self.steps_without_overflow) = ((self.factor * 2.0).min(Self::LIMIT), 0);
+            (self.factor, self.steps_without_overflow) = ((factor * 2.0).min(Self::LIMIT), 0);
         }
-        Some(gradients)
+        backends.iter().for_each(|backend| (backend.divide)(&mut gradients, factor));
+        Some((gradients, factor))
     }
 
     fn skip(&mut self, was_too_low: bool) {

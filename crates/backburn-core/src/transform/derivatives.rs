@@ -16,7 +16,7 @@ pub fn jvp<M: Machine, S: CheckpointStrategy>(
     v: List<M>,
 ) -> Result<[List<M>; 2], Error> {
     expect_like("jvp: the direction", &x, &v)?;
-    let at = Evaluation::<M, S>::of(f, x, &v);
+    let at = Evaluation::<M, S>::of(f, x);
     Ok([at.results(), at.push_forward(v)?])
 }
 
@@ -26,7 +26,7 @@ pub fn vjp<M: Machine, S: CheckpointStrategy>(
     x: List<M>,
     u: List<M>,
 ) -> Result<[List<M>; 2], Error> {
-    let at = Evaluation::<M, S>::of(f, x, &u);
+    let at = Evaluation::<M, S>::of(f, x);
     expect_like("vjp: the cotangent", &at.outputs, &u)?;
     Ok([at.results(), at.pull_back(u, Graph::Consume)?])
 }
@@ -38,7 +38,7 @@ pub fn hvp<M: Machine, S: CheckpointStrategy>(
     v: List<M>,
 ) -> Result<List<M>, Error> {
     expect_like("hvp: the direction", &x, &v)?;
-    Evaluation::<M, S>::of(f, x, &v).into_gradient("hvp: the function's result")?.pull_back(v, Graph::Consume)
+    Evaluation::<M, S>::of(f, x).into_gradient("hvp: the function's result")?.pull_back(v, Graph::Consume)
 }
 
 /// Exactly `value`, with the history of `carrier`.

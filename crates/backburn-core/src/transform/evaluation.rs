@@ -17,14 +17,15 @@ pub(super) struct Evaluation<M: Machine, S> {
     pub inputs: List<M>,
     /// The results, with their histories.
     pub outputs: List<M>,
-    /// Whether results depend on a tensor that the caller tracks. If not, they are constants, and cheaper.
+    /// Whether the point or the function depends on a tensor that the caller tracks. If not, nothing can ask for the
+    /// function's graph, and no result keeps it.
     pub history: History,
     strategy: PhantomData<S>,
 }
 
 impl<M: Machine, S: CheckpointStrategy> Evaluation<M, S> {
-    /// Calls `f` on `x`. `others` will take part in the derivatives too.
-    pub fn of(f: impl FnOnce(List<M>) -> List<M>, x: List<M>, others: &[Tracked<M>]) -> Self {
+    /// Calls `f` on `x`.
+    pub fn of(f: impl FnOnce(List<M>) -> List<M>, x: List<M>) -> Self {
         let paused = scope::is_paused();
         let private = |x: Tracked<M>| match x.node.is_tracked() && !paused {
             true => Alias.of([Val::<Recording<M, S>>(x)]).0,
@@ -34,7 +35,7 @@ impl<M: Machine, S: CheckpointStrategy> Evaluation<M, S> {
             let inputs: List<M> = x.into_iter().map(private).collect();
             (f(inputs.clone()), inputs)
         });
-        let involved: Vec<_> = inputs.iter().chain(&outputs).chain(others).map(|tensor| tensor.node.clone()).collect();
+        let involved: Vec<_> = inputs.iter().chain(&outputs).map(|tensor| tensor.node.clone()).collect();
         let private: Vec<_> = inputs.iter().map(|input| input.node.id).collect();
         let history = if paused || depends_only_on(&involved, &private) { History::Detached } else { History::Joined };
         Self { inputs, outputs, history, strategy: PhantomData }
@@ -42,11 +43,8 @@ impl<M: Machine, S: CheckpointStrategy> Evaluation<M, S> {
 
     /// The function's results, as the caller gets them.
     pub fn results(&self) -> List<M> {
-        self.outputs.iter().cloned().map(|output| self.released(output)).collect()
-    }
-
-    fn released(&self, result: Tracked<M>) -> Tracked<M> {
-        if self.history == History::Joined { result } else { Tracked::constant(result.value) }
+        let released = |y: Tracked<M>| if self.history == History::Joined { y } else { Tracked::constant(y.value) };
+        self.outputs.iter().cloned().map(released).collect()
     }
 
     /// The evaluation of the function's gradient at the same point. `what` names its result, which must be one number.
@@ -56,16 +54,20 @@ impl<M: Machine, S: CheckpointStrategy> Evaluation<M, S> {
             return Err(errors::mismatch(what, "one element", format_args!("{count} elements")));
         }
         let roots = self.outputs.drain(..).map(|tensor| Root { tensor, seed: None }).collect();
-        Ok(Self { outputs: self.record(self.request(roots))?, ..self })
+        Ok(Self { outputs: self.record(self.request(roots), History::Joined)?, ..self })
     }
 
     /// The gradients of the inputs, from those of the outputs. Only the function's own part of the graph is ever
     /// consumed.
     pub fn pull_back(&self, seeds: List<M>, graph: Graph) -> Result<List<M>, Error> {
+        let has_tracked_seed = !scope::is_paused() && seeds.iter().any(|seed| seed.node.is_tracked());
         let roots = self.outputs.iter().cloned().zip(seeds).map(|(tensor, seed)| Root { tensor, seed: Some(seed) });
         let mut request = self.request(roots.collect());
-        if self.history == History::Joined || !self.outputs.iter().any(|output| output.node.is_tracked()) {
-            return self.record(request);
+        if self.history == History::Joined
+            || has_tracked_seed
+            || !self.outputs.iter().any(|output| output.node.is_tracked())
+        {
+            return self.record(request, self.history);
         }
         request.graph = graph;
         let mut gradients = backward(request)?;
@@ -74,7 +76,8 @@ impl<M: Machine, S: CheckpointStrategy> Evaluation<M, S> {
 
     /// The tangents of the outputs, from those of the inputs.
     pub fn push_forward(&self, directions: List<M>) -> Result<List<M>, Error> {
-        let directions = directions.into_iter().map(|direction| self.released(direction));
+        let released = |v: Tracked<M>| if scope::is_paused() { Tracked::constant(v.value) } else { v };
+        let directions = directions.into_iter().map(released);
         let inputs = self.inputs.iter().cloned().zip(directions).collect();
         let outputs: Vec<_> = self.outputs.iter().map(|output| output.node.clone()).collect();
         let tangents = sweep_forward::<M, S>(inputs, &outputs, self.history)?;
@@ -87,8 +90,8 @@ impl<M: Machine, S: CheckpointStrategy> Evaluation<M, S> {
         request
     }
 
-    fn record(&self, request: Request<M>) -> Result<List<M>, Error> {
-        let mut gradients = scope::recording(|| differentiate::<M, S>(request))?;
+    fn record(&self, request: Request<M>, history: History) -> Result<List<M>, Error> {
+        let mut gradients = scope::recording(|| differentiate::<M, S>(request, history))?;
         Ok(self.inputs.iter().map(|x| gradients.remove(&x.node.id).unwrap_or_else(|| x.zeros())).collect())
     }
 }

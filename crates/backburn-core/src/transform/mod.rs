@@ -6,12 +6,15 @@ mod compiled;
 mod custom;
 mod derivatives;
 mod evaluation;
+mod implicit;
 mod matrix;
 mod parts;
 mod per_sample;
 mod recorded;
 mod rows;
 mod samples;
+mod sparsity;
+mod stated;
 
 pub use check::GradCheck;
 #[cfg(feature = "cpu")]
@@ -20,11 +23,14 @@ pub use compiled::{
 };
 pub use custom::{Converted, any_order, complete, expect_at, first_order};
 pub use derivatives::{hvp, jvp, straight_through, vjp};
+pub use implicit::{Convergence, fixed_point, implicit};
 pub use matrix::{hessian, jacobian, numbered};
 pub use parts::{Grouping, Parts};
 pub use per_sample::{PerSampleGrad, SampleGradients};
 pub use recorded::{RecordedGradients, capture_backward};
 pub use samples::Samples;
+pub use sparsity::Sparsity;
+pub use stated::{Attach, StatedRule, converted_rule, with_rule};
 
 use crate::engine::graph::Tracked;
 

@@ -22,7 +22,7 @@ impl<M: Machine> RecordedGradients<M> {
         if scope::is_paused() && request.roots.iter().any(|root| !root.tensor.node.is_tracked()) {
             return Err(Error::NotRecorded);
         }
-        Ok(Self(scope::recording(|| differentiate::<M, S>(request))?.into_iter().collect()))
+        Ok(Self(scope::recording(|| differentiate::<M, S>(request, History::Joined))?.into_iter().collect()))
     }
 
     /// The gradient of a tensor, if the pass reached it.

@@ -10,6 +10,8 @@ use crate::{Buffer, threads};
 pub struct Arena {
     block: Option<Buffer>,
     bytes: usize,
+    /// The room that is tried first, and those for further threads.
+    room: Mutex<Room>,
     rooms: Mutex<Vec<Room>>,
 }
 
@@ -38,6 +40,9 @@ impl Arena {
     /// Lends `work` a room that no other thread has.
     #[inline]
     pub(super) fn with_room<T>(&self, work: impl FnOnce(&mut Room) -> T) -> T {
+        if let Ok(mut room) = self.room.try_lock() {
+            return work(&mut room);
+        }
         let rooms = || self.rooms.lock().unwrap_or_else(PoisonError::into_inner);
         let mut room = rooms().pop().unwrap_or_default();
         let result = work(&mut room);

@@ -27,7 +27,7 @@ const CHUNK: usize = 16;
 const TERMS: usize = 32;
 
 /// The address of each place, number and register.
-type Addresses = SmallVec<[*mut u8; 48]>;
+type Addresses = SmallVec<[*mut u8; 96]>;
 
 impl Loop {
     /// # Safety
@@ -35,7 +35,7 @@ impl Loop {
     /// It was made for `call`, which was checked for this frame.
     pub(super) unsafe fn run(&self, call: &Call, frame: &Frame) {
         let origins =
-            || call.reads.iter().chain(&call.writes).map(|place| frame.find(place)).collect::<SmallVec<[_; 24]>>();
+            || call.reads.iter().chain(&call.writes).map(|place| frame.find(place)).collect::<SmallVec<[_; 48]>>();
         let tiles = (0..self.lens.len()).map(|axis| self.tiles_along(axis)).product();
         let run = |origins: &[_], tiles: Range<usize>| match self.registers {
             0 => self.run_tiles(origins, tiles, std::ptr::null_mut()),

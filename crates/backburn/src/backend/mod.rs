@@ -10,6 +10,8 @@ mod forwarding;
 
 mod bool;
 mod decorator;
+#[cfg(feature = "std")]
+pub(crate) mod entrance;
 mod float;
 mod int;
 mod quantized;
@@ -82,12 +84,18 @@ macro_rules! backend {
                 B::staging(data, device);
             }
 
+            fn device_count(type_id: u16) -> usize {
+                #[cfg(feature = "std")]
+                return entrance::answer::<Self, B>(type_id);
+                #[cfg(not(feature = "std"))]
+                return B::device_count(type_id);
+            }
+
             forwarded! {
                 fn seed(device: Device, seed: u64) -> ();
                 fn sync(device: Device) -> {Result<(), ExecutionError>};
                 fn supports_dtype(device: Device, dtype: DType) -> bool;
                 fn dtype_usage(device: Device, dtype: DType) -> DTypeUsageSet;
-                fn device_count(type_id: u16) -> usize;
             }
         }
     };

@@ -2,6 +2,8 @@
 
 mod bodies;
 mod list;
+#[cfg(feature = "std")]
+mod stated;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
@@ -18,6 +20,8 @@ use bodies::{FromClosures, Typed};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{Backend, Shape};
 pub use list::TensorList;
+#[cfg(feature = "std")]
+pub use stated::custom_vjp;
 
 use crate::differentiable::Live;
 use crate::runtime::{Eager, Value};

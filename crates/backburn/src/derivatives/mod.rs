@@ -1,11 +1,13 @@
 //! Derivatives as values, which can be differentiated again.
 
 mod check;
+mod implicit;
 mod settings;
 
-use backburn_core::transform::{self, List};
+use backburn_core::transform::{self, List, Sparsity};
 use burn_tensor::Tensor;
 pub use check::gradcheck;
+pub use implicit::{fixed_point, implicit};
 pub use settings::GradCheck;
 
 use crate::differentiable::Machine;
@@ -109,8 +111,8 @@ pub fn hvp<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
 
 /// The derivative of each element of `f(x)` in each element of `x`: `[elements of y, elements of x]`.
 ///
-/// Elements are in row-major order, tensor after tensor. The backward passes for the rows run in batches, unless `f`
-/// has a custom op, a hook or a second device.
+/// Elements are in row-major order, tensor after tensor. A tall matrix takes a forward sweep for each column. Any other
+/// takes a backward pass for each row, and those run in batches, unless `f` has a custom op, a hook or a second device.
 ///
 /// # Errors
 ///
@@ -128,7 +130,7 @@ pub fn jacobian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend =
     f: impl FnOnce(X) -> Y,
     x: X,
 ) -> Result<Tensor<A, 2>, Error> {
-    let matrix = transform::jacobian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x))?;
+    let matrix = transform::jacobian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x), None)?;
     Ok(tensor(AutodiffTensor::for_users(matrix)))
 }
 
@@ -150,8 +152,38 @@ pub fn hessian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = 
     f: impl FnOnce(X) -> Y,
     x: X,
 ) -> Result<Tensor<A, 2>, Error> {
-    let matrix = transform::hessian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x))?;
+    let matrix = transform::hessian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x), None)?;
     Ok(tensor(AutodiffTensor::for_users(matrix)))
+}
+
+/// The entries of the [`jacobian`] that `sparsity` names, in its order, from one pass for each of its colours.
+///
+/// The pattern must name every entry that may be other than zero. One that it lacks may be added to another.
+///
+/// # Errors
+///
+/// If the pattern has another shape, or as [`jacobian`].
+pub fn sparse_jacobian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
+    f: impl FnOnce(X) -> Y,
+    x: X,
+    sparsity: &Sparsity,
+) -> Result<Tensor<A, 1>, Error> {
+    let entries = transform::jacobian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x), Some(sparsity))?;
+    Ok(tensor(AutodiffTensor::for_users(entries)))
+}
+
+/// The same for the [`hessian`].
+///
+/// # Errors
+///
+/// If the pattern has another shape, or as [`hessian`].
+pub fn sparse_hessian<A: Differentiable, X: Tensors<Backend = A>, Y: Tensors<Backend = A>>(
+    f: impl FnOnce(X) -> Y,
+    x: X,
+    sparsity: &Sparsity,
+) -> Result<Tensor<A, 1>, Error> {
+    let entries = transform::hessian::<_, A::Strategy>(on_lists(f, &x, &mut None), tracked_list(&x), Some(sparsity))?;
+    Ok(tensor(AutodiffTensor::for_users(entries)))
 }
 
 /// `f` as the core calls it, on the tensors of a group like `x`. Its result is left in `y`, for its structure.

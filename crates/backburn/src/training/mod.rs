@@ -7,6 +7,7 @@ mod cross_entropy;
 mod fused;
 mod head;
 mod in_backward;
+mod norm;
 mod plan;
 #[cfg(feature = "std")]
 mod precision;
@@ -18,6 +19,7 @@ pub use fused::{FusedAdamW, FusedSgd, FusedSgdState, InitFused};
 pub use in_backward::StepInBackward;
 #[cfg(feature = "cpu")]
 pub(crate) use in_backward::updating;
+pub use norm::{clip_grad_norm, grad_norm, scale_grads};
 pub use plan::MemoryPlan;
 #[cfg(feature = "std")]
 pub use precision::autocast;

@@ -70,6 +70,14 @@ impl<A: Differentiable> LossScaler<A> {
     ///
     /// It waits for each device once.
     pub fn unscale(&mut self, gradients: Gradients) -> Option<Gradients> {
-        self.0.unscale(gradients.0, &[Unscaling::on::<Burn<Inner<A>>>()]).map(Gradients)
+        Some(self.unscale_beside(gradients, None)?.0)
+    }
+
+    /// [`unscale`](Self::unscale), where gradients that are held elsewhere decide, if their absolute values add up to
+    /// `elsewhere`. It also gives what to divide those by.
+    #[doc(hidden)]
+    pub fn unscale_beside(&mut self, gradients: Gradients, elsewhere: Option<f64>) -> Option<(Gradients, f64)> {
+        let (maps, factor) = self.0.unscale(gradients.0, &[Unscaling::on::<Burn<Inner<A>>>()], elsewhere)?;
+        Some((Gradients(maps), factor))
     }
 }

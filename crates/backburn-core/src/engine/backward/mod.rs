@@ -24,7 +24,7 @@ use alloc::vec::Vec;
 pub use captured::{Captured, capture};
 pub use gradients::GradientMaps;
 use plan::Plan;
-pub use plan::depends_only_on;
+pub use plan::{depends_only_on, steps_between};
 use ready::Schedule;
 pub use ready::{Listener, ReachedLeaf};
 pub use recorded::{History, differentiate, sweep_forward};

@@ -11,9 +11,10 @@ use super::AtConsumed;
 use super::stores::Stores;
 use super::{Graph, Remains, Request};
 use crate::NodeId;
-use crate::engine::graph::{Edge, HookChain, Nature, Node, NodeRef};
-use crate::ops::machine::Values;
-use crate::ops::rule::Needs;
+use crate::engine::graph::{Edge, HookChain, Nature, Node, NodeRef, Tracked};
+use crate::ops::OpKind;
+use crate::ops::machine::{Machine, Values};
+use crate::ops::rule::{Needs, Role};
 use crate::{Error, error};
 
 /// A node to visit, and the saved values that this pass reads there.
@@ -208,4 +209,17 @@ fn refusal(node: &Node) -> Error {
 
 pub(super) fn consumed(node: &Node) -> Error {
     Error::Consumed { op: node.kind(), shapes: error::shapes(&node.metas()) }
+}
+
+/// The steps between `inputs` and `outputs`, each as its op and whether its rule reads a value that moves with the inputs.
+pub fn steps_between<M: Machine>(inputs: &[Tracked<M>], outputs: &[Tracked<M>]) -> Vec<(OpKind, bool)> {
+    let mut request = Request::<M>::new(Vec::new());
+    request.target(inputs);
+    let Plan { steps, mask, .. } =
+        Plan::new(&Vec::from_iter(outputs.iter().map(|output| output.node.clone())), &request);
+    let describe = |Visit { node, needs }: &Visit| {
+        let moves = |role| if let Role::Input(arg) = role { mask.wants(node.parent(arg).edge()) } else { true };
+        (node.kind(), needs.each().map(Needs::role).any(moves))
+    };
+    steps.iter().map(describe).collect()
 }

@@ -38,6 +38,7 @@ pub enum History {
 /// The gradients that `request` asks for, as tracked values.
 pub fn differentiate<M: Machine, S: CheckpointStrategy>(
     request: Request<M>,
+    history: History,
 ) -> Result<HashMap<NodeId, Tracked<M>>, Error> {
     let _as_recorded = autocast::suspend();
     request.validate()?;
@@ -63,7 +64,7 @@ pub fn differentiate<M: Machine, S: CheckpointStrategy>(
         sums.add(id, &meta, Val(seed).into());
     }
     for step in steps {
-        let (node, mut values) = (&step.node, read::<M, S>(&step, &mut stores, &mut charges, History::Joined));
+        let (node, mut values) = (&step.node, read::<M, S>(&step, &mut stores, &mut charges, history));
         let task = Task { node, operands: node.record.operands(), needs: step.needs, elementwise: false };
         let vjp: Vjp<_> = &|at, grads| node.record.op().vjp(at, grads);
         // No hook replaces a gradient here, so each sees just the value.
@@ -118,10 +119,17 @@ pub fn sweep_forward<M: Machine, S: CheckpointStrategy>(
         let results = push_forward(&node.metas(), step.needs, values, directions, unbounded, |at, directions| {
             jvp::of_any(&node.record.op(), at, directions)
         });
-        let results = results.ok_or(Error::MissingRule { op: node.kind(), forward: true })?;
+        let results = results.ok_or_else(|| forward_failure(&node.record.op()))?;
         tangents.extend(node.output_ids().zip(results).filter_map(|(id, tangent)| Some((id, tangent?))));
     }
     Ok(outputs.iter().map(|output| take(&mut tangents, output.edge()).map(Val::into_repr)).collect())
+}
+
+/// Why the forward rule of `op` gave nothing.
+fn forward_failure(op: &Op) -> Error {
+    let own = if let Op::Custom(custom) = op { custom.0.schema.take_failure() } else { None };
+    own.and_then(|error| error.downcast().ok())
+        .map_or(Error::MissingRule { op: op.kind(), forward: true }, |error| *error)
 }
 
 pub(super) fn refuse_replacing_hooks(plan: &Plan) -> Result<(), Error> {

@@ -116,6 +116,8 @@ pub(super) struct Parents<'a, M: Machine> {
     sums: &'a mut Sums<M>,
     /// The worst that was given so far, if that is being looked for.
     worst: Option<Severity>,
+    /// Why the rule has failed.
+    failure: Option<Box<Error>>,
 }
 
 impl<'a, M: Machine> Parents<'a, M> {
@@ -127,7 +129,14 @@ impl<'a, M: Machine> Parents<'a, M> {
         sums: &'a mut Sums<M>,
         anomalies: Anomalies,
     ) -> Self {
-        Self { task, metas, mask, sums, worst: (anomalies == Anomalies::Detect).then_some(Severity::Finite) }
+        Self {
+            task,
+            metas,
+            mask,
+            sums,
+            worst: (anomalies == Anomalies::Detect).then_some(Severity::Finite),
+            failure: None,
+        }
     }
 
     /// Runs the node's hooks and then its rule. The gradients of results that were asked for go into `retained`.
@@ -165,7 +174,7 @@ impl<'a, M: Machine> Parents<'a, M> {
         if let Some(worst) = self.worst.filter(|&worst| worst > Severity::Finite) {
             failure = Some(Box::new(anomaly::blame(node, Phase::Backward, worst, true)));
         }
-        failure.map_or(Ok(()), Err)
+        self.failure.or(failure).map_or(Ok(()), Err)
     }
 
     #[cold]
@@ -208,6 +217,10 @@ impl<M: Machine> Sink<M> for Parents<'_, M> {
 
     fn has_unbounded_operand(&self) -> bool {
         self.task.operands.iter().any(|operand| operand.edge.is_unbounded())
+    }
+
+    fn fail(&mut self, error: Box<dyn core::any::Any>) {
+        self.failure = error.downcast().ok();
     }
 
     fn give(&mut self, arg: usize, gradient: Gradient<M>) {

@@ -1,5 +1,8 @@
 //! What a rule sees of the forward pass, and where it sends its results.
 
+use alloc::boxed::Box;
+use core::any::Any;
+
 use smallvec::SmallVec;
 
 use super::{Gradient, Needs};
@@ -19,6 +22,11 @@ pub trait Sink<M: Values> {
 
     /// Takes the gradient of operand `arg`.
     fn give(&mut self, arg: usize, gradient: Gradient<M>);
+
+    /// Ends the pass with this error.
+    fn fail(&mut self, _error: Box<dyn Any>) {
+        unreachable!("only a pass over the graph runs a rule that can fail")
+    }
 }
 
 /// The point at which an op is differentiated.
@@ -53,6 +61,10 @@ impl<'a, M: Values> Saved<'a, M> {
     #[inline]
     pub(super) fn values(&self) -> impl Iterator<Item = (Needs, &Val<M>)> {
         self.held.each().zip(self.values.iter()).filter_map(|(role, value)| Some((role, value.as_ref()?)))
+    }
+
+    pub(crate) fn fail(&mut self, error: Box<dyn Any>) {
+        self.sink.fail(error);
     }
 
     pub(crate) fn has_unbounded_operand(&self) -> bool {
@@ -92,6 +104,11 @@ impl<'a, M: Values> Saved<'a, M> {
     /// The first result.
     pub fn output(&mut self) -> Val<M> {
         self.read(Needs::OUTPUT)
+    }
+
+    /// Result `index`.
+    pub fn result(&mut self, index: usize) -> Val<M> {
+        self.read(Needs::output(index))
     }
 
     /// The second result, which says where the first was found.

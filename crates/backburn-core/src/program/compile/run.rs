@@ -28,7 +28,7 @@ impl Plan {
     pub(crate) fn run<K: Kernels, E>(
         &self,
         arena: &mut Arena,
-        feeds: Vec<Option<Concrete<K>>>,
+        feeds: impl Iterator<Item = Concrete<K>>,
         device: K::Device,
         give: &mut dyn FnMut(usize, Concrete<K>) -> Result<(), E>,
     ) -> Result<(), E> {
@@ -43,13 +43,8 @@ impl Plan {
             Box::new(Vec::from_iter(values.into_iter().map(cpu::dense::<K>)))
         });
         let constants: &Vec<_> = constants.downcast_ref().expect("a plan serves one backend");
-        let mut table = Table { slots: feeds, constants };
-        table
-            .slots
-            .iter_mut()
-            .zip(&stages.reads_feed)
-            .filter(|(_, is_read)| !**is_read)
-            .for_each(|(feed, _)| *feed = None);
+        let mut table = Table { slots: Vec::with_capacity(stages.slots), constants };
+        table.slots.extend(feeds.zip(&stages.reads_feed).map(|(feed, is_read)| is_read.then_some(feed)));
         table.slots.resize_with(stages.slots, || None);
 
         let mut values = Vec::new();
@@ -97,6 +92,22 @@ impl<K: Kernels> Table<'_, K> {
         }
     }
 
+    #[inline]
+    fn views(&self, operands: &[Source]) -> SmallVec<[View<'_>; 16]> {
+        operands.iter().map(|&source| cpu::view(self.get(source)).expect("the kernels can read it")).collect()
+    }
+
+    #[cold]
+    fn make_dense(&mut self, routine: &Routine, operands: &[Source]) {
+        for (&source, parameter) in operands.iter().zip(routine.parameters()) {
+            if let Source::Shared(slot) | Source::Moved(slot) = source
+                && !cpu::view(self.get(source)).is_some_and(|view| parameter.has_layout_of(&view))
+            {
+                self.slots[slot] = self.slots[slot].take().map(cpu::dense);
+            }
+        }
+    }
+
     /// Runs `routine` on these tensors.
     fn lend(
         &mut self,
@@ -105,16 +116,13 @@ impl<K: Kernels> Table<'_, K> {
         arena: &mut Arena,
         program: &Program,
     ) -> Vec<kernels::Array> {
+        let mut views = self.views(operands);
         // A backend's kernel may give a view.
-        for (&source, parameter) in operands.iter().zip(routine.parameters()) {
-            if let Source::Shared(slot) | Source::Moved(slot) = source
-                && !cpu::view(self.get(source)).is_some_and(|view| parameter.has_layout_of(&view))
-            {
-                self.slots[slot] = self.slots[slot].take().map(cpu::dense);
-            }
+        if !views.iter().zip(routine.parameters()).all(|(view, parameter)| parameter.has_layout_of(view)) {
+            drop(views);
+            self.make_dense(routine, operands);
+            views = self.views(operands);
         }
-        let views: SmallVec<[_; 16]> =
-            operands.iter().map(|&source| cpu::view(self.get(source)).expect("the kernels can read it")).collect();
         let arrays = routine.run(arena, &views, &mut |step, views| {
             let op = &program.steps[step].op;
             op.run_on_views(views).unwrap_or_else(|| on_backend::<K>(op, views))

@@ -63,7 +63,7 @@ impl<B: Backend> Backend for Trace<B> {
     }
 
     fn device_count(type_id: u16) -> usize {
-        B::device_count(type_id)
+        crate::backend::entrance::answer::<Self, B>(type_id)
     }
 }
 

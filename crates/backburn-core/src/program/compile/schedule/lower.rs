@@ -78,9 +78,9 @@ fn constants(Program { steps, metas, .. }: &Program) -> Vec<bool> {
 
 fn ways(graph: &Graph, target: &Target, rewrites: Rewrites, is_output: &[bool]) -> Vec<Way> {
     let Program { steps, metas, .. } = graph.program;
-        let is_constant = constants(graph.program);
+    let is_constant = constants(graph.program);
 
-// A mask that a loop makes is floats, which only other loops can read. An output is updated where it lies.
+    // A mask that a loop makes is floats, which only other loops can read. An output is updated where it lies.
     let (mut needs_bits, mut ends_as_output) = (is_output.to_vec(), is_output.to_vec());
     let way = |step @ Step { op, args, results }: &Step| {
         let result = results.start;
