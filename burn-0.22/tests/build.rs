@@ -18,7 +18,7 @@ const SHARED: [(&str, &str, &[&str]); 2] = [
     (
         "../../crates/backburn-mpi/tests/ranks",
         "ranks",
-        &["disagreements", "failures", "gradients", "launch", "models", "training"],
+        &["disagreements", "failures", "gradients", "launch", "models", "shard_checkpoints", "shards", "training"],
     ),
 ];
 

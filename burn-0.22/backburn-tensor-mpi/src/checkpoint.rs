@@ -53,15 +53,21 @@ impl Job {
         optimizer: &mut ModuleOptimizer,
     ) -> Result<Option<usize>, Error> {
         let mut load = |bytes| {
-            let (weights, state, step) = split(bytes)?;
-            // A clone would share its running statistics, and a refused record would already have changed those.
-            model.valid().map(&mut AsSaved).try_load_record(weights.clone())?;
-            *model = model.clone().map(&mut AsSaved).try_load_record(weights)?;
+            let (state, step) = load_into(model, bytes)?;
             *optimizer = optimizer.clone().load_record(state);
             Ok(step)
         };
         self.world.load(path.as_ref(), |bytes| load(bytes).map_err(|error: RecordError| error.to_string()))
     }
+}
+
+/// Loads the weights in `bytes`, or nothing, and gives the rest.
+pub(crate) fn load_into(model: &mut impl Module, bytes: Vec<u8>) -> Result<(OptimizerRecord, usize), RecordError> {
+    let (weights, state, step) = split(bytes)?;
+    // A clone would share its running statistics, and a refused record would already have changed those.
+    model.valid().map(&mut AsSaved).try_load_record(weights.clone())?;
+    *model = model.clone().map(&mut AsSaved).try_load_record(weights)?;
+    Ok((state, step))
 }
 
 /// Burn checks a record against the shapes that initialised parameters have, and some are saved in another, as the
@@ -75,7 +81,7 @@ impl ModuleMapper for AsSaved {
     }
 }
 
-fn join(weights: ModuleRecord, state: OptimizerRecord, step: usize) -> Result<Vec<u8>, RecordError> {
+pub(crate) fn join(weights: ModuleRecord, state: OptimizerRecord, step: usize) -> Result<Vec<u8>, RecordError> {
     let state = Reader::from_bytes(state.into_bytes()?)?;
     let weights = Reader::from_bytes(weights.into_bytes()?)?.into_tensors()?;
     let with_numbers = numbers_of(&state);

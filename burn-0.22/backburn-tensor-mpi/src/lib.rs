@@ -8,11 +8,17 @@
 mod broadcast;
 mod census;
 mod checkpoint;
+#[path = "../../../crates/backburn-mpi/src/gradients.rs"]
+mod gradients;
 #[path = "../../../crates/backburn-mpi/src/job.rs"]
 mod job;
 mod parallel;
 mod roster;
+mod sharded;
 
 pub use backburn_collective::{Error, Traffic};
+use backburn_tensor::Gradients;
+pub use gradients::ShardedGradients;
 pub use job::Job;
 pub use parallel::DataParallel;
+pub use sharded::Sharded;

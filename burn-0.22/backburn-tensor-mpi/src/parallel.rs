@@ -70,7 +70,8 @@ impl<'j> DataParallel<'j> {
         let _abort = self.job.world.abort_on_panic();
         let (roster, mut gradients) = (Roster::of(module), Gradients::default());
         let last = last.map(|(pass, samples)| roster.batch(pass, samples, &mut gradients));
-        let (means, traffic) = self.averager.end_step(&roster.places.layout, &|place| roster.read(place), last)?;
+        let (means, traffic) =
+            self.averager.end_step(&roster.places.layout, &|place, part| roster.read(place, part), last)?;
         roster.adopt(&means, &mut gradients);
         self.traffic = traffic;
         Ok(gradients)

@@ -1,11 +1,13 @@
 //! The tensors of a module that ranks average, and their way to and from plain numbers.
 
-use backburn_collective::{Means, MicroBatch, Numbers, Places, Terms};
+use std::ops::Range;
+
+use backburn_collective::{Means, MicroBatch, Numbers, Places, Term, Terms};
 use backburn_tensor::{Gradients, Pass};
 use burn_core::module::{Module, ModuleMapper, Param, ParamId};
-use burn_core::tensor::{DType, Tensor, TensorData};
+use burn_core::tensor::Tensor;
 
-use crate::census::{Float, census, shaped_like};
+use crate::census::{Float, census, numbers, shaped_like};
 
 pub struct Roster<'m, M> {
     pub places: Places<ParamId, Box<dyn Float>>,
@@ -22,7 +24,7 @@ impl<'m, M: Module> Roster<'m, M> {
         let run = |terms: Terms| {
             let outcome = pass.run_with(self.module, |ready| {
                 if let Some(place) = self.places.of_gradient(ready.param()) {
-                    terms(place, ready.take_flat().map(|gradient| numbers(gradient.into_data())));
+                    terms(place, ready.take_flat().map(|flat| Box::new(move |part| read(flat.clone(), part)) as Term));
                 }
             });
             outcome.map(|rest| *others = rest).map_err(|error| error.to_string())
@@ -30,8 +32,8 @@ impl<'m, M: Module> Roster<'m, M> {
         MicroBatch { samples, pass: Box::new(run) }
     }
 
-    pub fn read(&self, place: usize) -> Numbers {
-        numbers(self.places.tensors[place].read())
+    pub fn read(&self, place: usize, part: Range<usize>) -> Numbers {
+        read(self.places.tensors[place].flat(), part)
     }
 
     /// Puts the mean gradients into `gradients`, and the mean statistics into the module.
@@ -59,10 +61,6 @@ impl<F: Fn(ParamId) -> Option<Numbers>> ModuleMapper for Replace<F> {
     }
 }
 
-fn numbers(data: TensorData) -> Numbers {
-    const CONVERTS: &str = "floats convert to each other";
-    match data.dtype() {
-        DType::F64 => Numbers::Double(data.try_into_vec_as().expect(CONVERTS)),
-        _ => Numbers::Single(data.try_into_vec_as().expect(CONVERTS)),
-    }
+fn read(flat: Tensor<1>, part: Range<usize>) -> Numbers {
+    numbers(if part.len() == flat.dims()[0] { flat } else { flat.slice(part) }.into_data())
 }

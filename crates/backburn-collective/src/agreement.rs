@@ -46,7 +46,7 @@ impl World {
         self.expect_all_ranks()?;
         let mut maxima = Stamp::default();
         // A blocking collective does not match one that is not.
-        request::scope(|scope| self.propose(intent, &mut maxima, scope).wait_without_status());
+        self.waiting(|_| request::scope(|scope| self.propose(intent, &mut maxima, scope).wait_without_status()));
         if intent.is_shared(&maxima) { Ok(()) } else { Err(self.find_difference(intent, &maxima)) }
     }
 

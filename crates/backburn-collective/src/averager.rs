@@ -1,13 +1,20 @@
 //! Averaging gradients over the ranks, weighted by their samples.
 
 use std::mem;
+use std::ops::Range;
 
 use crate::exchange::Exchange;
 use crate::vector::{Step, Vectors};
 use crate::{Error, Layout, Means, Numbers, Traffic, World};
 
+/// Holds a gradient on its device, and reads some of its elements.
+pub type Term = Box<dyn Fn(Range<usize>) -> Numbers>;
+
+/// Reads some elements of the tensor at a place.
+pub type Read<'a> = &'a dyn Fn(usize, Range<usize>) -> Numbers;
+
 /// Takes the gradient at a place as soon as it is final, or hears that there is none.
-pub type Terms<'a> = &'a mut dyn FnMut(usize, Option<Numbers>);
+pub type Terms<'a> = &'a mut dyn FnMut(usize, Option<Term>);
 
 /// A backward pass that has yet to run, and gives a failure as text.
 type Pass<'a> = Box<dyn FnOnce(Terms) -> Result<(), String> + 'a>;
@@ -49,7 +56,7 @@ impl<'w> Averager<'w> {
     pub fn end_step<'a>(
         &'a mut self,
         layout: &'a Layout,
-        statistic: &dyn Fn(usize) -> Numbers,
+        statistic: Read,
         last: Option<MicroBatch>,
     ) -> Result<(Means<'a>, Traffic), Error> {
         let step = mem::take(&mut self.step);

@@ -13,12 +13,7 @@ impl World {
     pub fn save(&self, path: &Path, encode: impl FnOnce() -> io::Result<Vec<u8>>) -> Result<(), Error> {
         self.agree_to("saves a checkpoint".into())?;
         self.on_first_rank(path, "cannot be saved", |path| {
-            // A rename onto a directory would fail only after the new file is written, and leave that behind.
-            if path.is_dir() {
-                return Err(io::ErrorKind::IsADirectory.into());
-            }
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            let mut file = AtomicWriteFile::open(path)?;
+            let mut file = create(path)?;
             file.write_all(&encode()?)?;
             file.commit()
         })
@@ -34,24 +29,40 @@ impl World {
         if self.first_where(bytes.is_some()).is_none() {
             return Ok(None);
         }
-        decode(self.bytes_of(0, bytes.unwrap_or_default())).map(Some).map_err(|error| {
-            let reason = format!("is not a record of this model: {error}. Move it away to start afresh");
-            Error::Checkpoint { path: path.into(), reason }
-        })
+        decode(self.bytes_of(0, bytes.unwrap_or_default())).map(Some).map_err(|error| Error::foreign(path, &error))
     }
 
     /// Runs `work` on rank 0, and gives its error to all.
-    fn on_first_rank<T: Default>(
+    pub(crate) fn on_first_rank<T: Default>(
         &self,
         path: &Path,
         failure: &str,
         work: impl FnOnce(&Path) -> io::Result<T>,
     ) -> Result<T, Error> {
         let _abort = self.abort_on_panic();
-        let outcome = if self.rank() == 0 { work(path) } else { Ok(T::default()) };
+        self.on_all_ranks(path, failure, if self.rank() == 0 { work(path) } else { Ok(T::default()) })
+    }
+
+    /// Gives all ranks the first error among their outcomes.
+    pub(crate) fn on_all_ranks<T: Default>(
+        &self,
+        path: &Path,
+        failure: &str,
+        outcome: io::Result<T>,
+    ) -> Result<T, Error> {
         match self.first_failure(outcome.as_ref().err().map(|error| format!("{failure}: {error}"))) {
             Some((_, reason)) => Err(Error::Checkpoint { path: path.into(), reason }),
             None => Ok(outcome.unwrap_or_default()),
         }
     }
+}
+
+/// A file that takes the place of `path` when it is committed.
+pub(crate) fn create(path: &Path) -> io::Result<AtomicWriteFile> {
+    // A rename onto a directory would fail only after the new file is written, and leave that behind.
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    AtomicWriteFile::open(path)
 }

@@ -1,6 +1,6 @@
 //! Why a call of the job is refused.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Why a call was refused. A call that all ranks make gives them all the same error.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,6 +32,13 @@ pub enum Error {
         /// Its error.
         reason: String,
     },
+    /// A sharded optimizer was given another model than its state or its gradients are for.
+    #[error("sharded: {reason}. For another model or optimizer, make a new `Sharded`")]
+    #[non_exhaustive]
+    Shards {
+        /// What differs.
+        reason: String,
+    },
     /// A checkpoint could not be saved or loaded.
     #[error("the checkpoint {} {reason}", .path.display())]
     #[non_exhaustive]
@@ -41,4 +48,11 @@ pub enum Error {
         /// What went wrong.
         reason: String,
     },
+}
+
+impl Error {
+    pub(crate) fn foreign(path: &Path, cause: &str) -> Self {
+        let reason = format!("is not a record of this model: {cause}. Move it away to start afresh");
+        Self::Checkpoint { path: path.into(), reason }
+    }
 }

@@ -10,7 +10,7 @@ use crate::agreement::{Intent, Stamp};
 use crate::buckets::{Buckets, Traffic};
 use crate::vector::{Real, Step, Vectors};
 use crate::world::LARGEST_MESSAGE;
-use crate::{Error, Layout, MicroBatch, Numbers, World};
+use crate::{Error, Layout, MicroBatch, Numbers, Read, Term, World};
 
 /// Gives the mean over all samples of the tensor at a place, if any rank had a term for it.
 pub type Means<'a> = Box<dyn Fn(usize) -> Option<Numbers> + 'a>;
@@ -26,7 +26,7 @@ impl<'a> Exchange<'a> {
     pub fn run<T: Real>(
         mut self,
         Vectors { own, sum }: &'a mut Vectors<T>,
-        statistic: &dyn Fn(usize) -> Numbers,
+        statistic: Read,
         last: Option<MicroBatch>,
     ) -> Result<(Means<'a>, Traffic), Error> {
         let (world, layout) = (self.world, self.layout);
@@ -40,19 +40,14 @@ impl<'a> Exchange<'a> {
             // Dropping a request that is under way would panic again, so this must come first.
             let _abort = world.abort_on_panic();
             self.fill(&mut buckets, statistic, last);
-            buckets.close()
+            world.waiting(|_| buckets.close())
         });
         let traffic = traffic.ok_or_else(|| world.find_difference(&intent, &maxima))?;
         Ok((self.conclude(sum)?, traffic))
     }
 
     /// Fills the whole vector, even if the pass fails, since the other ranks wait for every bucket.
-    fn fill<T: Real>(
-        &mut self,
-        buckets: &mut Buckets<T>,
-        statistic: &dyn Fn(usize) -> Numbers,
-        last: Option<MicroBatch>,
-    ) {
+    fn fill<T: Real>(&mut self, buckets: &mut Buckets<T>, statistic: Read, last: Option<MicroBatch>) {
         let Self { layout, step, .. } = self;
         let is_sound = step.admits(layout);
         let last = last.filter(|last| is_sound && last.samples > 0);
@@ -75,11 +70,13 @@ impl<'a> Exchange<'a> {
             }
         };
         for place in 0..layout.statistics {
-            let term = (step.samples > 0).then(|| (statistic(place), step.samples));
+            let term = (step.samples > 0).then(|| (statistic(place, 0..layout.range(place).len()), step.samples));
             settle(step, place, term, false);
         }
         if let Some(MicroBatch { samples, pass }) = last {
-            step.failure = pass(&mut |place, term| settle(step, place, term.map(|term| (term, samples)), true)).err();
+            let whole = |place: usize, term: Term| (term(0..layout.range(place).len()), samples);
+            step.failure =
+                pass(&mut |place, term| settle(step, place, term.map(|term| whole(place, term)), true)).err();
         }
         (0..layout.ranges.len()).for_each(|place| settle(step, place, None, false));
     }
@@ -90,7 +87,7 @@ impl<'a> Exchange<'a> {
         let flags = iter::once(step.failure.is_some()).chain(step.reached).map(u64::from);
         let own = Vec::from_iter(iter::once(step.samples as u64).chain(flags));
         let mut all = vec![0_u64; own.len()];
-        world.communicator.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
+        world.waiting(|ranks| ranks.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum()));
         let (reached, samples, failures) = (all.split_off(2), all[0] as usize, all[1]);
         if let Some((rank, reason)) = (failures > 0).then(|| world.first_failure(step.failure)).flatten() {
             return Err(Error::Pass { rank, reason });

@@ -6,6 +6,8 @@ use std::ops::Range;
 pub struct Layout {
     pub(crate) description: String,
     pub(crate) ranges: Vec<Range<usize>>,
+    pub(crate) names: Vec<String>,
+    pub(crate) shapes: Vec<Vec<usize>>,
     /// So many of the first tensors are running statistics, and the others gradients.
     pub(crate) statistics: usize,
     pub(crate) len: usize,
@@ -15,11 +17,22 @@ pub struct Layout {
 impl Layout {
     /// No tensors yet. Ranks can work together if they have the same `description`.
     pub(crate) fn new(description: String, statistics: usize) -> Self {
-        Self { description, ranges: Vec::new(), statistics, len: 0, is_double: false }
+        Self {
+            description,
+            ranges: Vec::new(),
+            names: Vec::new(),
+            shapes: Vec::new(),
+            statistics,
+            len: 0,
+            is_double: false,
+        }
     }
 
-    /// Appends a tensor of `len` numbers. If any is in `f64`, the whole vector is.
-    pub(crate) fn push(&mut self, len: usize, is_double: bool) {
+    /// Appends a tensor. If any is in `f64`, the whole vector is.
+    pub(crate) fn push(&mut self, name: String, shape: Vec<usize>, is_double: bool) {
+        let len: usize = shape.iter().product();
+        self.names.push(name);
+        self.shapes.push(shape);
         self.ranges.push(self.len..self.len + len);
         self.len += len;
         self.is_double |= is_double;

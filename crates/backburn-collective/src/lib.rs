@@ -13,14 +13,17 @@ mod checkpoint;
 mod error;
 mod exchange;
 mod layout;
+mod shards;
 mod vector;
+mod watchdog;
 mod world;
 
-pub use averager::{Averager, MicroBatch, Terms};
+pub use averager::{Averager, MicroBatch, Read, Term, Terms};
 pub use buckets::Traffic;
 pub use census::{Census, Places, Role};
 pub use error::Error;
 pub use exchange::Means;
 pub use layout::Layout;
+pub use shards::{Block, Gather, Shards, Share};
 pub use vector::Numbers;
 pub use world::World;

@@ -4,15 +4,17 @@ use std::cell::OnceCell;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::thread;
+use std::time::Duration;
 
 use mpi::Threading;
 use mpi::collective::SystemOperation;
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives, Root};
+use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
 
 use crate::Error;
 use crate::agreement::Intent;
+use crate::watchdog::Watchdog;
 
 /// MPI counts elements in an `i32`.
 pub(crate) const LARGEST_MESSAGE: usize = 1 << 30;
@@ -23,6 +25,8 @@ pub struct World {
     /// Set once a rank has ended while others went on. Nothing can be sent after that.
     pub(crate) broken: OnceCell<Error>,
     _universe: Universe,
+    /// It outlives MPI, whose end waits for the other ranks too.
+    watchdog: Watchdog,
     /// MPI is called only by the thread that started it.
     _bound_to_thread: PhantomData<*const ()>,
 }
@@ -35,8 +39,23 @@ impl World {
             communicator: universe.world(),
             broken: OnceCell::new(),
             _universe: universe,
+            watchdog: Watchdog::default(),
             _bound_to_thread: PhantomData,
         })
+    }
+
+    /// Ends the process if it waits for longer than `limit` in one call.
+    pub fn set_timeout(&mut self, limit: Duration) {
+        self.watchdog = Watchdog::default();
+        self.watchdog.start(self.rank(), limit);
+    }
+
+    /// Makes a call that may wait for the other ranks.
+    pub(crate) fn waiting<T>(&self, call: impl FnOnce(&SimpleCommunicator) -> T) -> T {
+        self.watchdog.toggle();
+        let result = call(&self.communicator);
+        self.watchdog.toggle();
+        result
     }
 
     /// The number of this process, from 0.
@@ -59,7 +78,7 @@ impl World {
     pub fn sum<const N: usize>(&self, values: [f64; N]) -> Result<[f64; N], Error> {
         self.agree_to(format!("sums {N} numbers"))?;
         let mut sums = [0.0; N];
-        self.communicator.all_reduce_into(&values[..], &mut sums[..], SystemOperation::sum());
+        self.waiting(|all| all.all_reduce_into(&values[..], &mut sums[..], SystemOperation::sum()));
         Ok(sums)
     }
 
@@ -71,14 +90,34 @@ impl World {
     /// The lowest rank for which `holds` is true.
     pub(crate) fn first_where(&self, holds: bool) -> Option<usize> {
         let (own, mut first) = (if holds { self.rank() } else { self.ranks() } as u64, 0_u64);
-        self.communicator.all_reduce_into(&own, &mut first, SystemOperation::min());
+        self.waiting(|all| all.all_reduce_into(&own, &mut first, SystemOperation::min()));
         Some(first as usize).filter(|&first| first < self.ranks())
     }
 
     /// Overwrites `bytes`, which are equally many on all ranks, with those of `rank`.
     pub fn copy_from(&self, rank: usize, bytes: &mut [u8]) {
-        let root = self.communicator.process_at_rank(rank as i32);
-        bytes.chunks_mut(LARGEST_MESSAGE).for_each(|chunk| root.broadcast_into(chunk));
+        for chunk in bytes.chunks_mut(LARGEST_MESSAGE) {
+            self.waiting(|all| all.process_at_rank(rank as i32).broadcast_into(chunk));
+        }
+    }
+
+    /// Gives the rank `to` the `bytes` of the rank `from`, and all others none. All learn their number, so that each
+    /// sees the job go on.
+    pub(crate) fn hand_over(&self, [from, to]: [usize; 2], mut bytes: Vec<u8>) -> Vec<u8> {
+        let mut len = (bytes.len() as u64).to_le_bytes();
+        self.copy_from(from, &mut len);
+        if from != to && self.rank() == from {
+            // A send that waits for its receiver keeps early pieces from piling up there.
+            bytes
+                .chunks(LARGEST_MESSAGE)
+                .for_each(|chunk| self.waiting(|all| all.process_at_rank(to as i32).synchronous_send(chunk)));
+        } else if from != to && self.rank() == to {
+            bytes = vec![0; u64::from_le_bytes(len) as usize];
+            for chunk in bytes.chunks_mut(LARGEST_MESSAGE) {
+                self.waiting(|all| all.process_at_rank(from as i32).receive_into(chunk));
+            }
+        }
+        if self.rank() == to { bytes } else { Vec::new() }
     }
 
     /// The `bytes` that `rank` gives.
@@ -123,5 +162,6 @@ impl Drop for World {
         drop(self.abort_on_panic());
         // The ranks that go on report it.
         let _ = self.agree(&Intent::to_end());
+        self.watchdog.toggle();
     }
 }

@@ -41,7 +41,7 @@ impl Job {
 }
 
 /// The record that `bytes` hold, if they hold that and nothing else.
-fn decode<B: Backend, R: Record<B>, Format: BytesRecorder<B, Vec<u8>>>(
+pub(crate) fn decode<B: Backend, R: Record<B>, Format: BytesRecorder<B, Vec<u8>>>(
     mut bytes: Vec<u8>,
     recorder: &Format,
     device: &B::Device,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::time::Duration;
 
 use backburn_collective::World;
 
@@ -23,6 +24,14 @@ impl Job {
     /// If this process has done so before.
     pub fn start() -> Result<Self, Error> {
         World::start().map(|world| Self { world })
+    }
+
+    /// Ends the job if this rank waits for longer than `limit` for the others, as it would for ever on a link that is cut.
+    /// Allow for the longest time that a rank works alone.
+    #[must_use]
+    pub fn with_timeout(mut self, limit: Duration) -> Self {
+        self.world.set_timeout(limit);
+        self
     }
 
     /// The number of this process, from 0.

@@ -1,10 +1,13 @@
 //! The tensors of a module that ranks average, and their way to and from plain numbers.
 
+use std::ops::Range;
+
 use backburn::{Differentiable, Gradients, Pass};
-use backburn_collective::{Means, MicroBatch, Numbers, Places, Terms};
+use backburn_collective::{Means, MicroBatch, Numbers, Places, Term, Terms};
 use burn_core::module::{AutodiffModule, ParamId};
+use burn_tensor::backend::Backend;
 use burn_tensor::ops::{FloatTensor, FloatTensorOps};
-use burn_tensor::{DType, Tensor, TensorData, TensorMetadata, TensorPrimitive};
+use burn_tensor::{DType, Shape, Tensor, TensorData, TensorMetadata, TensorPrimitive};
 
 use crate::census::{census, replace_in_clone};
 
@@ -23,7 +26,7 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
         let run = |terms: Terms| {
             let outcome = pass.run_with(self.module, |ready| {
                 if let Some(place) = self.places.of_gradient(ready.param()) {
-                    terms(place, ready.take_flat().map(|gradient| numbers(gradient.into_data())));
+                    terms(place, ready.take_flat().map(|flat| Box::new(move |part| read(flat.clone(), part)) as Term));
                 }
             });
             outcome.map(|rest| *others = rest).map_err(|error| error.to_string())
@@ -31,20 +34,22 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
         MicroBatch { samples, pass: Box::new(run) }
     }
 
-    pub fn read(&self, place: usize) -> Numbers {
-        let tensor = &self.places.tensors[place];
-        let flat = A::float_reshape(tensor.clone(), [tensor.shape().num_elements()].into());
-        numbers(Tensor::<A, 1>::from_primitive(TensorPrimitive::Float(flat)).into_data())
+    pub fn read(&self, place: usize, part: Range<usize>) -> Numbers {
+        let tensor = self.places.tensors[place].primitive.clone();
+        let shape = [tensor.shape().num_elements()].into();
+        read(
+            Tensor::<A::InnerBackend, 1>::from_primitive(TensorPrimitive::Float(A::InnerBackend::float_reshape(
+                tensor, shape,
+            ))),
+            part,
+        )
     }
 
     /// Puts the mean gradients into `gradients`, and the mean statistics into the module.
     pub fn adopt(&self, means: &Means, gradients: &mut Gradients) {
         let mean = |place: usize| {
             let like = &self.places.tensors[place];
-            let data = match means(place)? {
-                Numbers::Single(numbers) => TensorData::new(numbers, like.shape()),
-                Numbers::Double(numbers) => TensorData::new(numbers, like.shape()),
-            };
+            let data = data(means(place)?, like.shape());
             Some(A::InnerBackend::float_from_data(data.convert_dtype(like.dtype()), &A::float_device(like)))
         };
         for (place, parameter) in self.places.trained() {
@@ -58,7 +63,18 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
     }
 }
 
-fn numbers(data: TensorData) -> Numbers {
+fn read<B: Backend>(flat: Tensor<B, 1>, part: Range<usize>) -> Numbers {
+    numbers(if part.len() == flat.dims()[0] { flat } else { flat.slice(part) }.into_data())
+}
+
+pub fn data(numbers: Numbers, shape: Shape) -> TensorData {
+    match numbers {
+        Numbers::Single(numbers) => TensorData::new(numbers, shape),
+        Numbers::Double(numbers) => TensorData::new(numbers, shape),
+    }
+}
+
+pub fn numbers(data: TensorData) -> Numbers {
     const CONVERTED: &str = "the data has this type";
     match data.dtype {
         DType::F64 => Numbers::Double(data.into_vec().expect(CONVERTED)),

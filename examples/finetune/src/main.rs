@@ -14,6 +14,8 @@ mod loader;
 mod lora;
 mod model;
 mod options;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod sampling;
 mod saving;
 mod storage;
@@ -55,17 +57,21 @@ fn main() -> ExitCode {
 }
 
 fn run(mut options: Options) -> Result<()> {
+    #[cfg(feature = "mpi")]
+    let job = backburn_mpi::Job::start()?;
+    // Only the first rank tells, scores and saves.
+    let is_first = cfg_select! { feature = "mpi" => job.rank() == 0, _ => true };
+    let tell = |line: &dyn Fn() -> String| is_first.then(line).into_iter().for_each(|line| println!("{line}"));
+
     // Whatever can be refused is refused before the minutes of training.
     let text = text::load(options.text.as_deref())?;
-    storage::prepare_folder(&options.out)?;
-    if let Some(folder) = options.report_svg.as_deref().and_then(Path::parent) {
-        storage::prepare_folder(folder)?;
-    }
+    let folders = [Some(options.out.as_path()), options.report_svg.as_deref().and_then(Path::parent)];
+    folders.into_iter().flatten().filter(|_| is_first).try_for_each(storage::prepare_folder)?;
     let source = ModelFolder::open(hub::locate(&options.model)?)?;
     source.config.check_sequence_length(options.sequence_length)?;
     options.lora.map_or(Ok(()), |rank| source.config.check_lora_rank(rank))?;
     let corpus = Corpus::split(source.tokenize(&text)?, options.sequence_length)?;
-    println!("text: {corpus}");
+    tell(&|| format!("text: {corpus}"));
     options.fit = options.fit.filter(|&limit| limit != Budget::NONE);
     if let Some(limit) = options.fit {
         options.budget = fit::budget_within(limit.bytes, &source.config, &options)?;
@@ -73,14 +79,22 @@ fn run(mut options: Options) -> Result<()> {
 
     let (options, dropout) = (&options, options.dropout.unwrap_or(source.config.dropout()));
     let model = trainable_model(&source, options)?;
-    println!("{options}, dropout {dropout}");
-    println!("held-out loss before: {:.4}", training::held_out_loss(&model, &corpus, options));
+    tell(&|| format!("{}\n{options}, dropout {dropout}", summary(&model, options)));
+    tell(&|| format!("held-out loss before: {:.4}", training::held_out_loss(&model, &corpus, options)));
 
-    let mut started = Instant::now();
-    let (model, report) = training::train(model.with_dropout(dropout), &corpus, options, |step| {
-        println!("{}  {:.1} s", progress_line(step, options.steps), started.elapsed().as_secs_f64());
+    let (model, mut started) = (model.with_dropout(dropout), Instant::now());
+    let on_step = |step: &Step| {
+        tell(&|| format!("{}  {:.1} s", progress_line(step, options.steps), started.elapsed().as_secs_f64()));
         started = Instant::now();
-    })?;
+    };
+    let (model, report) = match () {
+        #[cfg(feature = "mpi")]
+        () if job.ranks() > 1 => ranks::train(&job, model, &corpus, options, on_step)?,
+        () => training::train(model, &corpus, options, on_step)?,
+    };
+    if !is_first {
+        return Ok(());
+    }
     let model = model.with_dropout(0.0);
     println!("held-out loss after: {:.4}", training::held_out_loss(&model, &corpus, options));
     Training::memory_cleanup(&model.device());
@@ -104,13 +118,16 @@ fn trainable_model(source: &ModelFolder, options: &Options) -> Result<Model<Trai
     Training::seed(&device, options.seed);
     let model = source.load(options.weights, options.lora)?;
     Training::memory_cleanup(&device);
-    let pretrained: usize = model.origins.iter().map(|origin| origin.shape.iter().product::<usize>()).sum();
-    let trained: usize = Parameters::of(&model).iter().map(|(_, values)| values.dims()[0]).sum();
-    match options.lora {
-        None => println!("model: {pretrained} parameters, all trained"),
-        Some(_) => println!("model: {pretrained} frozen parameters, and {trained} in adapters"),
-    }
     Ok(model)
+}
+
+fn summary(model: &Model<Training>, options: &Options) -> String {
+    let pretrained: usize = model.origins.iter().map(|origin| origin.shape.iter().product::<usize>()).sum();
+    let trained: usize = Parameters::of(model).iter().map(|(_, values)| values.dims()[0]).sum();
+    match options.lora {
+        None => format!("model: {pretrained} parameters, all trained"),
+        Some(_) => format!("model: {pretrained} frozen parameters, and {trained} in adapters"),
+    }
 }
 
 fn progress_line(Step { number, loss, report }: &Step, steps: usize) -> String {

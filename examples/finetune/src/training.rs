@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use backburn::prelude::*;
-use backburn::{MemoryReport, Parameters};
+use backburn::{FusedAdamW, MemoryReport, Parameters};
+use burn::optim::adaptor::OptimizerAdaptor;
 use burn::optim::{AdamWConfig, GradientsParams, Optimizer};
 use burn::prelude::*;
 use fastrand::Rng;
@@ -19,6 +20,11 @@ pub struct Step {
     pub report: MemoryReport,
 }
 
+/// Without decay AdamW is Adam. Fused, it works in place.
+pub fn adam<B: Differentiable>() -> OptimizerAdaptor<FusedAdamW, Model<B>, B> {
+    AdamWConfig::new().with_weight_decay(0.0).with_epsilon(1e-8).init_fused()
+}
+
 /// Returns the trained model and the last step's report.
 pub fn train<B: Differentiable>(
     mut model: Model<B>,
@@ -26,8 +32,7 @@ pub fn train<B: Differentiable>(
     options: &Options,
     mut on_step: impl FnMut(&Step),
 ) -> Result<(Model<B>, MemoryReport)> {
-    // Without decay this is Adam. Fused, it works in place.
-    let mut optimizer = AdamWConfig::new().with_weight_decay(0.0).with_epsilon(1e-8).init_fused();
+    let mut optimizer = adam();
     let mut rng = Rng::with_seed(options.seed);
     let mut last_report = None;
     for number in 1..=options.steps {

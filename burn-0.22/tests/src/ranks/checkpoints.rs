@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use backburn_mpi::Job;
+use backburn_mpi::{Error, Job, Sharded};
 use burn::module::{Module, Param};
 use burn::nn::{BatchNormConfig, LinearConfig, LinearLayout};
 use burn::optim::momentum::MomentumConfig;
@@ -34,6 +34,16 @@ fn with_momentum() -> ModuleOptimizer {
 fn step(model: [Param<Tensor<1>>; 1], optimizer: &mut ModuleOptimizer) -> [Param<Tensor<1>>; 1] {
     let gradients = GradientsParams::from_grads((model[0].val() * 2.0).backward(), &model);
     optimizer.step(1.0, model, gradients)
+}
+
+pub const SHARDS_OF_VERSION_1: &[u8] = include_bytes!("../../../../tests/fixtures/shards-v1-burn-0.22.bin");
+
+pub fn save_shards(sharded: &Sharded, path: &Path, model: &Network, step: usize) -> Result<(), Error> {
+    sharded.save(path, model, step)
+}
+
+pub fn load_shards(sharded: &mut Sharded, path: &Path, model: &mut Network) -> Result<Option<usize>, Error> {
+    sharded.load(path, model)
 }
 
 #[test]

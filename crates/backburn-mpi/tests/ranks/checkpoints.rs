@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use backburn_mpi::Job;
+use backburn_mpi::{Error, Job, Sharded};
 use burn::module::Module;
 use burn::nn::conv::{Conv1d, Conv1dConfig};
 use burn::nn::{Linear, LinearConfig};
@@ -26,6 +26,20 @@ pub fn resume(job: &Job, path: &Path, (model, optimizer): Training) -> (Training
         Some((weights, states, step)) => ((model.load_record(weights), optimizer.load_record(states)), step),
         None => ((model, optimizer), 0),
     }
+}
+
+type Shards<'j> = Sharded<'j, Adam, Network<A>, A>;
+
+pub const SHARDS_OF_VERSION_1: &[u8] = include_bytes!("../../../../tests/fixtures/shards-v1-burn-0.21.bin");
+
+pub fn save_shards(sharded: &Shards, path: &Path, model: &Network<A>, step: usize) -> Result<(), Error> {
+    sharded.save(path, &Recorder::new(), (model.clone().into_record(), step))
+}
+
+pub fn load_shards(sharded: &mut Shards, path: &Path, model: &mut Network<A>) -> Result<Option<usize>, Error> {
+    let Some((record, step)) = sharded.load(path, &Recorder::new(), &Default::default())? else { return Ok(None) };
+    *model = model.clone().load_record(record);
+    Ok(Some(step))
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! A rank that dies ends the job, which then resumes from its checkpoint.
 
 use std::path::Path;
-use std::{fs, process};
+use std::time::Duration;
+use std::{fs, process, thread};
 
 use backburn::prelude::*;
 use backburn_mpi::{DataParallel, Job};
@@ -62,4 +63,16 @@ fn a_job_ends_with_its_rank_and_resumes_to_the_same_bits() {
         );
         assert_eq!(finish(), undisturbed.clone().map(|result| result.replacen('0', "4", 1)), "{fate}");
     }
+}
+
+#[test]
+fn a_job_with_a_timeout_ends_when_a_rank_falls_silent() {
+    let ranks = Ranks::waiting_for(Duration::from_secs(2), |job, _| {
+        if job.rank() == 1 {
+            thread::sleep(Duration::from_secs(600));
+        }
+        job.sum([1.0]).unwrap();
+    });
+    let Some(Outcome { succeeded, output }) = ranks.map(|ranks| ranks.launch(2)) else { return };
+    assert!(!succeeded && output.contains("rank 0 has waited 2s"), "{output}");
 }
