@@ -30,9 +30,11 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         }
     }
     // Each exits with an error if its own check fails.
-    for example in ["pinn", "penalty", "maml", "mixed_precision"] {
+    for example in ["pinn", "penalty", "maml", "mixed_precision", "simulation"] {
         process::run(process::cargo(&workspace.root).args(["run", "--release", "--example", example]))?;
     }
+    let process = ["run", "--release", "--example", "gaussian_process", "--features", "backburn-examples/linalg"];
+    process::run(process::cargo(&workspace.root).args(process))?;
     kernels::run(workspace, &[])?;
     programs(workspace)?;
     finetune(workspace)?;
@@ -42,7 +44,8 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     patch::run(workspace, &[])?;
     process::run(process::cargo(&workspace.root.join("tests/distributed")).args(["test", "--locked"]))?;
     backends::libtorch(workspace)?;
-    mpi::run(workspace, &mpi::Options { bench: true })?;
+    mpi::run(workspace, &mpi::Options { bench: true, hosts: false })?;
+    mpi::run(workspace, &mpi::Options { bench: false, hosts: true })?;
     build_time::run(workspace)?;
     burn22::run(workspace, &[])?;
     for (binary, arguments) in BENCHMARKS {

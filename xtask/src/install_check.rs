@@ -52,7 +52,7 @@ fn unpack(workspace: &Workspace, project: &Path, verify: bool) -> Result<String>
     process::run(cargo.arg("--target-dir").arg(&workspace.target))?;
 
     let mut manifest = format!("backburn = \"{}\"\n\n[patch.crates-io]\n", workspace.package("backburn")?.version);
-    for name in ["backburn", "backburn-core", "backburn-cpu"] {
+    for name in ["backburn", "backburn-core", "backburn-cpu", "backburn-linalg"] {
         let stem = format!("{name}-{}", workspace.package(name)?.version);
         let archive = workspace.target.join(format!("package/{stem}.crate"));
         process::run(Command::new("tar").arg("-xzf").arg(archive).current_dir(project))?;

@@ -8,15 +8,19 @@ use clap::Args;
 use crate::workspace::Workspace;
 use crate::{full, process};
 
-/// Two ranks that talk through shared memory, and to their launcher through the loopback interface.
-const LAUNCH: &str = "--allow-run-as-root --oversubscribe --bind-to none --timeout 600 -np 2 --mca pml ob1 \
+/// Ranks that talk through shared memory, and to their launcher through the loopback interface.
+const LAUNCH: &str = "--allow-run-as-root --oversubscribe --bind-to none --timeout 600 --mca pml ob1 \
     --mca btl self,vader --mca oob_tcp_if_include lo";
 
 #[derive(Args)]
 pub struct Options {
-    /// In place of the tests, run the example and the benchmark on two ranks, in a release build
+    /// In place of the tests, run the examples and the benchmarks, in a release build
     #[arg(long)]
     pub bench: bool,
+
+    /// In place of the tests, run those across network namespaces. They need root and iproute2
+    #[arg(long, conflicts_with = "bench")]
+    pub hosts: bool,
 }
 
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
@@ -28,19 +32,26 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         cargo
     };
     if !options.bench {
-        return process::run(cargo("test").args(["--", "--nocapture"]));
+        return process::run(
+            cargo("test")
+                .args(options.hosts.then_some("--test=ranks"))
+                .args(["--", "--nocapture"])
+                .args(options.hosts.then_some("--ignored")),
+        );
     }
 
-    let benchmark = ["--package", "backburn-benches", "--features", "backburn-benches/mpi", "--bin", "ranks"];
+    let benchmark =
+        ["--package", "backburn-benches", "--features", "backburn-benches/mpi", "--bin=ranks", "--bin=ranks_memory"];
     process::run(cargo("build").args(["--release", "--example", "fashion_mpi"]).args(benchmark))?;
-    let launch = |program: &str| {
+    let launch = |ranks: &str, program: &str| {
         let mut mpirun = Command::new("mpirun");
-        mpirun.args(LAUNCH.split_whitespace()).arg(workspace.target.join("release").join(program));
+        mpirun.args(LAUNCH.split_whitespace()).args(["-np", ranks]).arg(workspace.target.join("release").join(program));
         mpirun.env("RAYON_NUM_THREADS", "1");
         mpirun
     };
-    let output = process::stdout(&mut launch("examples/fashion_mpi"))?;
+    let output = process::stdout(&mut launch("2", "examples/fashion_mpi"))?;
     print!("{output}");
     full::check_accuracy(&output)?;
-    process::run(&mut launch("ranks"))
+    process::run(&mut launch("2", "ranks"))?;
+    process::run(&mut launch("4", "ranks_memory"))
 }

@@ -195,6 +195,18 @@ def pinn(supply: Supply, diffusivity: float = 0.05) -> Loss:
     return loss
 
 
+def likelihood(supply: Supply) -> Loss:
+    distances, identity, y, logs = supply.take_many(4)
+
+    def loss() -> Tensor:
+        precision, signal, noise = logs.exp()
+        factor = torch.linalg.cholesky((distances * -precision).exp() * signal + identity * noise)
+        whitened: Tensor = torch.linalg.solve_triangular(factor, y, upper=False)
+        return whitened.square().sum() * 0.5 + torch.diagonal(factor).log().sum()
+
+    return loss
+
+
 WORKLOADS: dict[str, Callable[[Supply], Loss]] = {
     "chain-tracked": chain,
     "chain-untracked": chain,
@@ -214,6 +226,7 @@ WORKLOADS: dict[str, Callable[[Supply], Loss]] = {
     "audio": audio,
     "distilgpt2": gpt2,
     "pinn": pinn,
+    "likelihood": likelihood,
 }
 
 # Those whose step ends with AdamW.

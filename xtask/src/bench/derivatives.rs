@@ -10,7 +10,8 @@ use super::options::Backend;
 use super::programs::Program;
 use super::report::Report;
 
-const PINN: &str = "pinn";
+/// The steps that PyTorch has too.
+const RACED: [&str; 2] = ["pinn", "likelihood"];
 
 /// The worker's name for each pass, and its column. Each second pass is measured in units of the one before it.
 const PASSES: [(&str, &str); 4] =
@@ -21,10 +22,10 @@ pub fn measure(run: &Run, report: &mut Report) -> Result<()> {
     let [program] = run.builder.on_burn(["derivatives"], Backend::Flex)?;
     for name in program.workloads.iter().filter(|name| run.options.selects(name)) {
         println!("derivatives of {name}");
-        if name == PINN {
-            let figures = pinn(run, &program).map_err(|cause| anyhow!("{PINN}: {cause}"))?;
+        if RACED.contains(&name.as_str()) {
+            let figures = beside_pytorch(run, &program, name).map_err(|cause| anyhow!("{name}: {cause}"))?;
             let row = cells(&figures, Side::PyTorch, units::seconds);
-            report.add(PINN, &figures.map(|(side, _)| side.label()), name, row, &program.workloads)?;
+            report.add("pinn", &figures.map(|(side, _)| side.label()), name, row, &program.workloads)?;
         } else {
             passes(run, &program, name, report)?;
         }
@@ -51,15 +52,20 @@ fn passes(run: &Run, program: &Program, name: &str, report: &mut Report) -> Resu
     report.add("derivatives", &labels, name, row, &program.workloads)
 }
 
-fn pinn(run: &Run, program: &Program) -> Result<[Figure; 2], String> {
-    let mut workers = vec![program.start(&[PINN], 1)?];
-    if let Some(pytorch) = run.python.pytorch.first() {
+/// PyTorch counts with its fastest build.
+fn beside_pytorch(run: &Run, program: &Program, name: &str) -> Result<[Figure; 2], String> {
+    let mut workers = vec![program.start(&[name], 1)?];
+    for pytorch in &run.python.pytorch {
         run.files.share_tensors(&mut workers[0])?;
-        workers.push(pytorch.start(&[PINN, &run.files.tensors], 1)?);
-        let error = arrays::agreement(&run.files.results(&mut workers[0])?, &run.files.results(&mut workers[1])?)?;
+        let mut peer = pytorch.start(&[name, &run.files.tensors], 1)?;
+        let error = arrays::agreement(&run.files.results(&mut workers[0])?, &run.files.results(&mut peer)?)?;
+        workers.push(peer);
         println!("  backburn agrees with PyTorch to {error:.0e}");
     }
     let times = turns::fastest(workers.into_iter().map(Ok).collect(), Clock::Cpu, run.options.seconds);
     let times = times.into_iter().collect::<Result<Vec<_>, _>>()?;
-    Ok([(Side::Backburn, Ok(times[0])), (Side::PyTorch, times.get(1).copied().ok_or(Gap::NotRun))])
+    Ok([
+        (Side::Backburn, Ok(times[0])),
+        (Side::PyTorch, times[1..].iter().copied().reduce(f64::min).ok_or(Gap::NotRun)),
+    ])
 }

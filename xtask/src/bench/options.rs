@@ -66,7 +66,7 @@ pub enum Measure {
     Memory,
     /// Kernels launched and bytes reserved, on wgpu
     Launches,
-    /// `hvp`, `Forward<B>` and a PINN step, on flex
+    /// `hvp`, `Forward<B>`, a PINN step and a marginal likelihood, on flex
     Derivatives,
 }
 

@@ -96,7 +96,7 @@ fn package(workspace: &Workspace) -> Result<()> {
     let mut package = cargo(workspace, PACKAGES);
     package.args(["package", "--allow-dirty", "--package", "backburn-backend"]);
     // The archive asks the registry for these, which may not have this version yet. JSON's strings are valid TOML.
-    for name in ["backburn-core", "backburn-cpu"] {
+    for name in ["backburn-core", "backburn-cpu", "backburn-linalg"] {
         package.arg("--config").arg(format!("patch.crates-io.{name}.path={}", json!(workspace.package(name)?.dir())));
     }
     process::run(&mut package)

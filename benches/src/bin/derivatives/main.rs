@@ -1,5 +1,6 @@
 //! Higher and forward derivatives on burn-flex, as a worker of `cargo xtask bench --measures derivatives`.
 
+mod likelihood;
 mod passes;
 mod pinn;
 
@@ -10,6 +11,7 @@ use backburn_harness::serve::{self, Subject};
 use backburn_workloads::models::{Spec, Workload, mlp, transformer};
 use burn_flex::Flex;
 
+use likelihood::Likelihood;
 use passes::{Pass, subject};
 use pinn::Pinn;
 
@@ -18,11 +20,12 @@ type Training = backburn::Autodiff<Flex>;
 const MODELS: [&str; 2] = ["mlp-784", "transformer"];
 
 fn main() -> ExitCode {
-    const USAGE: &str = "derivatives pinn, or derivatives WORKLOAD gradient|hvp|forward|dual";
+    const USAGE: &str = "derivatives pinn|likelihood, or derivatives WORKLOAD gradient|hvp|forward|dual";
     let args: Vec<String> = env::args().skip(1).collect();
     match &args[..] {
-        [] => serve::list(MODELS.into_iter().chain(["pinn"])),
+        [] => serve::list(MODELS.into_iter().chain(["pinn", "likelihood"])),
         [name] if name == "pinn" => serve::serve(&|| Box::new(Pinn::new()), None),
+        [name] if name == "likelihood" => serve::serve(&|| Box::new(Likelihood::new()), None),
         [name, pass] if MODELS.contains(&name.as_str()) => match Pass::named(pass) {
             Some(pass) => serve::serve(&|| build(name, pass), None),
             None => serve::refuse(USAGE),

@@ -7,7 +7,6 @@ use backburn_harness::arrays::Array;
 use backburn_harness::serve::Subject;
 use backburn_workloads::parts::Task;
 use burn::module::Module;
-use burn::tensor::Tensor;
 use burn_flex::Flex;
 
 use crate::Training;
@@ -61,7 +60,7 @@ where
         Pass::Hvp => {
             let Task { module, loss, .. } = tracked();
             // Given tracked tensors, `hvp` would also record its result for a third derivative.
-            let at = Parameters::of(&module).map(|parameter| Tensor::from_inner(parameter.inner()));
+            let at = Parameters::of(&module).stop_gradient();
             let product = move || hvp(|at: Parameters<Training>| loss(&at.bind(&module)), at.clone(), at.clone());
             Box::new(Timed(move || product().expect("the loss is one differentiable number")))
         }

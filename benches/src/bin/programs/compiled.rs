@@ -27,13 +27,13 @@ type TransformerStep = CompiledStep<Twin<Transformer<Tracing>, Loss, Tokens<Flex
 
 /// Races the compiled step of a recurrent layer, whose `$forward` gives the states of all steps.
 macro_rules! recurrent {
-    ($name:literal, $config:ty, [$batch:expr, $steps:expr, $input:expr, $hidden:expr], $forward:expr) => {{
+    ($name:literal, $config:ty, [$batch:expr, $steps:expr, $input:expr, $hidden:expr], $forward:expr, $limit:expr) => {{
         let (config, device) = (<$config>::new($input, $hidden, true), Default::default());
         let (model, x) = (config.init::<Training>(&device), noise::<Flex, 3>([$batch, $steps, $input]));
         let step = compile(config.init::<Tracing>(&device), |twin, x| $forward(twin.forward(x, None)), &x)?;
         let eager = || $forward(model.forward(Tensor::from_inner(x.clone()), None));
         let name = format!("{}, {} rows, {} steps, {} units", $name, $batch, $steps, $hidden);
-        beside_eager(&name, step, &model, &x, 1, eager, 0.55)
+        beside_eager(&name, step, &model, &x, 1, eager, $limit)
     }};
 }
 
@@ -50,12 +50,13 @@ pub fn small() -> Result<bool, Error> {
     let eager = || mlp::loss(&model, (Tensor::from_inner(x.clone()), Tensor::from_inner(y.clone())));
     let verdicts = [
         beside_eager("tiny MLP", step, &model, &(x.clone(), y.clone()), 500, eager, 0.35),
-        recurrent!("LSTM", LstmConfig, [16, 128, 64, 128], first),
-        recurrent!("LSTM", LstmConfig, [1, 200, 8, 32], first),
-        recurrent!("LSTM", LstmConfig, [32, 32, 128, 256], first),
-        recurrent!("BiLSTM", BiLstmConfig, [8, 64, 32, 64], first),
-        recurrent!("GRU", GruConfig, [16, 128, 64, 128], whole),
-        recurrent!("RNN", RnnConfig, [16, 128, 64, 128], first),
+        recurrent!("LSTM", LstmConfig, [16, 128, 64, 128], first, 0.55),
+        recurrent!("LSTM", LstmConfig, [1, 200, 8, 32], first, 0.55),
+        // Its products alone take most of an eager step.
+        recurrent!("LSTM", LstmConfig, [32, 32, 128, 256], first, 1.0),
+        recurrent!("BiLSTM", BiLstmConfig, [8, 64, 32, 64], first, 0.55),
+        recurrent!("GRU", GruConfig, [16, 128, 64, 128], whole, 0.55),
+        recurrent!("RNN", RnnConfig, [16, 128, 64, 128], first, 0.55),
     ];
     Ok(verdicts.iter().all(|&holds| holds))
 }

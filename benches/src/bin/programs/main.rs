@@ -3,6 +3,7 @@
 //! Exits with 1 if a figure misses its limit.
 
 mod compiled;
+mod jacobian;
 mod mlp;
 mod peak;
 mod scale;
@@ -17,9 +18,10 @@ use backburn::Error;
 type Measure = fn() -> Result<bool, Error>;
 
 /// The last two turn on the counting of allocations, which would tax the others.
-const MEASURES: [(&str, Measure); 7] = [
+const MEASURES: [(&str, Measure); 8] = [
     ("replay", mlp::replay),
     ("per-sample", mlp::per_sample),
+    ("jacobian", jacobian::report),
     ("scale", scale::report),
     ("compiled", compiled::small),
     ("compiling", compiled::compiling),
