@@ -15,6 +15,16 @@ use crate::{Error, Pass, Tensors};
 const ARGUMENT: &str = "a derivative: an argument";
 const RESULT: &str = "a derivative: the function's result";
 
+/// What the core's `$matrix` gives for a function at a point, on the backend of that.
+macro_rules! matrix {
+    ($matrix:ident, $f:ident, $x:ident, $sparsity:expr) => {
+        on_backend!(place(&$x), |on, S| {
+            let point = on.list(ARGUMENT, &$x)?;
+            Ok(tensor(on.give(transform::$matrix::<_, S>(on_lists(on, $f, &$x, &mut None), point, $sparsity)?)))
+        })
+    };
+}
+
 /// The gradient of the sum of `y` with respect to `x`, from which `y` was computed. The graph is retained.
 ///
 /// An `x` that `y` does not depend on gets zeros.
@@ -78,9 +88,7 @@ pub fn hvp<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X, v: X) -> Result
 ///
 /// As [`Pass::create_graph`].
 pub fn jacobian<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X) -> Result<Tensor<2>, Error> {
-    on_backend!(place(&x), |on, S| {
-        Ok(tensor(on.give(transform::jacobian::<_, S>(on_lists(on, f, &x, &mut None), on.list(ARGUMENT, &x)?, None)?)))
-    })
+    matrix!(jacobian, f, x, None)
 }
 
 /// The second derivatives of `f` in each pair of elements of `x`, ordered as by [`jacobian`].
@@ -89,9 +97,7 @@ pub fn jacobian<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X) -> Result<
 ///
 /// If `f` does not give one element, or as [`Pass::create_graph`].
 pub fn hessian<X: Tensors, Y: Tensors>(f: impl FnOnce(X) -> Y, x: X) -> Result<Tensor<2>, Error> {
-    on_backend!(place(&x), |on, S| {
-        Ok(tensor(on.give(transform::hessian::<_, S>(on_lists(on, f, &x, &mut None), on.list(ARGUMENT, &x)?, None)?)))
-    })
+    matrix!(hessian, f, x, None)
 }
 
 /// The entries of the [`jacobian`] that `sparsity` names, in its order, from one pass for each of its colours.
@@ -106,11 +112,7 @@ pub fn sparse_jacobian<X: Tensors, Y: Tensors>(
     x: X,
     sparsity: &Sparsity,
 ) -> Result<Tensor<1>, Error> {
-    let result = &mut None;
-    on_backend!(place(&x), |on, S| {
-        let (f, point) = (on_lists(on, f, &x, result), on.list(ARGUMENT, &x)?);
-        Ok(tensor(on.give(transform::jacobian::<_, S>(f, point, Some(sparsity))?)))
-    })
+    matrix!(jacobian, f, x, Some(sparsity))
 }
 
 /// The same for the [`hessian`].
@@ -123,11 +125,7 @@ pub fn sparse_hessian<X: Tensors, Y: Tensors>(
     x: X,
     sparsity: &Sparsity,
 ) -> Result<Tensor<1>, Error> {
-    let result = &mut None;
-    on_backend!(place(&x), |on, S| {
-        let (f, point) = (on_lists(on, f, &x, result), on.list(ARGUMENT, &x)?);
-        Ok(tensor(on.give(transform::hessian::<_, S>(f, point, Some(sparsity))?)))
-    })
+    matrix!(hessian, f, x, Some(sparsity))
 }
 
 /// The `z` for which `f(z)` is `z`, by iteration from `start`. It is differentiable in all that `f` captures, in memory

@@ -52,7 +52,7 @@ pub fn small() -> Result<bool, Error> {
         beside_eager("tiny MLP", step, &model, &(x.clone(), y.clone()), 500, eager, 0.35),
         recurrent!("LSTM", LstmConfig, [16, 128, 64, 128], first, 0.55),
         recurrent!("LSTM", LstmConfig, [1, 200, 8, 32], first, 0.55),
-        // Its products alone take most of an eager step.
+        // Its products alone take half of an eager step.
         recurrent!("LSTM", LstmConfig, [32, 32, 128, 256], first, 1.0),
         recurrent!("BiLSTM", BiLstmConfig, [8, 64, 32, 64], first, 0.55),
         recurrent!("GRU", GruConfig, [16, 128, 64, 128], whole, 0.55),

@@ -29,16 +29,19 @@ impl Destinations {
 /// The call was checked for this frame.
 pub unsafe fn run(call: &Call, frame: &Frame, kernel: &mut dyn FnMut(&mut [View]) -> SmallVec<[Output; 3]>) {
     let Call { reads, writes, .. } = call;
-    let overwrites = |write: &Place| reads.first().is_some_and(|first| write.coincides(first));
+    let overwritten = writes.iter().find(|write| reads.first().is_some_and(|first| write.coincides(first)));
+    let overwrites = |write: &Place| overwritten.is_some_and(|own| ptr::eq(own, write));
     let apart = writes.iter().filter(|write| !overwrites(write));
     let destinations = Destinations(apart.map(|write| (frame.find(write).0.into(), 4 * write.count())).collect());
     let view = |number: usize| {
         let (place @ Place { shape, strides, .. }, (first, element)) = (&reads[number], frame.find(&reads[number]));
-        let (is_spare, destinations) = (number == 0 && writes.iter().any(overwrites), Some(&destinations));
+        let (is_spare, destinations) = (number == 0 && overwritten.is_some(), Some(&destinations));
         let (count, is_dense) = (place.count(), place.is_dense());
         View { first, element, shape, strides, count, is_dense, is_spare, scales: &[], destinations }
     };
-    let mut outputs = kernel(&mut (0..reads.len()).map(view).collect::<SmallVec<[_; 4]>>());
+    let mut views = SmallVec::<[_; 4]>::new();
+    (0..reads.len()).for_each(|number| views.push(view(number)));
+    let mut outputs = kernel(&mut views);
     assert_eq!(outputs.len(), writes.len(), "a kernel gives a result for each place");
 
     for (output, write) in outputs.iter_mut().zip(writes) {

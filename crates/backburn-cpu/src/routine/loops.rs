@@ -110,6 +110,7 @@ pub(super) struct Loop {
     pub strides: Vec<Strides>,
     /// The length of a tile's rows, and their number.
     pub tile: [usize; 2],
+    pub tiles: usize,
     pub moves: Vec<Move>,
     pub numbers: Vec<[f32; MOST_LANES]>,
     pub registers: usize,
@@ -133,7 +134,8 @@ impl Loop {
         let numbers =
             inputs.filter_map(|&input| if let Input::Number(x) = input { Some([x; _]) } else { None }).collect();
         let (moves, totals) = Default::default();
-        let this = Self { lens, strides, tile, moves, numbers, registers: 0, totals, work: 0 };
+        let mut this = Self { lens, strides, tile, tiles: 0, moves, numbers, registers: 0, totals, work: 0 };
+        this.tiles = (0..this.lens.len()).map(|axis| this.tiles_along(axis)).product();
         let mut writer = Writer::new(this, instructions, elements, reads.len());
         for (number, instruction) in instructions.iter().enumerate() {
             match *instruction {

@@ -26,6 +26,9 @@ const CHUNK: usize = 16;
 /// A chunk has at least so many elements for each of its sums.
 const TERMS: usize = 32;
 
+/// The first element of each place, with its type.
+type Origins = SmallVec<[(*mut u8, Element); 48]>;
+
 /// The address of each place, number and register.
 type Addresses = SmallVec<[*mut u8; 96]>;
 
@@ -34,19 +37,28 @@ impl Loop {
     ///
     /// It was made for `call`, which was checked for this frame.
     pub(super) unsafe fn run(&self, call: &Call, frame: &Frame) {
-        let origins =
-            || call.reads.iter().chain(&call.writes).map(|place| frame.find(place)).collect::<SmallVec<[_; 48]>>();
-        let tiles = (0..self.lens.len()).map(|axis| self.tiles_along(axis)).product();
+        // These lists are filled where they lie, since moving one takes as long as a small loop does.
+        let locate = |origins: &mut Origins| {
+            call.reads.iter().chain(&call.writes).for_each(|place| origins.push(frame.find(place)))
+        };
+        let tiles = self.tiles;
         let run = |origins: &[_], tiles: Range<usize>| match self.registers {
             0 => self.run_tiles(origins, tiles, std::ptr::null_mut()),
             count => frame.arena.with_room(|room| self.run_tiles(origins, tiles, room.right.floats(count * TILE))),
         };
         if self.totals.is_empty() {
-            return threads::split(tiles, self.work, &|tiles| run(&origins(), tiles));
+            return threads::split(tiles, self.work, &|tiles| {
+                let mut origins = Origins::new();
+                locate(&mut origins);
+                run(&origins, tiles)
+            });
         }
 
         let sums: usize = self.totals.iter().map(|total| total.count).sum();
-        let chunks = (tiles / CHUNK).min(self.lens.iter().product::<usize>() / (TERMS * sums)).max(1);
+        let chunks = match tiles / CHUNK {
+            ..=1 => 1,
+            most => most.min(self.lens.iter().product::<usize>() / (TERMS * sums)).max(1),
+        };
         let with_partial = |partial: Shared<f32>| {
             let sums_of = |chunk: usize| {
                 let partial = partial.at(0);
@@ -57,7 +69,8 @@ impl Loop {
                 })
             };
             threads::split(chunks, self.work, &|own| {
-                let mut origins = origins();
+                let mut origins = Origins::new();
+                locate(&mut origins);
                 for chunk in own {
                     for (total, first) in sums_of(chunk) {
                         first.write_bytes(0, total.count);
@@ -83,27 +96,30 @@ impl Loop {
         }
     }
 
-    fn tiles_along(&self, axis: usize) -> usize {
+    pub(super) fn tiles_along(&self, axis: usize) -> usize {
         self.tile.get(axis).map_or(self.lens[axis], |&len| self.lens[axis].div_ceil(len))
     }
 
     unsafe fn run_tiles(&self, origins: &[(*mut u8, Element)], tiles: Range<usize>, registers: *mut f32) {
-        let mut addresses: Addresses = origins.iter().map(|(first, _)| *first).collect();
-        addresses.extend(self.numbers.iter().map(|number| number.as_ptr().cast_mut().cast()));
-        addresses.extend((0..self.registers).map(|register| registers.add(register * TILE).cast()));
+        let mut addresses = Addresses::new();
+        origins.iter().for_each(|(first, _)| addresses.push(*first));
+        self.numbers.iter().for_each(|number| addresses.push(number.as_ptr().cast_mut().cast()));
+        (0..self.registers).for_each(|register| addresses.push(registers.add(register * TILE).cast()));
+        let addresses = &mut addresses[..];
         let (mut corner, mut rest) = (SmallVec::<[usize; 5]>::new(), tiles.start);
-        for axis in 0..self.lens.len() {
-            let (count, side) = (self.tiles_along(axis), self.tile.get(axis).unwrap_or(&1));
-            corner.push(if rest == 0 { 0 } else { rest % count * side });
-            rest /= count;
+        corner.resize(self.lens.len(), 0);
+        for (axis, index) in corner.iter_mut().enumerate().filter(|_| tiles.start > 0) {
+            let count = self.tiles_along(axis);
+            (*index, rest) = (rest % count * self.tile.get(axis).unwrap_or(&1), rest / count);
         }
+        let corner = &mut corner[..];
         for _ in tiles {
-            for ((address, (first, element)), strides) in iter::zip(&mut addresses, origins).zip(&self.strides) {
-                let offset: isize = iter::zip(&corner, strides).map(|(&index, stride)| index as isize * stride).sum();
+            for ((address, (first, element)), strides) in iter::zip(&mut *addresses, origins).zip(&self.strides) {
+                let offset: isize = iter::zip(&*corner, strides).map(|(&index, stride)| index as isize * stride).sum();
                 *address = first.offset(offset * element.size() as isize);
             }
             let size = [0, 1].map(|axis| self.tile[axis].min(self.lens[axis] - corner[axis]));
-            self.moves.iter().for_each(|one| self.make(one, &addresses, size));
+            self.moves.iter().for_each(|one| self.make(one, addresses, size));
             for (axis, index) in corner.iter_mut().enumerate() {
                 *index += self.tile.get(axis).unwrap_or(&1);
                 if *index < self.lens[axis] {

@@ -56,9 +56,7 @@ fn steps(ranks: &Ranks) -> String {
 #[test]
 fn a_sharded_checkpoint_resumes_on_other_numbers_of_ranks() {
     let Some(ranks) = Ranks::running(train) else { return };
-    ranks.pass(3);
-    fs::copy(ranks.folder().join("shards"), format!("/tmp/shards-{}", cfg!(burn_0_22))).unwrap();
-    [2, 4, 1].into_iter().for_each(|count| ranks.pass(count));
+    [3, 2, 4, 1].into_iter().for_each(|count| ranks.pass(count));
     assert_eq!(steps(&ranks), "12");
 }
 

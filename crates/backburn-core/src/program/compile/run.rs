@@ -3,8 +3,6 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use smallvec::SmallVec;
-
 use super::Plan;
 use super::stages::{Action, Source, Stage};
 use crate::lower::cpu::kernels::routine::{Arena, Routine};
@@ -93,7 +91,7 @@ impl<K: Kernels> Table<'_, K> {
     }
 
     #[inline]
-    fn views(&self, operands: &[Source]) -> SmallVec<[View<'_>; 16]> {
+    fn views(&self, operands: &[Source]) -> Vec<View<'_>> {
         operands.iter().map(|&source| cpu::view(self.get(source)).expect("the kernels can read it")).collect()
     }
 

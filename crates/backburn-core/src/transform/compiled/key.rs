@@ -1,5 +1,6 @@
 //! All that a plan depends on.
 
+use alloc::vec::Vec;
 use core::any::TypeId;
 
 use smallvec::SmallVec;
@@ -15,7 +16,7 @@ pub struct Key {
     backend: TypeId,
     model: &'static str,
     layout: Grouping,
-    words: SmallVec<[usize; 96]>,
+    words: Vec<usize>,
 }
 
 /// For each tensor of a model, the first that is the same leaf, and the first that shares its gradient.
@@ -44,7 +45,8 @@ impl Key {
     pub fn of<K: Kernels>(inputs: &StepInputs<K>, ties: &Ties, budget: usize) -> Self {
         let StepInputs { tensors, leaves, layout, model: (model, modes), delivery, .. } = inputs;
         let precision = autocast::current().map_or(0, |dtype| 1 + dtype as usize);
-        let mut words = SmallVec::from_slice(&[budget, precision, *delivery as usize, leaves.len(), modes.len()]);
+        let mut words = Vec::with_capacity(8 * (tensors.len() + 1));
+        words.extend([budget, precision, *delivery as usize, leaves.len(), modes.len()]);
         words.extend(modes.iter().map(|&mode| usize::from(mode)));
         words.extend(
             leaves.iter().zip(&ties.0).flat_map(|(leaf, ties)| if leaf.is_some() { *ties } else { [usize::MAX; 2] }),
