@@ -29,7 +29,7 @@ pub fn svd<T: Number>(rows: usize, matrix: &[T], [left, values, right]: [&mut &m
     svd::svd(matrix, DiagMut::from_slice_mut(values), u, v, threads(rank), MemStack::new(scratch), Default::default())
         .map_err(|_| Fault::NoConvergence)?;
     for (sign, vector) in write_oriented(&found, left).into_iter().zip(right.chunks_mut(columns)) {
-        vector.iter_mut().for_each(|entry| *entry = *entry * sign);
+        vector.iter_mut().for_each(|entry| *entry *= sign);
     }
     Ok(())
 }

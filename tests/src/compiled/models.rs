@@ -44,7 +44,7 @@ fn the_allocations_of_a_step_do_not_grow_with_its_length() {
     let model = repeatable(lstm::<A>());
     let usage = |steps: usize| {
         let batch = varied::<Flex, 3>([3, steps, 5]);
-        let mut step = compile(lstm::<T>(), |twin, x| lstm_loss(twin, x), &batch).unwrap();
+        let mut step = compile(lstm::<T>(), lstm_loss, &batch).unwrap();
         step.run(&model, &batch).unwrap();
         measure(|| step.run(&model, &batch).unwrap()).1
     };
@@ -114,8 +114,7 @@ fn normed_loss<B: Backend>((conv, batch, group, instance, rms): &Normed<B>, x: T
 #[test]
 fn norms_agree_and_take_fewer_calls_than_their_formulas() {
     let calls = assert_agrees!(normed, normed_loss, images);
-    let mut plain =
-        compile(normed::<T>(), |twin, x| normed_loss(twin, x), &images::<Flex>()).unwrap().without(Rewrite::Norms);
+    let mut plain = compile(normed::<T>(), normed_loss, &images::<Flex>()).unwrap().without(Rewrite::Norms);
     assert!(calls.len() < plain.plan(&normed::<A>(), &images::<Flex>()).unwrap().calls().len());
 }
 
@@ -219,7 +218,7 @@ fn a_head_that_is_tied_to_its_table_goes_in_blocks_under_a_budget() {
 
     const LOGITS: usize = 4 * 600 * 3000;
     let (model, batch) = (table::<A>(), tokens::<Flex>());
-    let mut step = compile(table::<T>(), |twin, x| tied_loss(twin, x), &batch).unwrap().budget(LOGITS / 2);
+    let mut step = compile(table::<T>(), tied_loss, &batch).unwrap().budget(LOGITS / 2);
     assert_eq!(step.plan(&model, &batch).unwrap().recompute_ratio(), 0.0);
     assert!(matches!(step.without(Rewrite::CrossEntropy).run(&model, &batch), Err(Error::OverBudget { .. })));
 }
@@ -249,7 +248,7 @@ fn fused_loops_read_and_write_any_layout() {
 
 #[test]
 fn the_page_of_a_plan_shows_its_fused_steps_and_its_arena() {
-    let mut step = compile(lstm::<T>(), |twin, x| lstm_loss(twin, x), &sequences::<Flex>()).unwrap();
+    let mut step = compile(lstm::<T>(), lstm_loss, &sequences::<Flex>()).unwrap();
     let page = step.plan(&lstm::<A>(), &sequences::<Flex>()).unwrap().html().to_string();
     assert!(page.matches(">fused ").count() > 20 * STEPS && page.matches("<rect").count() > STEPS);
     assert_says(page, &["The arena of", "model.cell_gate.hidden_transform.weight"]);

@@ -105,7 +105,7 @@ fn assert_trains_as_eager_mode<O: Optimizer<Normed<A>, A>>(
 #[test]
 fn training_with_the_optimizer_inside_or_outside_ends_where_eager_training_does() {
     let cache = StepCache::default();
-    let compiled = || compile(normed::<T>(), |twin, batch| normed_loss(twin, batch), &rows::<Flex>(6));
+    let compiled = || compile(normed::<T>(), normed_loss, &rows::<Flex>(6));
     let sgd = || SgdConfig::new().with_momentum(Some(MomentumConfig::new()));
     assert_trains_as_eager_mode(sgd().init_fused(), |optimizer, rate, model, size| {
         cache.with(compiled, |step| step.update(optimizer, rate, model, &rows::<Flex>(size))).unwrap();
@@ -199,7 +199,7 @@ fn autocast_around_a_run_gets_a_plan_of_its_own() {
 #[test]
 fn a_stored_program_is_compiled_without_its_twin() {
     let (model, batch) = (repeatable(normed::<A>()), rows::<Flex>(6));
-    let traced = compile(normed::<T>(), |twin, batch| normed_loss(twin, batch), &batch).unwrap().program();
+    let traced = compile(normed::<T>(), normed_loss, &batch).unwrap().program();
     let mut step = Program::from_json(traced.to_json().unwrap()).unwrap().compile().unwrap();
     let got = outcome(&model, step.run(&model, &batch).unwrap());
     assert_ne!(settled(&model)[4], [0.0; 4]);

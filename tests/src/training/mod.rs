@@ -4,6 +4,7 @@ mod autocast;
 mod cross_entropy;
 mod fused;
 mod in_backward;
+#[allow(clippy::unnecessary_mut_passed, reason = "`grad_norm` needs it on Burn 0.22")]
 mod norm;
 mod parameters;
 mod plan;

@@ -1,22 +1,19 @@
 //! GPT-2's architecture from burn-nn's encoder: learned positions, a last norm, and a head tied to the embedding.
 
 use crate::parts::{Task, cross_entropy, labels};
-use burn::module::Module;
 use burn::nn::attention::generate_autoregressive_mask;
-use burn::nn::transformer::{TransformerEncoderConfig, TransformerEncoderInput};
-use burn::nn::{EmbeddingConfig, Initializer, LayerNormConfig};
+use burn::nn::transformer::{TransformerEncoder, TransformerEncoderConfig, TransformerEncoderInput};
+use burn::nn::{Embedding, EmbeddingConfig, Initializer, LayerNorm, LayerNormConfig};
 use burn::tensor::{Tensor, backend::Backend};
 
 const HEAD_SIZE: usize = 64;
 const POSITIONS: usize = 1024;
 
-pub fn task<B: Backend>(
-    batch: usize,
-    seq: usize,
-    width: usize,
-    layers: usize,
-    vocab: usize,
-) -> Task<B, impl Module<B>> {
+/// The tables of tokens and of positions, the encoder and the last norm.
+pub type Gpt2<B> = (Embedding<B>, Embedding<B>, TransformerEncoder<B>, LayerNorm<B>);
+
+/// The model with its loss.
+pub fn task<B: Backend>(batch: usize, seq: usize, width: usize, layers: usize, vocab: usize) -> Task<B, Gpt2<B>> {
     let device = &Default::default();
     let initializer = Initializer::Uniform { min: -0.035, max: 0.035 };
     let table = |rows| EmbeddingConfig::new(rows, width).with_initializer(initializer.clone()).init(device);

@@ -3,7 +3,7 @@
 
 mod audio;
 mod chain;
-mod gpt2;
+pub mod gpt2;
 mod graph;
 mod llama;
 mod lora;

@@ -10,6 +10,9 @@ use crate::ops::attributes::Entries;
 use crate::ops::*;
 use crate::program::{Program, Symbol, ValueId};
 
+/// The results of the steps that have been written, by what makes two steps the same.
+type Made = HashMap<(&'static str, Entries, SmallVec<[NodeId; 3]>, bool), Symbols>;
+
 /// A larger constant of one number is a broadcast, and takes no memory.
 const LARGEST_FILLED: usize = 1 << 12;
 
@@ -35,7 +38,7 @@ struct Speller {
     derivatives: Derivatives,
     /// What a backward pass computes again stays apart, since that is done to save memory.
     is_backward: bool,
-    known: HashMap<(&'static str, Entries, SmallVec<[NodeId; 3]>, bool), Symbols>,
+    known: Made,
 }
 
 impl Speller {
