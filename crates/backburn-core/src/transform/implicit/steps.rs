@@ -173,8 +173,10 @@ impl<K: Kernels, S: CheckpointStrategy> Carrier<K, S> for Marker {
 
     fn carry(&self, mut at: Point<Float<K>>, delta: Live<K, S>, _: Way) -> Result<Option<Live<K, S>>, Error> {
         let left = self.left.checked_sub(1).ok_or(Error::OrderTooHigh { order: self.order })?;
-        let own = at.outputs.remove(0).filter(|own| own.node.is_tracked());
-        // `delta` may hold a marker with fewer orders left, which the next pass must still reach.
-        Ok(own.map(|own| marker(Val(own) + delta, left, self.order)))
+        // `delta` may hold a marker with fewer orders left, which the next pass must still reach. A sweep reaches later
+        // markers only with a tangent, so even one that records nothing gets zeros.
+        let next =
+            |own: Float<K>| if own.node.is_tracked() { marker(Val(own) + delta, left, self.order) } else { Val(own) };
+        Ok(at.outputs.remove(0).map(next))
     }
 }
