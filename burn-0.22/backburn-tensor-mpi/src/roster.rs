@@ -24,7 +24,7 @@ impl<'m, M: Module> Roster<'m, M> {
         let run = |terms: Terms| {
             let outcome = pass.run_with(self.module, |ready| {
                 if let Some(place) = self.places.of_gradient(ready.param()) {
-                    terms(place, ready.take_flat().map(|flat| Box::new(move |part| read(flat.clone(), part)) as Term));
+                    terms(place, ready.take_flat().map(|flat| Box::new(Flat(flat)) as _));
                 }
             });
             outcome.map(|rest| *others = rest).map_err(|error| error.to_string())
@@ -33,7 +33,7 @@ impl<'m, M: Module> Roster<'m, M> {
     }
 
     pub fn read(&self, place: usize, part: Range<usize>) -> Numbers {
-        read(self.places.tensors[place].flat(), part)
+        Flat(self.places.tensors[place].flat()).part(part)
     }
 
     /// Puts the mean gradients into `gradients`, and the mean statistics into the module.
@@ -61,6 +61,15 @@ impl<F: Fn(ParamId) -> Option<Numbers>> ModuleMapper for Replace<F> {
     }
 }
 
-fn read(flat: Tensor<1>, part: Range<usize>) -> Numbers {
-    numbers(if part.len() == flat.dims()[0] { flat } else { flat.slice(part) }.into_data())
+struct Flat(Tensor<1>);
+
+impl Term for Flat {
+    fn part(&self, part: Range<usize>) -> Numbers {
+        let flat = self.0.clone();
+        numbers(if part.len() == flat.dims()[0] { flat } else { flat.slice(part) }.into_data())
+    }
+
+    fn whole(self: Box<Self>) -> Numbers {
+        numbers(self.0.into_data())
+    }
 }

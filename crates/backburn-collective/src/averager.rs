@@ -7,14 +7,20 @@ use crate::exchange::Exchange;
 use crate::vector::{Step, Vectors};
 use crate::{Error, Layout, Means, Numbers, Traffic, World};
 
-/// Holds a gradient on its device, and reads some of its elements.
-pub type Term = Box<dyn Fn(Range<usize>) -> Numbers>;
+/// A gradient on its device.
+pub trait Term {
+    /// Reads some of its elements.
+    fn part(&self, part: Range<usize>) -> Numbers;
+
+    /// Reads them all. A backend can then give its buffer away, and need not copy it.
+    fn whole(self: Box<Self>) -> Numbers;
+}
 
 /// Reads some elements of the tensor at a place.
 pub type Read<'a> = &'a dyn Fn(usize, Range<usize>) -> Numbers;
 
 /// Takes the gradient at a place as soon as it is final, or hears that there is none.
-pub type Terms<'a> = &'a mut dyn FnMut(usize, Option<Term>);
+pub type Terms<'a> = &'a mut dyn FnMut(usize, Option<Box<dyn Term>>);
 
 /// A backward pass that has yet to run, and gives a failure as text.
 type Pass<'a> = Box<dyn FnOnce(Terms) -> Result<(), String> + 'a>;

@@ -10,7 +10,7 @@ use crate::agreement::{Intent, Stamp};
 use crate::buckets::{Buckets, Traffic};
 use crate::vector::{Real, Step, Vectors};
 use crate::world::LARGEST_MESSAGE;
-use crate::{Error, Layout, MicroBatch, Numbers, Read, Term, World};
+use crate::{Error, Layout, MicroBatch, Numbers, Read, World};
 
 /// Gives the mean over all samples of the tensor at a place, if any rank had a term for it.
 pub type Means<'a> = Box<dyn Fn(usize) -> Option<Numbers> + 'a>;
@@ -74,9 +74,8 @@ impl<'a> Exchange<'a> {
             settle(step, place, term, false);
         }
         if let Some(MicroBatch { samples, pass }) = last {
-            let whole = |place: usize, term: Term| (term(0..layout.range(place).len()), samples);
             step.failure =
-                pass(&mut |place, term| settle(step, place, term.map(|term| whole(place, term)), true)).err();
+                pass(&mut |place, term| settle(step, place, term.map(|term| (term.whole(), samples)), true)).err();
         }
         (0..layout.ranges.len()).for_each(|place| settle(step, place, None, false));
     }

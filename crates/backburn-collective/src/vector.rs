@@ -5,7 +5,7 @@ use std::{iter, mem};
 
 use mpi::traits::Equivalence;
 
-use crate::{Layout, MicroBatch, Term};
+use crate::{Layout, MicroBatch};
 
 /// The elements of a tensor, in row-major order.
 #[expect(missing_docs, reason = "each variant is named after its precision")]
@@ -120,14 +120,15 @@ impl Step {
         &mut self,
         layout: &Layout,
         MicroBatch { samples, pass }: MicroBatch,
-        mut add: impl FnMut(&mut Self, usize, Term, usize),
+        mut add: impl FnMut(&mut Self, usize, Numbers, usize),
     ) {
         if samples == 0 || !self.admits(layout) {
             return;
         }
         // It stays set if the pass is left by unwinding, as under a strict budget.
         self.failure = Some("a micro-batch was abandoned halfway".into());
-        let outcome = pass(&mut |place, term| term.into_iter().for_each(|term| add(self, place, term, samples)));
+        let outcome =
+            pass(&mut |place, term| term.into_iter().for_each(|term| add(self, place, term.whole(), samples)));
         self.samples += samples;
         self.failure = outcome.err();
     }
@@ -153,7 +154,7 @@ impl<T: Real> Vectors<T> {
     pub fn accumulate(&mut self, step: &mut Step, layout: &Layout, batch: MicroBatch) {
         step.accumulate(layout, batch, |step, place, term, samples| {
             self.own.resize(layout.len, T::default());
-            step.add(place, &mut self.own[layout.range(place)], term(0..layout.range(place).len()), samples);
+            step.add(place, &mut self.own[layout.range(place)], term, samples);
         });
     }
 }

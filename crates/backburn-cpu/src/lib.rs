@@ -58,4 +58,4 @@ pub use random::bernoulli;
 pub use reduce::{Reduction, Survey, survey};
 pub use simd::InstructionSet;
 pub use stream::cast;
-pub use view::{Array, Element, Layout, Output, Shape, Strides, View};
+pub use view::{Array, Element, Layout, Output, Shape, Strides, View, dense_strides};

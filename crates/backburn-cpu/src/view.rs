@@ -109,11 +109,6 @@ impl<'a> View<'a> {
         (!self.is_dense).then_some(self.strides)
     }
 
-    /// The type of its elements.
-    pub fn element(&self) -> Element {
-        self.element
-    }
-
     /// Room for `count` floats of the result of a kernel that reads this.
     pub(crate) fn result_floats(&self, count: usize) -> Buffer {
         self.result_bytes(count.saturating_mul(4))

@@ -4,7 +4,8 @@
 //! while the backward pass still runs, so every rank takes the step that one process would take on the whole batch.
 //!
 //! Start a [`Job`], [`broadcast`](Job::broadcast) the model, and call [`DataParallel::backward`] in place of
-//! `loss.backward()`. [`Sharded`] also spreads the gradients and the optimizer's state. The repository's `docs/scaling.md` has a training loop, and how to launch it.
+//! `loss.backward()`. [`Sharded`] also spreads the gradients and the optimizer's state.
+//! The repository's `docs/scaling.md` has a training loop, and how to launch it.
 
 #![forbid(unsafe_code)]
 

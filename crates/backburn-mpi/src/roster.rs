@@ -26,7 +26,7 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
         let run = |terms: Terms| {
             let outcome = pass.run_with(self.module, |ready| {
                 if let Some(place) = self.places.of_gradient(ready.param()) {
-                    terms(place, ready.take_flat().map(|flat| Box::new(move |part| read(flat.clone(), part)) as Term));
+                    terms(place, ready.take_flat().map(|flat| Box::new(Flat(flat)) as _));
                 }
             });
             outcome.map(|rest| *others = rest).map_err(|error| error.to_string())
@@ -37,12 +37,8 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
     pub fn read(&self, place: usize, part: Range<usize>) -> Numbers {
         let tensor = self.places.tensors[place].primitive.clone();
         let shape = [tensor.shape().num_elements()].into();
-        read(
-            Tensor::<A::InnerBackend, 1>::from_primitive(TensorPrimitive::Float(A::InnerBackend::float_reshape(
-                tensor, shape,
-            ))),
-            part,
-        )
+        let flat = TensorPrimitive::Float(A::InnerBackend::float_reshape(tensor, shape));
+        Flat::<A::InnerBackend>(Tensor::from_primitive(flat)).part(part)
     }
 
     /// Puts the mean gradients into `gradients`, and the mean statistics into the module.
@@ -63,8 +59,17 @@ impl<'m, A: Differentiable, M: AutodiffModule<A>> Roster<'m, A, M> {
     }
 }
 
-fn read<B: Backend>(flat: Tensor<B, 1>, part: Range<usize>) -> Numbers {
-    numbers(if part.len() == flat.dims()[0] { flat } else { flat.slice(part) }.into_data())
+struct Flat<B: Backend>(Tensor<B, 1>);
+
+impl<B: Backend> Term for Flat<B> {
+    fn part(&self, part: Range<usize>) -> Numbers {
+        let flat = self.0.clone();
+        numbers(if part.len() == flat.dims()[0] { flat } else { flat.slice(part) }.into_data())
+    }
+
+    fn whole(self: Box<Self>) -> Numbers {
+        numbers(self.0.into_data())
+    }
 }
 
 pub fn data(numbers: Numbers, shape: Shape) -> TensorData {

@@ -97,7 +97,11 @@ fn transformer(times: usize) -> (Transformer<Training>, Tokens<Flex>, impl Fn() 
 /// From the twin to a plan, with and without a budget.
 pub fn compiling() -> Result<bool, Error> {
     let fastest = |work: &mut dyn FnMut()| {
-        let once = |_| Some(Instant::now()).inspect(|_| work()).map_or(0.0, |start| start.elapsed().as_secs_f64());
+        let once = |_| {
+            let start = Instant::now();
+            work();
+            start.elapsed().as_secs_f64()
+        };
         (0..5).map(once).fold(f64::INFINITY, f64::min)
     };
     let [short, long] = [1, 10].map(|times| {

@@ -20,9 +20,8 @@ use backburn_core::lower::{self, Capability, Kernels, Primitive, Quirk, Runtime,
 use backburn_core::meta::{DType, Meta};
 use backburn_core::ops::Op;
 use backburn_core::ops::machine::{Args, Contents, Outputs, Signature, Storage, Stowed};
-use burn_backend::TensorData;
 use burn_backend::tensor::{BoolTensor, FloatTensor, IntTensor, QuantizedTensor};
-use burn_backend::{Backend, DeviceId, DeviceOps, TensorMetadata, read_sync};
+use burn_backend::{Backend, DeviceId, DeviceOps, TensorData, TensorMetadata, read_sync};
 pub use family::BackendFamily;
 
 /// The backend `B`.
@@ -127,11 +126,11 @@ impl<B: Backend> Runtime for Burn<B> {
     }
 
     fn read(float: FloatTensor<B>) -> Vec<f64> {
-        read_sync(B::float_into_data(float)).expect("a tensor can be read from its device").iter().collect()
+        into_data::<B>(float).iter().collect()
     }
 
     fn download(float: FloatTensor<B>) -> HostFloats {
-        let data = read_sync(B::float_into_data(float)).expect("a tensor can be read from its device");
+        let data = into_data::<B>(float);
         let elements = match data.dtype() {
             burn_backend::DType::F64 => data.try_into_vec().map(HostFloats::F64),
             _ => data.try_into_vec().map(HostFloats::F32),
@@ -157,7 +156,7 @@ impl<B: Backend> Runtime for Burn<B> {
 
     fn offload(float: FloatTensor<B>) -> Stowed<Value<B>> {
         let device = float.device();
-        let data = read_sync(B::float_into_data(float)).expect("a tensor can be read from its device");
+        let data = into_data::<B>(float);
         Arc::new(move || Value::Float(B::float_from_data(data.clone(), &device)))
     }
 
@@ -250,4 +249,9 @@ pub(crate) fn written_or<B: Backend, O: Signature + Into<Op>>(
         );
     }
     kernel(args)
+}
+
+/// It waits for the device.
+fn into_data<B: Backend>(float: FloatTensor<B>) -> TensorData {
+    read_sync(B::float_into_data(float)).expect("a tensor can be read from its device")
 }

@@ -89,7 +89,9 @@ impl Stored {
         let [old, new] = [saved, id].map(|id| id.val().to_string());
         let renamed = |name: &mut String| {
             let is_own = name.split('.').next() == Some(&old);
-            name.replace_range(..if is_own { old.len() } else { 0 }, if is_own { &new } else { "" });
+            if is_own {
+                name.replace_range(..old.len(), &new);
+            }
             is_own
         };
         let scalars = Vec::from_iter(self.scalars.extract_if(.., |(name, _)| renamed(name)));

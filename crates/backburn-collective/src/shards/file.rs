@@ -129,5 +129,11 @@ fn damaged(why: &str) -> io::Error {
 
 /// What `work` gives, unless it or anything before it has failed. `outcome` keeps the first failure.
 fn or_empty<T: Default>(outcome: &mut io::Result<()>, work: impl FnOnce() -> io::Result<T>) -> T {
-    outcome.is_ok().then(work).transpose().map_err(|error| *outcome = Err(error)).ok().flatten().unwrap_or_default()
+    if outcome.is_err() {
+        return T::default();
+    }
+    work().unwrap_or_else(|error| {
+        *outcome = Err(error);
+        T::default()
+    })
 }

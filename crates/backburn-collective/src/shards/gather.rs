@@ -45,8 +45,10 @@ impl<'w> Gather<'w> {
             let (mut places, mut len) = (Vec::new(), 0);
             while self.next > 0 && len < self.bucket_len {
                 self.next -= 1;
-                places
-                    .extend(Some(self.next).filter(|&place| self.has(place)).inspect(|&place| len += self.len(place)));
+                if self.has(self.next) {
+                    places.push(self.next);
+                    len += self.len(self.next);
+                }
             }
             if self.is_double { self.fetch::<f64>(&places) } else { self.fetch::<f32>(&places) }
         }

@@ -93,7 +93,7 @@ impl<'w, State> Shards<'w, State> {
     /// Adds the gradients of `batch` to the step, and sends nothing.
     pub fn accumulate(&mut self, layout: &Layout, batch: MicroBatch) {
         self.step.accumulate(layout, batch, |_, place, term, samples| {
-            reduction::add(&mut self.accumulated, place, term(0..layout.range(place).len()), samples);
+            reduction::add(&mut self.accumulated, place, term, samples);
         });
     }
 

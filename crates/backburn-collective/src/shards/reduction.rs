@@ -43,7 +43,7 @@ pub struct Reduction<'a> {
     step: Step,
     accumulated: Accumulated,
     /// The gradients of the last micro-batch that have yet to leave, and its samples.
-    terms: HashMap<usize, Term>,
+    terms: HashMap<usize, Box<dyn Term>>,
     samples: usize,
     marks: Vec<u8>,
     /// The places that no round has settled, and the numbers that have become final since the last one.
@@ -106,7 +106,7 @@ impl<'a> Reduction<'a> {
         self.conclude(read)
     }
 
-    fn settle(&mut self, place: usize, term: Option<Term>) {
+    fn settle(&mut self, place: usize, term: Option<Box<dyn Term>>) {
         if self.marks[place] == mark::AWAITED {
             let is_present = term.is_some() || self.accumulated.contains_key(&place);
             self.marks[place] = if is_present { mark::FINAL } else { mark::ABSENT };
@@ -179,7 +179,7 @@ impl<'a> Reduction<'a> {
 
     /// This rank's gradients in `span`, each times its samples.
     fn own<T: Real>(&self, Span { piece: [place, _], elements }: &Span) -> Vec<T> {
-        let last = self.terms.get(place).map(|term| term(elements.clone()).scaled(self.samples as f64));
+        let last = self.terms.get(place).map(|term| term.part(elements.clone()).scaled(self.samples as f64));
         let earlier = self.accumulated.get(place).map(|sum| sum.part(elements.clone()));
         last.into_iter()
             .chain(earlier)

@@ -8,7 +8,7 @@ use core::fmt;
 
 use super::{Program, Step, ValueId};
 use crate::lower::overwrites_on_cpu;
-use crate::meta::{Meta, Metas, byte_size};
+use crate::meta::{Meta, byte_size};
 use crate::ops::{Aliasing, Processor, Work};
 
 pub(super) struct Costs {
@@ -45,7 +45,7 @@ impl Costs {
                 timeline.push(bytes(alive));
                 continue;
             }
-            let args: Metas = step.args.iter().map(|&arg| metas[arg].clone()).collect();
+            let args = step.operands(metas);
             flops = flops.saturating_add(step.flops(&args, &metas[step.results.start]));
             for result in step.results.clone() {
                 match step.reused(metas, &locations, &holds).filter(|_| result + 1 == step.results.end) {

@@ -117,7 +117,7 @@ impl Program {
             causes[step.results.clone()].fill(Cause { feed, fixer });
             let Some(feed) = feed else { continue };
 
-            let args: Metas = step.args.iter().map(|&arg| metas[arg].clone()).collect();
+            let args = step.operands(&metas);
             let results = self.retype(step, &args).map_err(|error| {
                 let reason = format!("at %{}, {}", step.results.start, step.op.complaint(&args, error));
                 self.fixed(feed, &metas, self.steps[fixer.unwrap_or(number)].op.name(), reason)

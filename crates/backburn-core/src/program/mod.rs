@@ -47,7 +47,7 @@ pub use symbol::{Symbol, Symbolic};
 #[cfg(feature = "std")]
 pub use writer::{Number, Writer};
 
-use crate::meta::{Meta, within_limits};
+use crate::meta::{Meta, Metas, within_limits};
 use crate::ops::Op;
 
 /// The number of a value. Feeds come first, and then the results of each step in turn.
@@ -75,6 +75,13 @@ struct Step {
     op: Op,
     args: SmallVec<[ValueId; 2]>,
     results: Range<ValueId>,
+}
+
+impl Step {
+    /// The metas of its operands, among those of all values.
+    fn operands(&self, metas: &[Meta]) -> Metas {
+        self.args.iter().map(|&arg| metas[arg].clone()).collect()
+    }
 }
 
 impl Program {

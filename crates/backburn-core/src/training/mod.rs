@@ -11,7 +11,7 @@ mod reduction;
 mod scaler;
 
 pub use lent::Lent;
-pub use norm::{Leaves, clipping_factor};
+pub use norm::Leaves;
 pub use parameters::{ParameterList, flat};
 pub use readiness::Readiness;
 pub use reduction::{Server, backward_reducing};

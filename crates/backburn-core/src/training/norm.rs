@@ -55,7 +55,7 @@ impl Leaves {
 /// # Panics
 ///
 /// If the limit is negative or NaN.
-pub fn clipping_factor<K: Kernels>(norm: Concrete<K>, limit: f64) -> Concrete<K> {
+fn clipping_factor<K: Kernels>(norm: Concrete<K>, limit: f64) -> Concrete<K> {
     assert!(limit >= 0.0, "clip_grad_norm: the limit is {limit}. Give one that is not negative");
     Clamp { min: None, max: Some(1.0) }.of([Recip.of([norm + 1e-6]) * limit])
 }

@@ -235,9 +235,17 @@ impl<T: Traceable> Tracer<T> {
     }
 }
 
-#[cfg(feature = "cpu")]
 impl<T: Traceable + crate::Differentiable> Tracer<T> {
+    /// Names the gradient of each parameter of `module` that has one: `grad.name.linear.weight`.
+    pub fn gradients(&mut self, name: &str, module: &impl Module<T>, gradients: &Gradients) {
+        named::visit(module, &format!("grad.{name}"), &mut |path, _, parameter| {
+            let gradient = if let Value::Float(parameter) = &parameter.0 { gradients.get(parameter) } else { None };
+            self.builder.outputs.extend(gradient.map(|own| (path.into(), T::unwrap(AutodiffTensor::new(own)).symbol)));
+        });
+    }
+
     /// Names the results of a training step, of which the first is the loss, and the gradients of that for `twin`.
+    #[cfg(feature = "cpu")]
     pub(super) fn step(&mut self, twin: &impl Module<T>, results: &impl Group<Backend = T>) -> Result<Grouping, Error> {
         let Parts { tensors, layout } = parts(results);
         let loss = backburn_core::transform::name_results(&tensors, |name, result| {
@@ -245,25 +253,9 @@ impl<T: Traceable + crate::Differentiable> Tracer<T> {
         })?;
         let loss = loss.float();
         if loss.is_tracked() {
-            let gradients = crate::Pass::<T>::from_roots([loss.into_tracked()]).run()?;
-            named::visit(twin, "grad.model", &mut |path, _, parameter| {
-                let gradient = if let Value::Float(parameter) = &parameter.0 { gradients.get(parameter) } else { None };
-                self.builder
-                    .outputs
-                    .extend(gradient.map(|own| (path.into(), symbol::<T>(Value::float(AutodiffTensor::new(own))))));
-            });
+            self.gradients("model", twin, &crate::Pass::<T>::from_roots([loss.into_tracked()]).run()?);
         }
         Ok(layout)
-    }
-}
-
-impl<B: Backend, S: CheckpointStrategy> Tracer<Autodiff<Trace<B>, S>> {
-    /// Names the gradient of each parameter of `module` that has one: `grad.name.linear.weight`.
-    pub fn gradients(&mut self, name: &str, module: &impl Module<Autodiff<Trace<B>, S>>, gradients: &Gradients) {
-        named::visit(module, &format!("grad.{name}"), &mut |path, _, parameter| {
-            let gradient = if let Value::Float(parameter) = &parameter.0 { gradients.get(parameter) } else { None };
-            self.builder.outputs.extend(gradient.map(|gradient| (path.into(), gradient.symbol)));
-        });
     }
 }
 

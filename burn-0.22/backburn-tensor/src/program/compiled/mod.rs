@@ -85,7 +85,7 @@ impl<S: StepSource> CompiledStep<S> {
     pub fn plan(&mut self, model: &impl Module, batch: &S::Batch) -> Result<&Plan, Error> {
         let given = self.given(model, batch);
         let modes = given.modes.clone();
-        let trace = &mut || self.source.trace(batch, &modes).unwrap_or_else(|| Ok(self.first.clone()));
+        let trace = &mut || self.source.trace(batch, &modes);
         on_backend!(given.place(), |on| self
             .compiler
             .plan(&given.on(on, Delivery::AtTheEnd)?, Tracing { trace, paths: &|| paths(model) }))
@@ -113,7 +113,7 @@ impl<S: StepSource> CompiledStep<S> {
         take: TakeGradient<Burn<B>>,
     ) -> Result<StepResults<Burn<Dispatch>>, Error> {
         let (modes, inputs) = (given.modes.clone(), given.on(on, delivery)?);
-        let trace = &mut || self.source.trace(batch, &modes).unwrap_or_else(|| Ok(self.first.clone()));
+        let trace = &mut || self.source.trace(batch, &modes);
         let device = inputs.tensors.first().map(Concrete::<B>::device).unwrap_or_default();
         let StepResults { tensors, layout, statistics } =
             self.compiler.run(inputs, device, Tracing { trace, paths }, take)?;

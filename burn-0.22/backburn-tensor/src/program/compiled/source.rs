@@ -30,9 +30,9 @@ pub trait StepSource: sealed::Sealed {
     /// What it gives beside the gradients: the loss, or a group that begins with it.
     type Results;
 
-    /// The program for `batch`, with each layer in its mode, unless there is only one.
+    /// The program for `batch`, with each layer in its mode. A stored one has only itself.
     #[doc(hidden)]
-    fn trace(&mut self, batch: &Self::Batch, modes: &[bool]) -> Option<Result<Traced, Error>>;
+    fn trace(&mut self, batch: &Self::Batch, modes: &[bool]) -> Result<Traced, Error>;
 
     #[doc(hidden)]
     fn results(parts: &mut Parts<Eager<Dispatch>>) -> Self::Results;
@@ -54,7 +54,7 @@ pub fn compile<M: Module + 'static, X: Group, Y: Group, F: FnMut(&M, X::Unmarked
 ) -> Result<CompiledStep<Twin<M, F, X, Y>>, Error> {
     let (modes, mut hollow) = (modes(&twin), Hollow(running_statistics(&twin)));
     let mut source = Twin { twin: twin.map(&mut hollow), loss, types: PhantomData };
-    Ok(CompiledStep { compiler: Compiler::default(), first: source.traced(example, &modes)?, source })
+    Ok(CompiledStep { compiler: Compiler::default(), first: source.trace(example, &modes)?, source })
 }
 
 /// Gives each float one number for all its elements. These running statistics stay, since the model may share them.
@@ -78,23 +78,6 @@ pub struct Twin<M, F, X, Y> {
     types: PhantomData<fn(X) -> Y>,
 }
 
-impl<M: Module + 'static, X: Group, Y: Group, F: FnMut(&M, X::Unmarked) -> Y> Twin<M, F, X, Y> {
-    fn traced(&mut self, batch: &X, modes: &[bool]) -> Result<Traced, Error> {
-        let (Parts { tensors, layout }, mut results) = (parts(batch), Ok(Grouping::default()));
-        let examples = numbered("input", tensors.iter().map(|tensor| tensor.value()));
-        let device =
-            self.twin.devices().pop().unwrap_or_else(|| device_of(tensors.iter().map(|tensor| tensor.value())));
-        let program = Tracer::capture(&device.without_autodiff().autodiff(), |tracer| {
-            // Which parameters are frozen, and their hooks, are for the model to say, each time.
-            let twin = tracer.twin("model", &with_modes(self.twin.clone(), modes), Tracking::All);
-            let mut batch =
-                layout.with(examples.iter().map(|(name, like)| tracer.like(name, like.clone(), &like.shape())));
-            results = tracer.step(&twin, parts(&(self.loss)(&twin, X::put_together(&mut batch))));
-        })?;
-        results.and_then(|results| Ok((Arc::new(Arc::unwrap_or_clone(program.0).without_plain_gradients()?), results)))
-    }
-}
-
 impl Tracer {
     /// Names the results of a training step, of which the first is the loss, and the gradients of that for `twin`.
     fn step(
@@ -116,8 +99,19 @@ impl<M: Module + 'static, X: Group, Y: Group, F: FnMut(&M, X::Unmarked) -> Y> St
     type Batch = X;
     type Results = Y::Unmarked;
 
-    fn trace(&mut self, batch: &X, modes: &[bool]) -> Option<Result<Traced, Error>> {
-        Some(self.traced(batch, modes))
+    fn trace(&mut self, batch: &X, modes: &[bool]) -> Result<Traced, Error> {
+        let (Parts { tensors, layout }, mut results) = (parts(batch), Ok(Grouping::default()));
+        let examples = numbered("input", tensors.iter().map(|tensor| tensor.value()));
+        let device =
+            self.twin.devices().pop().unwrap_or_else(|| device_of(tensors.iter().map(|tensor| tensor.value())));
+        let program = Tracer::capture(&device.without_autodiff().autodiff(), |tracer| {
+            // Which parameters are frozen, and their hooks, are for the model to say, each time.
+            let twin = tracer.twin("model", &with_modes(self.twin.clone(), modes), Tracking::All);
+            let mut batch =
+                layout.with(examples.iter().map(|(name, like)| tracer.like(name, like.clone(), &like.shape())));
+            results = tracer.step(&twin, parts(&(self.loss)(&twin, X::put_together(&mut batch))));
+        })?;
+        results.and_then(|results| Ok((Arc::new(Arc::unwrap_or_clone(program.0).without_plain_gradients()?), results)))
     }
 
     fn results(parts: &mut Parts<Eager<Dispatch>>) -> Self::Results {
@@ -126,7 +120,7 @@ impl<M: Module + 'static, X: Group, Y: Group, F: FnMut(&M, X::Unmarked) -> Y> St
 }
 
 /// One program, for batches of the type `X`.
-pub struct Stored<X>(PhantomData<fn(X)>);
+pub struct Stored<X>(Traced, PhantomData<fn(X)>);
 
 impl<X> sealed::Sealed for Stored<X> {}
 
@@ -134,8 +128,8 @@ impl<X: Group> StepSource for Stored<X> {
     type Batch = X;
     type Results = Tensor<1>;
 
-    fn trace(&mut self, _: &X, _: &[bool]) -> Option<Result<Traced, Error>> {
-        None
+    fn trace(&mut self, _: &X, _: &[bool]) -> Result<Traced, Error> {
+        Ok(self.0.clone())
     }
 
     fn results(parts: &mut Parts<Eager<Dispatch>>) -> Tensor<1> {
@@ -155,6 +149,6 @@ impl Program {
     /// If there is no output `loss`, or that is no vector of floats.
     pub fn compile<X: Group>(&self) -> Result<CompiledStep<Stored<X>>, Error> {
         let first = (Arc::new(self.0.with_only_loss()?), Grouping::default());
-        Ok(CompiledStep { compiler: Compiler::default(), source: Stored(PhantomData), first })
+        Ok(CompiledStep { compiler: Compiler::default(), source: Stored(first.clone(), PhantomData), first })
     }
 }

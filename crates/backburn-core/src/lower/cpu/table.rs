@@ -59,7 +59,7 @@ functions! {
 
 table! {
     Overwrite:
-Softmax => |op, args| cpu::softmax(along_last(args, op.0)?);
+    Softmax => |op, args| cpu::softmax(along_last(args, op.0)?);
     SoftmaxGrad => |op, args| cpu::softmax_grad(along_last(args, op.0)?);
     LogSoftmax => |op, args| cpu::log_softmax(along_last(args, op.0)?);
     LogSoftmaxGrad => |op, args| cpu::log_softmax_grad(along_last(args, op.0)?);

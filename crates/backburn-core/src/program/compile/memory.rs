@@ -7,7 +7,6 @@ use super::rewrite::{self, Rewrite, Rewrites};
 use super::schedule::{Allocation, Call, Recipes, Schedule, Storage, Task, lowered};
 use super::stages::{Span, spans};
 use crate::lower::cpu::kernels::routine::{Arena, Kernel};
-use crate::meta::Metas;
 use crate::ops::Op;
 use crate::program::{Program, ProgramError, ValueId};
 
@@ -90,8 +89,7 @@ fn room(call: &Call) -> usize {
 /// What the kernel of `call` takes and gives back.
 fn temporaries(call: &Call, program: &Program, request: &Request) -> usize {
     let step = &program.steps[call.steps[0]];
-    let (args, processor) =
-        (|| step.args.iter().map(|&arg| program.metas[arg].clone()).collect::<Metas>(), request.target.processor);
+    let (args, processor) = (|| step.operands(&program.metas), request.target.processor);
     match (&call.task, &step.op) {
         (Task::Native(Kernel::Other(_)), Op::ConvInputGrad(op)) => {
             Op::from(op.conv.clone()).workspace(processor, &args())

@@ -22,7 +22,7 @@ use schedule::{Call, Task};
 use stages::Stages;
 
 use super::pictures::{ArenaBlock, Planned};
-use super::{Program, ProgramError, ValueId};
+use super::{Program, ProgramError, Step, ValueId};
 use crate::lower::cpu::kernels::routine::Kernel;
 use crate::lower::cpu::kernels::{Function, Strides};
 use crate::meta::{Metas, byte_size};
@@ -83,17 +83,12 @@ impl Plan {
         let held = |call: &&Call| {
             call.reads.iter().chain(&call.writes).map(|place| schedule.buffers[place.buffer].bytes()).sum::<usize>()
         };
-        let largest = schedule.calls.iter().max_by_key(held).map(|call| &program.steps[call.steps[0]]).map(|step| {
-            (
-                step.op.kind(),
-                step.args
-                    .iter()
-                    .copied()
-                    .chain(step.results.clone())
-                    .map(|value| program.metas[value].clone())
-                    .collect(),
-            )
-        });
+        let describe = |step: &Step| {
+            let mut metas = step.operands(&program.metas);
+            metas.extend(program.metas[step.results.clone()].iter().cloned());
+            (step.op.kind(), metas)
+        };
+        let largest = schedule.calls.iter().max_by_key(held).map(|call| describe(&program.steps[call.steps[0]]));
         let figures = Figures { peak, workspace, time: schedule.time() - recomputed.0, recomputed, largest };
         let stages = Stages::of(&program, request, &schedule, &allocation, spans);
         let block =

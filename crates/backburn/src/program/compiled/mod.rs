@@ -80,7 +80,7 @@ impl<S: StepSource> CompiledStep<S> {
         batch: &S::Batch,
     ) -> Result<&Plan, Error> {
         let inputs = self.inputs(model, batch, Delivery::AtTheEnd);
-        let trace = &mut || self.source.trace(batch).unwrap_or_else(|| Ok(self.first.clone()));
+        let trace = &mut || self.source.trace(batch);
         self.compiler.plan(&inputs, Tracing { trace, paths: &|| paths(model) })
     }
 
@@ -117,7 +117,7 @@ impl<S: StepSource> CompiledStep<S> {
         paths: &dyn Fn() -> Vec<String>,
         take: TakeGradient<Burn<Plain<S>>>,
     ) -> Result<StepResults<Burn<Plain<S>>>, Error> {
-        let trace = &mut || self.source.trace(batch).unwrap_or_else(|| Ok(self.first.clone()));
+        let trace = &mut || self.source.trace(batch);
         let device = inputs.tensors.first().map(Concrete::<Plain<S>>::device).unwrap_or_default();
         self.compiler.run(inputs, device, Tracing { trace, paths }, take)
     }

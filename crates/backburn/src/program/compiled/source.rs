@@ -24,9 +24,9 @@ pub trait StepSource: sealed::Sealed {
     /// What it gives beside the gradients: the loss, or a group that begins with it.
     type Results;
 
-    /// The program for `batch`, unless there is only one.
+    /// The program for `batch`. A stored one has only itself.
     #[doc(hidden)]
-    fn trace(&mut self, batch: &Self::Batch) -> Option<Result<Traced, Error>>;
+    fn trace(&mut self, batch: &Self::Batch) -> Result<Traced, Error>;
 
     #[doc(hidden)]
     fn results(parts: &mut Parts<Eager<<Self::Batch as Group>::Backend>>) -> Self::Results;
@@ -67,7 +67,7 @@ where
     // Which parameters are frozen is for the model to say, each time.
     let twin = modules::replace(twin, |_, float| Some(float.require_grad()));
     let mut source = Twin { twin, loss, types: PhantomData };
-    Ok(CompiledStep { compiler: Compiler::default(), first: source.traced(example)?, source })
+    Ok(CompiledStep { compiler: Compiler::default(), first: source.trace(example)?, source })
 }
 
 /// The twin `M` and its loss `F`, from the batch `X` to the results `Y`.
@@ -75,27 +75,6 @@ pub struct Twin<M, F, X, Y> {
     twin: M,
     loss: F,
     types: PhantomData<fn(X) -> Y>,
-}
-
-impl<T, M, X, Y, F> Twin<M, F, X, Y>
-where
-    T: Traceable + Differentiable,
-    M: Module<T> + 'static,
-    X: Group<Backend: burn_backend::Backend<Device = T::Device>>,
-    Y: Group<Backend = T>,
-    F: FnMut(&M, X::On<T>) -> Y,
-{
-    fn traced(&mut self, batch: &X) -> Result<Traced, Error> {
-        let (Parts { tensors, layout }, mut results) = (parts(batch), Ok(Grouping::default()));
-        let examples = numbered("input", tensors.iter().map(|tensor| tensor.value()));
-        let device = examples.first().map(|(_, first)| first.device()).or_else(|| self.twin.devices().pop());
-        let program = Tracer::capture(&device.unwrap_or_default(), |tracer| {
-            let twin = tracer.module("model", self.twin.clone());
-            let mut batch = layout.with(examples.iter().map(|(name, like)| tracer.like(name, like, &like.shape())));
-            results = tracer.step(&twin, &(self.loss)(&twin, X::put_together(&mut batch)));
-        })?;
-        results.and_then(|results| Ok((Arc::new(Arc::unwrap_or_clone(program.0).without_plain_gradients()?), results)))
-    }
 }
 
 impl<M, F, X, Y> sealed::Sealed for Twin<M, F, X, Y> {}
@@ -111,8 +90,16 @@ where
     type Batch = X;
     type Results = Y::On<X::Backend>;
 
-    fn trace(&mut self, batch: &X) -> Option<Result<Traced, Error>> {
-        Some(self.traced(batch))
+    fn trace(&mut self, batch: &X) -> Result<Traced, Error> {
+        let (Parts { tensors, layout }, mut results) = (parts(batch), Ok(Grouping::default()));
+        let examples = numbered("input", tensors.iter().map(|tensor| tensor.value()));
+        let device = examples.first().map(|(_, first)| first.device()).or_else(|| self.twin.devices().pop());
+        let program = Tracer::capture(&device.unwrap_or_default(), |tracer| {
+            let twin = tracer.module("model", self.twin.clone());
+            let mut batch = layout.with(examples.iter().map(|(name, like)| tracer.like(name, like, &like.shape())));
+            results = tracer.step(&twin, &(self.loss)(&twin, X::put_together(&mut batch)));
+        })?;
+        results.and_then(|results| Ok((Arc::new(Arc::unwrap_or_clone(program.0).without_plain_gradients()?), results)))
     }
 
     fn results(parts: &mut Parts<Eager<X::Backend>>) -> Self::Results {
@@ -121,7 +108,7 @@ where
 }
 
 /// One program, for batches of the type `X`.
-pub struct Stored<X>(PhantomData<fn(X)>);
+pub struct Stored<X>(Traced, PhantomData<fn(X)>);
 
 impl<X> sealed::Sealed for Stored<X> {}
 
@@ -129,8 +116,8 @@ impl<X: Group> StepSource for Stored<X> {
     type Batch = X;
     type Results = Tensor<X::Backend, 1>;
 
-    fn trace(&mut self, _: &X) -> Option<Result<Traced, Error>> {
-        None
+    fn trace(&mut self, _: &X) -> Result<Traced, Error> {
+        Ok(self.0.clone())
     }
 
     fn results(parts: &mut Parts<Eager<X::Backend>>) -> Self::Results {
@@ -150,6 +137,6 @@ impl Program {
     /// If there is no output `loss`, or that is no vector of floats.
     pub fn compile<X: Group>(&self) -> Result<CompiledStep<Stored<X>>, Error> {
         let first = (Arc::new(self.0.with_only_loss()?), Grouping::default());
-        Ok(CompiledStep { compiler: Compiler::default(), source: Stored(PhantomData), first })
+        Ok(CompiledStep { compiler: Compiler::default(), source: Stored(first.clone(), PhantomData), first })
     }
 }

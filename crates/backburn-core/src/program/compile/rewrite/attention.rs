@@ -46,10 +46,7 @@ pub fn of(graph: &Graph, written: &Written, operands: &[ValueId], is_trained: &[
     let hidden = hidden.map_or_else(HiddenScore::default, |score| HiddenScore(DType::F32.saturate(score) as f32));
     let (has_bias, has_mask) = (bias.is_some(), !masks.is_empty());
     let op = Attention { scale: Some(scale), softcap: None, causal: false, has_bias, has_mask, hidden };
-    let key = match written[keys].made_by() {
-        Some((Op::SwapDims(SwapDims(2, 3)), [key])) => key.clone(),
-        _ => written.get(keys).transposed(),
-    };
+    let key = written.transposed(keys);
     let mask = masks.into_iter().reduce(|one, other| Bitwise(Bits::Or).of([one, other]));
     Some(op.of([written.get(query), key, written.get(value)].into_iter().chain(bias).chain(mask).collect()))
 }

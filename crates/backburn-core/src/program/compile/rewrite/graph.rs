@@ -6,7 +6,7 @@ use core::ops::Index;
 use smallvec::SmallVec;
 
 use crate::meta::Shape;
-use crate::ops::Op;
+use crate::ops::{Op, SwapDims};
 use crate::program::eval::Reads;
 use crate::program::{Builder, Program, Step, Symbol, ValueId};
 
@@ -128,6 +128,14 @@ pub struct Written(Vec<Option<Symbol>>);
 impl Written {
     pub fn get(&self, value: ValueId) -> Symbol {
         self[value].clone()
+    }
+
+    /// `value` with its last two axes swapped. If a step has swapped them, that is its operand.
+    pub fn transposed(&self, value: ValueId) -> Symbol {
+        match self[value].made_by() {
+            Some((&Op::SwapDims(SwapDims(a, b)), [whole])) if [a + 2, b + 1] == [whole.rank(); 2] => whole.clone(),
+            _ => self.get(value).transposed(),
+        }
     }
 
     pub fn all(&self, values: &[ValueId]) -> Symbols {

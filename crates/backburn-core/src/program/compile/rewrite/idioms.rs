@@ -79,9 +79,5 @@ fn transposed_product(graph: &Graph, written: &Written, product: ValueId) -> Opt
     let (Op::Linear(_), &[a, b]) = graph.inner(product).filter(|_| graph.shape(product).len() == 2)? else {
         return None;
     };
-    let transposed = |x: ValueId| match written[x].made_by() {
-        Some((Op::SwapDims(SwapDims(0, 1)), [whole])) => whole.clone(),
-        _ => written.get(x).transposed(),
-    };
-    (graph.shape(b).len() == 2).then(|| Linear.of([transposed(b), transposed(a)].into()))
+    (graph.shape(b).len() == 2).then(|| Linear.of([written.transposed(b), written.transposed(a)].into()))
 }

@@ -6,9 +6,9 @@ use core::mem;
 use hashbrown::HashMap;
 
 use super::representation::Values;
-use super::{Call, Place, Schedule, Storage, Task, instructions};
+use super::{BufferId, Call, Place, Schedule, Storage, Task, instructions};
 use crate::lower::cpu::kernels::routine::{Input, Instruction, Kernel, packed_floats};
-use crate::meta::{DType, Metas};
+use crate::meta::{DType, Meta};
 use crate::ops::*;
 use crate::program::compile::rewrite::{FEW_ROWS, Graph, MANY_USES, Rewrite, Rewrites};
 use crate::program::compile::{Request, Target};
@@ -266,14 +266,10 @@ impl Lowering<'_> {
 
     fn call(&mut self, task: Task, reads: Vec<Place>, writes: Vec<Place>) {
         let Program { steps, metas, .. } = self.values.graph.program;
-        let Step { op, args, results } = &steps[self.step];
+        let step = &steps[self.step];
         let time = match task {
             Task::Native(Kernel::Copy) => self.target.processor.cost(0, 8 * writes[0].count()),
-            _ => op.time(
-                self.target.processor,
-                &args.iter().map(|&arg| metas[arg].clone()).collect::<Metas>(),
-                &metas[results.clone()],
-            ),
+            _ => step.op.time(self.target.processor, &step.operands(metas), &metas[step.results.clone()]),
         };
         self.values.push(Call { task, reads, writes, steps: [self.step].into_iter().collect(), time });
     }
@@ -282,22 +278,24 @@ impl Lowering<'_> {
 impl Schedule {
     /// Finds the tensors whose memory the caller gets.
     fn mark_outputs(&mut self, program: &Program) {
-        let (reads, mut outputs) = (self.reads(), self.outputs.clone());
-        let mark = |schedule: &mut Self, outputs: &mut Vec<_>| {
-            for base in outputs.drain(..).map(|buffer| schedule.base(buffer)).collect::<Vec<_>>() {
-                let storage = &mut schedule.buffers[base].storage;
-                *storage = if *storage == Storage::Tensor { Storage::Output } else { *storage };
-            }
-        };
-        mark(self, &mut outputs);
+        let reads = self.reads();
+        for output in self.outputs.clone() {
+            self.mark_output(self.base(output));
+        }
         for number in (0..self.calls.len()).rev() {
             let Call { task, reads: operands, writes, steps, .. } = &self.calls[number];
             let is_update = matches!(task, Task::Backend) && updates(&program.steps[steps[0]].op);
             if is_update && self.buffers[writes[0].buffer].storage == Storage::Output && reads[operands[0].buffer] == 1
             {
-                outputs.extend(Some(operands[0].buffer).filter(|&buffer| self.base(buffer) == buffer));
-                mark(self, &mut outputs);
+                self.mark_output(operands[0].buffer);
             }
+        }
+    }
+
+    /// A view, a feed or a constant stays what it is.
+    fn mark_output(&mut self, buffer: BufferId) {
+        if self.buffers[buffer].storage == Storage::Tensor {
+            self.buffers[buffer].storage = Storage::Output;
         }
     }
 
@@ -317,7 +315,7 @@ impl Schedule {
                 let weight = &call.reads[1];
                 let packed = packed.get_or_insert_with(|| {
                     let shape = [packed_floats([weight.shape[0], weight.shape[1]])];
-                    let meta = crate::meta::Meta { shape: shape.into(), dtype: DType::F32 };
+                    let meta = Meta { shape: shape.into(), dtype: DType::F32 };
                     let time = Processor::Vector.cost(0, 2 * meta.bytes());
                     let packed = Place::dense(self.add(meta, Storage::Arena), &shape);
                     let (reads, writes, steps) = ([weight.clone()].into(), [packed.clone()].into(), call.steps.clone());

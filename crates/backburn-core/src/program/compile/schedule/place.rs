@@ -5,7 +5,7 @@ use core::iter;
 use smallvec::SmallVec;
 
 use super::BufferId;
-use crate::lower::cpu::kernels::{Shape, Strides};
+use crate::lower::cpu::kernels::{Shape, Strides, dense_strides};
 use crate::ops::*;
 
 /// An axis of length one has the stride zero, so that equal places compare equal.
@@ -25,11 +25,7 @@ impl Place {
 
     /// All of `buffer`, in row-major order.
     pub fn dense(buffer: BufferId, shape: &[usize]) -> Self {
-        Self::new(
-            buffer,
-            0,
-            (0..shape.len()).map(|dim| (shape[dim], shape[dim + 1..].iter().product::<usize>() as isize)),
-        )
+        Self::new(buffer, 0, iter::zip(shape.iter().copied(), dense_strides(shape)))
     }
 
     pub fn count(&self) -> usize {

@@ -267,8 +267,8 @@ impl Walk<'_> {
             return false;
         };
         if let Some(next) = self.next_use(victim) {
-            let (time, sources) = self.chain(victim, next).expect("it had a score");
-            let burden = self.recipes[victim].time.min(time) + self.states[victim].burden;
+            let (_, sources) = self.chain(victim, next).expect("it had a score");
+            let burden = self.recipes[victim].time + self.states[victim].burden;
             for source in sources {
                 self.states[source].uses.insert(next);
                 self.states[source].burden += burden;
