@@ -1,7 +1,8 @@
 //! Trains a small convolutional network on Fashion-MNIST: `cargo run --release --example fashion`.
 //!
-//! Only this file knows which backend and which decorator are in use. The model and the training loop are plain Burn.
+//! Only this file and `compiled.rs` know which decorator is in use. The model and the training loop are plain Burn.
 
+mod compiled;
 mod memory;
 mod options;
 mod progress;
@@ -10,8 +11,8 @@ mod training;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use backburn::{Autodiff, BalancedCheckpointing, NoCheckpointing, Trace};
-use backburn_examples::fashion::{Batch, Classifier, Dataset, Split};
+use backburn::{Autodiff, BalancedCheckpointing, NoCheckpointing};
+use backburn_examples::fashion::Dataset;
 use burn::tensor::backend::Backend;
 use clap::Parser;
 
@@ -57,19 +58,11 @@ fn run_on<B: Backend>(options: &Options) -> Result<f64> {
 
     let device = B::Device::default();
     let model = match options.strategy {
-        _ if options.compile => train_compiled::<B>(&train, options, &device),
+        _ if options.compile => compiled::train::<B>(&train, options, &device),
         Strategy::None => training::train::<Autodiff<B, NoCheckpointing>>(&train, options, &device, eager),
         Strategy::Balanced => training::train::<Autodiff<B, BalancedCheckpointing>>(&train, options, &device, eager),
     };
     Ok(training::accuracy(&model?, &test, options.batch_size, &device))
-}
-
-/// A last batch of another size gets a plan of its own.
-fn train_compiled<B: Backend>(images: &Split, options: &Options, device: &B::Device) -> Result<Classifier<B>> {
-    let Batch { images: example, labels } = images.batch::<B>(&[0], device);
-    let mut step =
-        backburn::compile(Classifier::<Autodiff<Trace<B>>>::new(device), training::loss, &(example, labels))?;
-    training::train::<Autodiff<B>>(images, options, device, |model, batch| Ok(step.run(model, &batch)?))
 }
 
 #[cfg(test)]
@@ -84,7 +77,7 @@ mod tests {
 
         let eager =
             training::train::<Autodiff<burn_flex::Flex, BalancedCheckpointing>>(&images, &options, &device, eager);
-        for model in [eager, train_compiled(&images, &options, &device)] {
+        for model in [eager, compiled::train(&images, &options, &device)] {
             // Batches of five leave a last batch of one image.
             assert_eq!(training::accuracy(&model.unwrap(), &images, 5, &device), 1.0);
         }

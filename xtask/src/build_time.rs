@@ -27,6 +27,12 @@ const PEER: Variant = Variant {
     import: "use burn_autodiff::{Autodiff, checkpoint::strategy::{BalancedCheckpointing, NoCheckpointing}};",
 };
 
+/// The peer has no compiled step, so both variants get this in place of `compiled.rs`.
+const WITHOUT_COMPILING: &str = "use backburn_examples::fashion::{Classifier, Split};
+pub fn train<B: burn::prelude::Backend>(_: &Split, _: &crate::Options, _: &B::Device) -> anyhow::Result<Classifier<B>> {
+    anyhow::bail!(\"this build is only timed\")
+}";
+
 struct Variant {
     decorator: &'static str,
     import: &'static str,
@@ -113,8 +119,11 @@ impl<'a> Scratch<'a> {
     }
 }
 
-/// Puts `import` in place of the one line that names backburn.
+/// Leaves out the compiled step, and puts `import` in place of the one other line that names backburn.
 fn with_import(mut sources: Vec<Source>, import: &str) -> Result<Vec<Source>> {
+    for source in sources.iter_mut().filter(|source| source.path.ends_with("compiled.rs")) {
+        source.text = WITHOUT_COMPILING.into();
+    }
     let count = |phrase| sources.iter().map(|source| source.text.matches(phrase).count()).sum::<usize>();
     ensure!(
         count(BACKBURN.import) == 1 && count("backburn::") == 1,
