@@ -22,7 +22,7 @@ fn parameters<B: Backend>(graph: &Graph) -> Vec<Param<Value<B>>> {
 #[test]
 fn compiled_gradients_agree_with_each_rewrite_on_and_off_and_under_budgets() {
     let (no_batch, mut recomputing) = (Vec::<Tensor<Flex, 1>>::new(), 0);
-    for seed in 0..50 {
+    for seed in 0..80 {
         let graph = Graph::of_length(seed, 10..90);
         let (model, want) = (parameters::<OnFlex>(&graph), gradients::<OnFlex>(&graph));
         let of_twin = |twin: &Vec<Param<Value<T>>>, _| {
