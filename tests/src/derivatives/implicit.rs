@@ -56,31 +56,49 @@ fn each_order_that_is_allowed_is_exact_and_the_next_is_refused() {
 
 /// A contraction by about `rate`, whose Jacobian is not symmetric.
 fn layer(z: Matrix, weight: &Matrix, rate: f64) -> Matrix {
-    z.clone() * rate + (z.matmul(weight.clone()) + varied(weight.dims()).narrow(0, 0, 8)).tanh() * (1.0 - rate)
+    z.clone() * rate
+        + (z.matmul(weight.clone()) + varied(weight.dims()).narrow(0, 0, 8).cast(weight.dtype())).tanh() * (1.0 - rate)
 }
 
 fn weight() -> Matrix {
     ((varied::<A, 2>([48, 48]) * 977.0).sin() * 0.02).require_grad()
 }
 
+/// The calls, the peak, and the gradient's relative distance from that of unrolling in `f64`.
+fn beside_unrolling(rate: f64, dtype: FloatDType, options: Convergence) -> (usize, isize, f64) {
+    let (weight, start, mut calls) = (weight(), filled::<A, 2>([8, 48], 0.0), 0);
+    let own = weight.clone().cast(dtype);
+    let counted = |z| {
+        calls += 1;
+        layer(z, &own, rate)
+    };
+    let (got, usage) =
+        measure(|| fixed_point(counted, start.clone().cast(dtype), options).unwrap().sin().mean().backward());
+
+    let (wide, start) = (weight.clone().cast(FloatDType::F64), start.cast(FloatDType::F64));
+    let want = (0..(30.0 / (1.0 - rate)) as usize).fold(start, |z, _| layer(z, &wide, rate)).sin().mean().backward();
+    let error = (weight.grad(&got).unwrap() - weight.grad(&want).unwrap()).abs().max();
+    (calls, usage.peak, values(error / weight.grad(&want).unwrap().abs().max())[0])
+}
+
 #[test]
 fn a_gradient_agrees_with_unrolling_in_the_same_memory_at_20_and_at_2000_iterations() {
-    let peaks = [(0.2, 15..40, 60), (0.993, 1200..3500, 4000)].map(|(rate, iterations, unrolled)| {
-        let (weight, start, mut calls) = (weight(), filled::<A, 2>([8, 48], 0.0), 0);
-        let counted = |z| {
-            calls += 1;
-            layer(z, &weight, rate)
-        };
-        let (got, usage) = measure(|| fixed_point(counted, start.clone(), usual()).unwrap().sin().mean().backward());
-        assert!(iterations.contains(&calls), "{calls}");
-
-        let (wide, start) = (weight.clone().cast(FloatDType::F64), start.cast(FloatDType::F64));
-        let want = (0..unrolled).fold(start, |z, _| layer(z, &wide, rate)).sin().mean().backward();
-        let error = (weight.grad(&got).unwrap() - weight.grad(&want).unwrap()).abs().max();
-        assert!(values(error / weight.grad(&want).unwrap().abs().max())[0] < 1e-5 / (1.0 - rate).sqrt());
-        usage.peak
+    // The first product of a thread takes room for packing.
+    beside_unrolling(0.2, FloatDType::F64, usual());
+    let peaks = [(0.2, 15..40), (0.992, 1500..3000)].map(|(rate, iterations)| {
+        let (calls, peak, error) = beside_unrolling(rate, FloatDType::F64, usual().with_tolerance(1e-9));
+        assert!(iterations.contains(&calls) && error < 1e-5, "{calls} calls, an error of {error}");
+        peak
     });
     assert!(peaks[0].abs_diff(peaks[1]) < peaks[0] as usize / 20, "{peaks:?}");
+}
+
+#[test]
+fn in_single_precision_the_error_of_a_gradient_is_rounding_times_the_condition() {
+    for rate in [0.2, 0.993] {
+        let (_, _, error) = beside_unrolling(rate, FloatDType::F32, usual());
+        assert!(error < f64::max(1e-5, 1e-6 / (1.0 - rate)), "{error}");
+    }
 }
 
 #[test]
@@ -91,13 +109,17 @@ fn a_budget_holds_around_a_fixed_point_in_a_deep_model() {
         let deep = |x| (0..40).fold(x, |x: Matrix, _| x.matmul(weight.clone()).sin() + 0.5);
         let input = deep(x.clone());
         let z = fixed_point(|z: Matrix| (z.matmul(weight.clone()) + input.clone()).tanh(), x.clone(), usual());
-        values(weight.grad(&deep(z.unwrap()).mean().backward()).unwrap())
+        // Through the deep part alone, the gradient of `z` would underflow.
+        let z = z.unwrap();
+        values(weight.grad(&(deep(z.clone()) + z).mean().backward()).unwrap())
     };
     let (want, free) = measure(step);
     let ((got, report), usage) = measure(|| with_budget(50 * LAYER, step));
     assert_close(constant::<A, 1>(&got[..]), &want);
     assert!(free.peak as usize > 80 * LAYER && report.recomputed_ops() > 0);
-    assert!((usage.peak as usize) < 54 * LAYER, "{} layers", usage.peak as usize / LAYER);
+    // A budget counts neither the first 128 KiB of the graph, nor the root, which is a leaf of its Jacobian.
+    let layers = usage.peak as f64 / LAYER as f64;
+    assert!(layers < 50.0 + 2.25, "{layers} layers");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::{Limits, norms};
+use super::{Limits, norm};
 use crate::lower::{Concrete, Kernels};
 use crate::ops::machine::{Signature, Val};
 use crate::ops::{SliceAssign, Span, Sum};
@@ -22,7 +22,7 @@ pub(super) fn solve<K: Kernels>(
     phase: Phase,
 ) -> Result<Concrete<K>, Error> {
     let (dtype, side) = (side.dtype(), side.widened());
-    let [scale] = norms([side.clone()]);
+    let scale = norm(side.clone()).read()[0];
     // A loss scaler must get to see its overflow.
     if scale == 0.0 || !scale.is_finite() {
         return Ok((side * scale).cast(dtype));
@@ -35,7 +35,7 @@ pub(super) fn solve<K: Kernels>(
         let cycle = cycle(&product, residual / size, basis.min(options.iterations - iterations), goal / size)?;
         (solution, iterations) = (solution + cycle.solution * size, iterations + cycle.steps);
         residual = side.clone() - product(solution.clone())?;
-        let before = core::mem::replace(&mut size, norms([residual.clone()])[0]);
+        let before = core::mem::replace(&mut size, norm(residual.clone()).read()[0]);
         // Once rounding takes over, the true residual no longer follows the predicted one.
         let goes_on = size > goal && size < before && size <= before * (2.0 * cycle.residual).max(0.5);
         if !goes_on {

@@ -18,7 +18,7 @@ use crate::engine::backward::History;
 use crate::engine::graph::{Recording, Tracked};
 use crate::lower::{Capability, Concrete, Eager, Kernels};
 use crate::meta::{DType, Meta, Metas};
-use crate::ops::machine::{Signature, Val};
+use crate::ops::machine::{Machine, Signature, Val};
 use crate::ops::{MaxAbs, Sum};
 use crate::program::ProgramError;
 use crate::strategy::CheckpointStrategy;
@@ -92,7 +92,7 @@ pub fn fixed_point<K: Kernels, S: CheckpointStrategy>(
 ) -> Result<List<Eager<K>>, Error> {
     let (mut f, start) = OnVectors::<K>::new::<S>("fixed_point", f, start)?;
     let limits = f.limits(options, ENTRIES[0]);
-    let root = scope::pausing(|| iterate(&mut |z| Ok(f.call::<S>(constant(z))?.0.value), start, limits))?;
+    let root = scope::pausing(|| iterate(&mut |z| f.call::<S>(z), start, limits))?;
     let root = differentiable::<K, S>(&mut |z| Ok(f.call(z.clone())? - z), root, limits)?;
     Ok(f.split(root))
 }
@@ -113,17 +113,21 @@ fn constant<K: Kernels, S: CheckpointStrategy>(value: Concrete<K>) -> Live<K, S>
     Val(Tracked::constant(value))
 }
 
-fn iterate<K: Kernels>(
-    f: &mut dyn FnMut(Concrete<K>) -> Result<Concrete<K>, Error>,
-    mut z: Concrete<K>,
+/// Its own arithmetic goes through the decorator too, so that a budget counts it.
+fn iterate<K: Kernels, S: CheckpointStrategy>(
+    f: &mut dyn FnMut(Live<K, S>) -> Result<Live<K, S>, Error>,
+    start: Concrete<K>,
     Limits { options, epsilon, .. }: Limits,
 ) -> Result<Concrete<K>, Error> {
     let tolerance = options.tolerance.unwrap_or(epsilon / 4.0);
     let rounding = options.tolerance.unwrap_or(epsilon * if epsilon > f32::EPSILON.into() { 4.0 } else { 64.0 });
     let (mut first, mut least, mut residual) = (None, (0, f64::INFINITY), f64::INFINITY);
+    let mut z = constant(start);
     for iteration in 1..=options.iterations {
         let next = f(z.clone())?;
-        let [change, size] = norms([next.clone().widened() - z.widened(), next.clone().widened()]);
+        let norms = [next.clone().widened() - z.widened(), next.clone().widened()].map(norm);
+        let norms = Val::cat(norms.into(), 0).0.value.read();
+        let (change, size) = (norms[0], norms[1]);
         // An iterate that goes to zero is no scale.
         residual = if change == 0.0 { 0.0 } else { change / size.max(*first.get_or_insert(change) * epsilon) };
         if !(change + size).is_finite() {
@@ -131,9 +135,9 @@ fn iterate<K: Kernels>(
         }
         least = if residual < least.1 { (iteration, residual) } else { least };
         if residual <= tolerance || residual <= rounding && iteration - least.0 > 2 + iteration / 16 {
-            return Ok(next);
+            return Ok(next.0.value);
         }
-        z = next;
+        z = constant(next.0.value);
     }
     Err(Error::NoConvergence { phase: Phase::Forward, iterations: options.iterations, residual })
 }
@@ -246,12 +250,8 @@ fn epsilon(dtype: DType) -> f64 {
     }
 }
 
-/// The length of each vector, in one read. The entries are scaled first, since their squares may leave the type's range.
-fn norms<K: Kernels, const N: usize>(vectors: [Concrete<K>; N]) -> [f64; N] {
-    let measure = |vector: Concrete<K>| {
-        let scale = MaxAbs.of([vector.clone()]).zeros_as(1.0);
-        Sum.of([(vector / scale.clone()).square()]).sqrt() * scale
-    };
-    let all = Val::cat(vectors.map(measure).into(), 0).read();
-    core::array::from_fn(|place| all[place])
+/// The entries are scaled first, since their squares may leave the type's range.
+fn norm<M: Machine>(vector: Val<M>) -> Val<M> {
+    let scale = MaxAbs.of([vector.clone()]).zeros_as(1.0);
+    Sum.of([(vector / scale.clone()).square()]).sqrt() * scale
 }

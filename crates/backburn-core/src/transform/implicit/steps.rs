@@ -42,7 +42,7 @@ impl<K: Kernels, S: CheckpointStrategy> Jacobian<K, S> {
 
     /// Zeros, with the derivative of `A⁻¹ residual`. An early step matters only to higher derivatives.
     pub fn step(self: &Arc<Self>, residual: Live<K, S>, is_early: bool) -> Live<K, S> {
-        Inverse { jacobian: self.clone(), transposed: false, is_early }.record(residual.0.value.zeros_like(), residual)
+        Inverse { jacobian: self.clone(), transposed: false, is_early }.record(residual.zeros_like(), residual)
     }
 
     fn solve(&self, side: Concrete<K>, transposed: bool) -> Result<Concrete<K>, Error> {
@@ -69,11 +69,11 @@ trait Carrier<K: Kernels, S: CheckpointStrategy>: Sized + Send + Sync + 'static 
     /// The derivative on one side of the op, from that on the other. `None` stands for zeros.
     fn carry(&self, at: Point<Float<K>>, delta: Live<K, S>, way: Way) -> Result<Option<Live<K, S>>, Error>;
 
-    fn record(self, value: Concrete<K>, carrier: Live<K, S>) -> Live<K, S> {
+    fn record(self, value: Live<K, S>, carrier: Live<K, S>) -> Live<K, S> {
         let (op, failure) = (Arc::new(self), Arc::<Lock<_>>::default());
         let body = |is_recorded| Carrying { op: op.clone(), failure: failure.clone(), is_recorded, types: PhantomData };
         let definition = any_order::<Eager<K>>("implicit", body(true), on_values(Arc::new(body(false))), body(true));
-        Custom::new(Arc::new(definition)).all_of(vec![constant(value), carrier]).remove(0)
+        Custom::new(Arc::new(definition)).all_of(vec![value, carrier]).remove(0)
     }
 }
 
@@ -153,14 +153,14 @@ impl<K: Kernels, S: CheckpointStrategy> Carrier<K, S> for Inverse<K, S> {
             return Ok(None);
         }
         let next = Self { jacobian: jacobian.clone(), transposed: *transposed != way.is_backward, is_early: false };
-        let solution = jacobian.solve(delta.0.value.clone(), next.transposed)?;
-        Ok(Some(if delta.0.node.is_tracked() { next.record(solution, delta) } else { constant(solution) }))
+        let solution = constant(jacobian.solve(delta.0.value.clone(), next.transposed)?);
+        Ok(Some(if delta.0.node.is_tracked() { next.record(solution, delta) } else { solution }))
     }
 }
 
 /// Zeros that depend on `anchor`. So do those that they add to each derivative, and so on for `left` orders.
 pub fn marker<K: Kernels, S: CheckpointStrategy>(anchor: Live<K, S>, left: usize, order: usize) -> Live<K, S> {
-    Marker { left, order }.record(anchor.0.value.zeros_like(), anchor)
+    Marker { left, order }.record(anchor.zeros_like(), anchor)
 }
 
 struct Marker {
