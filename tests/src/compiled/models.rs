@@ -149,7 +149,7 @@ fn what_only_looks_like_a_norm_keeps_its_own_gradient() {
     assert_agrees!(square, near_norms, scales);
 }
 
-const KEYS: usize = 70;
+const KEYS: usize = 130;
 
 fn heads<B: Backend>() -> MultiHeadAttention<B> {
     MultiHeadAttentionConfig::new(24, 3).with_dropout(0.0).init(&Default::default())
@@ -178,20 +178,35 @@ fn burns_attention_is_one_kernel_with_the_same_finite_mask() {
 }
 
 fn queries<B: Backend>() -> Vec<Param<Tensor<B, 4>>> {
-    [[2, 2, 5, 3], [1, 2, 5, 5]].map(|shape| Param::from_tensor(filled(shape, 0.0))).into()
+    [[2, 2, KEYS, 3], [1, 2, KEYS, KEYS]].map(|shape| Param::from_tensor(filled(shape, 0.0))).into()
 }
 
 /// Only the first can be one kernel: the second trains its bias, and the third reads its weights again.
 fn by_hand<B: Backend>(params: &[Param<Tensor<B, 4>>], keys: Tensor<B, 4>) -> Tensor<B, 1> {
     let scores = |scale: f64| (params[0].val() * scale).matmul(keys.clone().swap_dims(2, 3)) * 0.7;
     let fixed_bias = keys.clone().sum_dim(3).swap_dims(2, 3);
-    let weights = [scores(1.0) + fixed_bias, scores(2.0) + params[1].val(), scores(3.0)].map(|own| softmax(own, 3));
+    let future = Tensor::<B, 2, Bool>::tril_mask([KEYS, KEYS], 0, &keys.device()).unsqueeze::<4>();
+    let weights = [scores(1.0) + fixed_bias, scores(2.0) + params[1].val(), scores(3.0)]
+        .map(|own| softmax(own.mask_fill(future.clone(), -1e4), 3));
     let spread = weights[2].clone().square().sum();
     Tensor::cat(weights.map(|own| own.matmul(params[0].val())).into(), 0).sin().sum() + spread
 }
 
 fn keys<B: Backend>() -> Tensor<B, 4> {
-    varied([2, 2, 5, 3])
+    varied([2, 2, KEYS, 3])
+}
+
+#[test]
+fn attention_without_a_mask_is_one_kernel_only_to_save_memory() {
+    fn unmasked<B: Backend>(layer: &MultiHeadAttention<B>, (x, _): Padded<B>) -> Tensor<B, 1> {
+        layer.forward(MhaInput::self_attn(x)).context.sin().mean()
+    }
+
+    assert_eq!(count(&assert_agrees!(heads, unmasked, padded), "attention"), 0);
+    let (model, batch) = (heads::<A>(), padded::<Flex>());
+    let mut step = compile(heads::<T>(), unmasked, &batch).unwrap();
+    let half = step.plan(&model, &batch).unwrap().peak_bytes() / 2;
+    assert_eq!(count(&Vec::from_iter(step.budget(half).plan(&model, &batch).unwrap().calls()), "softmax"), 0);
 }
 
 #[test]

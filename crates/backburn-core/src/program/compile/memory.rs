@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::Request;
-use super::rewrite::{self, Rewrite, Rewrites};
+use super::rewrite::{self, Aim};
 use super::schedule::{Allocation, Call, Recipes, Schedule, Storage, Task, lowered};
 use super::stages::{Span, spans};
 use crate::lower::cpu::kernels::routine::{Arena, Kernel};
@@ -38,19 +38,19 @@ pub struct Layout {
 /// The fastest plan that fits the budget of `request`, or else the smallest. Any budget that the latter fits is met.
 pub fn fitted(program: &Program, request: &Request) -> Result<(Rewritten, Layout), ProgramError> {
     let all = request.rewrites.on(request.target.has_kernels);
-    let attempt = |rewrites: Rewrites, nests: bool| {
+    let attempt = |aim: Aim| {
+        let rewrites = all.aimed_at(aim);
         let (program, reached) = rewrite::step(program, request, rewrites)?;
         let rewritten = Rewritten { program, reached };
-        let layout = Layout::of(lowered(&rewritten.program, request, rewrites), &rewritten, request, nests);
+        let layout = Layout::of(lowered(&rewritten.program, request, rewrites), &rewritten, request, aim == Aim::Speed);
         Ok::<_, ProgramError>((rewritten, layout))
     };
-    let fastest = attempt(all.without(Rewrite::CrossEntropy), true)?;
+    let fastest = attempt(Aim::Speed)?;
     if fastest.1.peak <= request.budget {
         return Ok(fastest);
     }
 
-    // Hoisting holds the values of all steps at once.
-    let (rewritten, plain) = attempt(all.without(Rewrite::Hoisting), false)?;
+    let (rewritten, plain) = attempt(Aim::Memory)?;
     let (schedule, mut limit) = (plain.schedule.clone(), plain.peak);
     let (recipes, mut best, mut idle) = (Recipes::of(&schedule, &rewritten.program), plain, 0);
     while best.peak > request.budget && idle < PATIENCE {

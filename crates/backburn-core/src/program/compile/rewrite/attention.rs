@@ -2,14 +2,20 @@
 
 use alloc::vec::Vec;
 
+use super::Aim;
 use super::graph::{Graph, Written};
 use crate::meta::DType;
 use crate::ops::machine::Signature;
 use crate::ops::*;
 use crate::program::{Symbol, ValueId};
 
+/// The kernel computes its weights again in the backward pass, which takes up to a fifth more time. It gains that back
+/// where it skips the end of each row of so many keys, or where so many scores would outgrow the caches.
+const KEYS_TO_SKIP: usize = 128;
+const SCORES_IN_CACHE: usize = 1 << 23;
+
 /// The one op for the product of these two `operands`, if that is attention and nothing else reads its scores.
-pub fn of(graph: &Graph, written: &Written, operands: &[ValueId], is_trained: &[bool]) -> Option<Symbol> {
+pub fn of(graph: &Graph, written: &Written, operands: &[ValueId], is_trained: &[bool], aim: Aim) -> Option<Symbol> {
     let &[weights, value] = operands else { return None };
     let (Op::Softmax(Softmax(3)), &[mut scores]) = graph.inner(weights)? else { return None };
     let (whole, mut masks, mut hidden) = (graph.shape(scores), Vec::new(), None);
@@ -19,6 +25,10 @@ pub fn of(graph: &Graph, written: &Written, operands: &[ValueId], is_trained: &[
         }
         masks.push(written.get(mask));
         scores = unmasked;
+    }
+    let can_skip = whole[3] >= KEYS_TO_SKIP && masks.iter().any(|mask| mask.shape()[2] > 1);
+    if aim == Aim::Speed && !can_skip && whole.count() <= SCORES_IN_CACHE {
+        return None;
     }
     let mut bias = None;
     // The kernel gives no gradient for a bias.

@@ -26,7 +26,9 @@ pub fn recognised(program: &Program, trained: &[ValueId], rewrites: Rewrites) ->
             Op::Mul(_) if is_trained[results.start] => either_way(silu),
             Op::SliceAssign(_) if !is_overwritten[results.start] => joined(graph, written, step),
             Op::SwapDims(SwapDims(0, 1)) => transposed_product(graph, written, args[0]),
-            Op::Matmul(_) if rewrites.has(Rewrite::Attention) => attention::of(graph, written, args, &is_trained),
+            Op::Matmul(_) if rewrites.has(Rewrite::Attention) => {
+                attention::of(graph, written, args, &is_trained, rewrites.aim)
+            }
             Op::SumDim(_) | Op::MeanDim(_) if rewrites.has(Rewrite::Norms) => norms::in_place(op, &written[args[0]]),
             _ => None,
         };

@@ -32,7 +32,7 @@ pub enum Rewrite {
     Hoisting,
     /// A closed form for the gradient of batch, group and RMS norm.
     Norms,
-    /// One kernel for attention that is spelled out. On a CPU.
+    /// One kernel for attention that is spelled out, where that is faster or a budget needs it. On a CPU.
     Attention,
     /// The logits of a cross-entropy in blocks, to fit a budget.
     CrossEntropy,
@@ -48,12 +48,21 @@ impl Rewrite {
         &[Self::Joining, Self::Hoisting, Self::Norms, Self::Attention, Self::CrossEntropy, Self::Fusion, Self::Arena];
 }
 
+/// What counts where a rewrite trades time for memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Aim {
+    #[default]
+    Speed,
+    Memory,
+}
+
 /// The rewrites that are on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rewrites {
     off: u8,
     /// Whether the plan calls our own kernels.
     pub(super) is_native: bool,
+    aim: Aim,
 }
 
 impl Rewrites {
@@ -69,6 +78,11 @@ impl Rewrites {
             true => Self { is_native: true, ..self },
             false => self.without(Rewrite::Hoisting).without(Rewrite::Attention),
         }
+    }
+
+    /// Those of these that serve `aim`. Hoisting holds the values of all steps at once.
+    pub(super) fn aimed_at(self, aim: Aim) -> Self {
+        Self { aim, ..self }.without(if aim == Aim::Speed { Rewrite::CrossEntropy } else { Rewrite::Hoisting })
     }
 
     pub(super) fn has(self, rewrite: Rewrite) -> bool {
