@@ -28,7 +28,8 @@ impl ShardedGradients {
     pub fn clip_norm(&mut self, limit: f64) -> f64 {
         assert!(limit >= 0.0, "clip_norm: the limit is {limit}. Give one that is not negative");
         let norm = self.norm();
-        self.share.scale((limit / (norm + 1e-6)).min(1.0));
+        // Unlike `min`, `clamp` passes a NaN on.
+        self.share.scale((limit / (norm + 1e-6)).clamp(0.0, 1.0));
         norm
     }
 

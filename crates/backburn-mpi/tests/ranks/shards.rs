@@ -231,3 +231,15 @@ fn a_sharded_step_that_fails_anywhere_is_dropped_everywhere_and_the_job_goes_on(
         assert!(largest_difference(&weights(&model), &[0.5]) < 1e-4);
     });
 }
+
+#[test]
+fn clipping_shards_by_a_norm_that_is_nan_spoils_them_all_as_in_one_process() {
+    on_ranks(&[2], |job| {
+        let mut model = vec![scalar(1.0), scalar(1.0)];
+        let mut sharded = Sharded::new(job, &model, SgdConfig::new().init());
+        let mut gradients = sharded.backward(&model, (model[0].val() * f32::NAN + model[1].val()).pass(), 1).unwrap();
+        assert!(gradients.clip_norm(LIMIT).is_nan());
+        sharded.step(0.5, &mut model, gradients).unwrap();
+        assert!(weights(&model).iter().all(|weight| weight.is_nan()));
+    });
+}
