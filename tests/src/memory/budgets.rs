@@ -20,6 +20,17 @@ fn the_allocator_sees_no_more_than_the_budget() {
 }
 
 #[test]
+fn a_budget_holds_for_a_recurrence_whose_state_no_step_reads() {
+    const STEPS: usize = 300;
+    let rate = leaf::<OnFlex, 1>([0.01]);
+    let decay = || (0..STEPS).fold(filled([LEN], 1.0), |u, _| u.clone() + u * -0.5 * rate.clone()).mean().backward();
+    let ((grads, report), usage) = measure(|| with_budget(STEPS / 4 * LINK, decay));
+    assert_grad(&rate, &grads, &[-0.5 * STEPS as f64 * 0.995_f64.powi(STEPS as i32 - 1)]);
+    assert!(report.overshoot_bytes() == 0 && report.recompute_ratio() < 1.0, "{report}");
+    assert!(usage.peak as usize <= (STEPS / 4 + 4) * LINK, "{usage:?}");
+}
+
+#[test]
 #[cfg(not(burn_0_22))]
 fn a_budget_that_is_large_enough_recomputes_nothing_under_any_strategy() {
     let x = start::<Counted>();

@@ -11,7 +11,7 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use super::{EntryKind, Id, Planner, Worklist};
+use super::{Entry, EntryKind, Id, Planner, Worklist};
 
 /// The constants of the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,13 +74,12 @@ impl Planner {
     /// `None` if the eviction would gain nothing, because it makes as many bytes of spare sources needed.
     fn score(&mut self, id: Id) -> Option<Score> {
         let history = self.unowed_history(id);
-        let inputs = history.iter().flat_map(|&id| &self.entries[id].inputs).map(|input| &self.entries[*input]);
-        if inputs
-            .filter(|input| input.is_spare() && input.kind == EntryKind::Source)
-            .map(|input| input.bytes)
-            .sum::<usize>()
-            >= self.entries[id].bytes
-        {
+        let inputs = history.iter().flat_map(|&id| &self.entries[id].inputs).copied();
+        let is_burden = |&input: &Id| {
+            let entry = &self.entries[input];
+            entry.is_spare() && entry.kind == EntryKind::Source && !self.is_repaid_by_others(input, id)
+        };
+        if inputs.filter(is_burden).map(|input| self.entries[input].bytes).sum::<usize>() >= self.entries[id].bytes {
             return None;
         }
         let mut cost: f64 = history.iter().map(|&id| self.entries[id].cost as f64).sum();
@@ -98,6 +97,25 @@ impl Planner {
         let harm = cost * (1.0 + (0..self.settings.squarings).fold(crowding, |x, _| x * x));
         let remoteness = self.settings.roots.map_or(1.0, |roots| (0..roots).fold(distance, |x, _| libm::sqrt(x)));
         Some((harm / (entry.bytes as f64 * remoteness)).to_bits())
+    }
+
+    /// Whether saved values other than `candidate`, of more bytes than `source` has, come back from it. So it is with the
+    /// state of a recurrence that no step reads.
+    fn is_repaid_by_others(&self, source: Id, candidate: Id) -> bool {
+        let (mut reached, mut next, mut bytes) = (Worklist::from_slice(&[source]), 0, 0);
+        while let (Some(&id), true) = (reached.get(next), reached.len() <= Self::LONGEST_HISTORY) {
+            for &consumer in self.entries[id].consumers.iter().take(Self::LONGEST_HISTORY) {
+                let is_new = |entry: &&Entry| entry.kind.has_recipe() && !reached.contains(&consumer);
+                let Some(entry) = self.entries.get(consumer).filter(is_new) else { continue };
+                bytes += if entry.resident && entry.need > 0 && consumer != candidate { entry.bytes } else { 0 };
+                if bytes > self.entries[source].bytes {
+                    return true;
+                }
+                reached.push(consumer);
+            }
+            next += 1;
+        }
+        false
     }
 
     /// `id`, and the ancestors that only its eviction would make us recompute.
