@@ -12,10 +12,10 @@ use backburn_examples::{Curve, Plot, Stroke, Training};
 use burn::tensor::{DType, Tensor};
 use clap::Parser;
 
-const CELLS: usize = 4096;
-const STEPS: i32 = 4000;
+const CELLS: usize = 16_384;
+const STEPS: i32 = 2000;
 /// The first profile is a sum of sines, each given by its periods around the ring and its amplitude.
-const MODES: [(f64, f64); 3] = [(3.0, 1.0), (15.0, 0.6), (30.0, 0.4)];
+const MODES: [(f64, f64); 3] = [(16.0, 1.0), (80.0, 0.6), (160.0, 0.4)];
 /// The diffusivity that is to be found, and the first two guesses.
 const TRUTH: f64 = 0.2;
 const GUESSES: [f64; 2] = [0.1, 0.12];
@@ -25,8 +25,8 @@ type Vector = Tensor<Training, 1>;
 #[derive(Parser)]
 #[command(name = "simulation", about = "Finds a diffusivity from the gradient through a long simulation")]
 struct Options {
-    /// The memory for the states of one run, which would take 125 MiB without a budget
-    #[arg(long, value_name = "MIB", default_value_t = 16)]
+    /// The memory for the graph and the states of one run. All states would take 250 MiB
+    #[arg(long, value_name = "MIB", default_value_t = 80)]
     budget: usize,
 
     /// Where to write the plot
@@ -100,7 +100,7 @@ fn exact_slope(diffusivity: f64) -> f64 {
 
 fn plot(found: f64) -> Plot {
     let curve = |label, stroke, profile: Vector| {
-        Curve::new(label, stroke, (0..CELLS / 3).map(|cell| cell as f32), profile.into_data().iter())
+        Curve::new(label, stroke, (0..CELLS / 16).map(|cell| cell as f32), profile.into_data().iter())
     };
     let curves = vec![
         curve("start", Stroke::Result, vector(&profile(0.0))),
@@ -108,5 +108,5 @@ fn plot(found: f64) -> Plot {
         curve("end, fitted", Stroke::Result, simulate(&vector(&[found]))),
         curve("end, closed form", Stroke::Reference, vector(&profile(TRUTH))),
     ];
-    Plot { title: "A diffusivity from the gradient through 4,000 steps", axes: ["cell", "temperature"], curves }
+    Plot { title: "A diffusivity from the gradient through 2,000 steps", axes: ["cell", "temperature"], curves }
 }
