@@ -4,7 +4,7 @@ use backburn_core::engine::backward::GradientMaps;
 use backburn_core::training::Leaves;
 use burn_core::backend::DispatchTensor;
 use burn_core::module::Module;
-use burn_core::tensor::{Gradients, Tensor};
+use burn_core::tensor::{Device, Gradients, Tensor};
 
 use crate::Error;
 use crate::backends::{Place, node, or_panic};
@@ -52,8 +52,21 @@ fn with_maps(gradients: &mut Gradients, module: &impl Module, work: Work) -> Ten
         (Place::of(floats.iter().map(|(_, float)| float)), floats.iter().map(|(id, float)| (id.val(), node(float))));
     let is_together = floats.iter().all(|(_, float)| Place::of([float]).has_backend_of(place));
     assert!(is_together, "the norm of the gradients: the module is on several backends. Take that of each part");
-    let mut maps = taken(gradients, near.as_ref());
-    let norm = if floats.is_empty() { Ok(None) } else { work(place, &Leaves::of(leaves), &mut maps) };
-    *gradients = wrapped(maps, near.as_ref());
+    let mut lent = Lent { maps: taken(gradients, near.as_ref()), gradients, near: near.as_ref() };
+    let norm = if floats.is_empty() { Ok(None) } else { work(place, &Leaves::of(leaves), &mut lent.maps) };
+    drop(lent);
     or_panic(norm).map_or_else(|| Tensor::zeros([1], &near.unwrap_or_default().without_autodiff()), tensor)
+}
+
+/// Gives the maps back also if a bad argument causes a panic.
+struct Lent<'a> {
+    maps: GradientMaps,
+    gradients: &'a mut Gradients,
+    near: Option<&'a Device>,
+}
+
+impl Drop for Lent<'_> {
+    fn drop(&mut self) {
+        *self.gradients = wrapped(core::mem::take(&mut self.maps), self.near);
+    }
 }
