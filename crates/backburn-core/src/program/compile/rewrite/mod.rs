@@ -104,8 +104,10 @@ pub(super) fn step(
         return Ok((finished(&program.with_only(&[&results[..], &gradients].concat())?), reached));
     }
 
-    let forward = canonical(&program.with_only(results)?, same, Derivatives::Pending);
-    let mut forward = products::enlarged(&idioms::recognised(&forward, trained, rewrites), trained, rewrites);
+    // An idiom writes its operands anew for each use, and only uses of the very same bias are joined.
+    let spelled = |program: &Program| canonical(program, same, Derivatives::Pending);
+    let forward = spelled(&idioms::recognised(&spelled(&program.with_only(results)?), trained, rewrites));
+    let mut forward = products::enlarged(&forward, trained, rewrites);
     let has_blocks = rewrites.has(Rewrite::CrossEntropy);
     if has_blocks {
         forward = logits::in_blocks(&forward);
