@@ -115,8 +115,8 @@ impl Backend {
         match self {
             Self::Flex => "",
             Self::Ndarray => "backburn-workloads/ndarray",
-            Self::Wgpu => "backburn-workloads/wgpu",
-            Self::WgpuFusion => "backburn-workloads/wgpu,burn-wgpu/fusion",
+            Self::Wgpu => "backburn-benches/wgpu",
+            Self::WgpuFusion => "backburn-benches/wgpu,burn-wgpu/fusion",
         }
     }
 
