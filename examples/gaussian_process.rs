@@ -62,7 +62,7 @@ fn main() -> Result<()> {
 }
 
 fn truth(x: Matrix) -> Matrix {
-    x.clone().sin() + (x * 2.3).cos() * 0.5
+    (x.clone() * 2.3).cos() * 0.5 - x.sin()
 }
 
 fn scales(hyperparameters: &Hyperparameters) -> [Matrix; 3] {
