@@ -94,11 +94,13 @@ fn a_gradient_agrees_with_unrolling_in_the_same_memory_at_20_and_at_2000_iterati
 }
 
 #[test]
-fn in_single_precision_the_error_of_a_gradient_is_rounding_times_the_condition() {
-    for rate in [0.2, 0.993] {
-        let (_, _, error) = beside_unrolling(rate, FloatDType::F32, usual());
-        assert!(error < f64::max(1e-5, 1e-6 / (1.0 - rate)), "{error}");
-    }
+fn in_single_precision_only_the_error_grows_with_the_iterations() {
+    let peaks = [(0.2, 15..40, 1e-5), (0.993, 1200..3500, 1e-4)].map(|(rate, iterations, tolerance)| {
+        let (calls, peak, error) = beside_unrolling(rate, FloatDType::F32, usual());
+        assert!(iterations.contains(&calls) && error < tolerance, "{calls} calls, an error of {error}");
+        peak
+    });
+    assert!(peaks[0].abs_diff(peaks[1]) < peaks[0] as usize / 20, "{peaks:?}");
 }
 
 #[test]
