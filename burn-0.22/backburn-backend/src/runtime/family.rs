@@ -71,7 +71,7 @@ impl BackendFamily {
             (_, TanhGelu | ReluDropsNans | LacksInterpolateGrad(Filter::Nearest)) => false,
             (_, MiscountsOverhang | LacksInterpolateGrad(Filter::Lanczos3)) => true,
             (_, MisreducesViews) => self == Flex,
-            (_, ScramblesViews | RefusesIndexedViews | EqualNans) => self == NdArray,
+            (_, ScramblesViews | RefusesIndexedViews | RefusesBroadcasts | EqualNans) => self == NdArray,
             (_, IgnoresStrides | MissplitsViews | RefusesEmptyMaps | RacesOnTuples) => self == CubeCl,
             (_, InexactIntPowers | DropsLongStrides) => self == CubeCl,
             (_, NansDoNotDiffer | MisfusesUnitAxes | MisfusesLookups) => self == CubeCl,

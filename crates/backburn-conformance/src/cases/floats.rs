@@ -22,8 +22,11 @@ cases! { o, s @ [a, b, c],
         float_add float_mul (o.signed([1, 1, c]), o.signed([a, b, 1]));
         float_div float_powf float_atan2 (o.within(0.5..2.0, s), o.within(0.5..2.0, s));
         float_div (o.signed(s), o.within(0.5..2.0, [a, 1, c]));
+        float_powf float_atan2 (o.within(0.5..2.0, [1, b, c]), o.within(0.5..2.0, [a, 1, c]));
         float_remainder (o.within(2.2..2.9, s), o.within(1.0..1.05, s));
+        float_remainder (o.within(2.2..2.9, [1, b, c]), o.within(1.0..1.05, [a, 1, c]));
         float_powi (o.within(0.5..2.0, s), o.ints(-2..4, s));
+        float_powi (o.within(0.5..2.0, [1, b, c]), o.ints(-2..4, [a, 1, c]));
         float_add_scalar float_sub_scalar float_mul_scalar float_div_scalar (o.signed(s), 1.5.into());
         float_remainder_scalar (o.signed(s), 2.0.into());
         float_powf_scalar float_powf_scalar_impl (o.within(0.5..2.0, s), 1.5.into());
@@ -37,7 +40,9 @@ cases! { o, s @ [a, b, c],
         float_clamp (o.signed(s), (-0.5).into(), 0.25.into());
         float_clamp_min float_clamp_max (o.signed(s), 0.25.into());
         float_mask_fill (o.signed(s), o.mask(s), 2.0.into());
+        float_mask_fill (o.signed([1, b, c]), o.mask([a, 1, c]), 2.0.into());
         float_mask_where (o.signed(s), o.mask(s), o.signed(s));
+        float_mask_where (o.signed([1, b, c]), o.mask([1, b, 1]), o.signed([a, 1, c]));
 
         relu gelu sigmoid log_sigmoid (o.within(-3.0..3.0, s));
         leaky_relu (o.signed(s), 0.25.into());

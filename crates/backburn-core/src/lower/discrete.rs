@@ -45,9 +45,10 @@ fn by_order<K: Kernels>(test: impl Fn(Relation) -> Concrete<K>) -> Concrete<K> {
     Bitwise(Bits::And).call([test(Relation::AtMost), test(Relation::AtLeast)])
 }
 
-fn alike<K: Kernels>(mut pair: [Concrete<K>; 2]) -> [Concrete<K>; 2] {
-    broadcast(&mut pair);
-    pair
+/// `args` in one shape.
+pub fn alike<K: Kernels, const N: usize>(mut args: [Concrete<K>; N]) -> [Concrete<K>; N] {
+    broadcast(&mut args);
+    args
 }
 
 cures! {

@@ -1,13 +1,16 @@
 //! Cures for the other ops that work element by element.
 
-use super::powers;
 use super::prelude::*;
+use super::{discrete, powers};
 
 cures! {
     PowInt => |op, base, exponent| match K::has(Quirk::InexactIntPowers) && !base.is_float() {
         true => powers::by_squaring(base, exponent),
-        false => op.call([base, exponent]),
+        false => op.call(fitted([base, exponent])),
     };
+    Pow => |op, base, exponent| op.call(fitted([base, exponent]));
+    Atan2 => |op, y, x| op.call(fitted([y, x]));
+    Remainder => |op, a, b| op.call(fitted([a, b]));
     Recip => |op, x| op.call([x.dense_if(Quirk::ScramblesViews)]);
     Abs => |op, x| op.call([x.dense_if(Quirk::ScramblesViews)]);
     Clamp => |op, x| {
@@ -18,8 +21,9 @@ cures! {
         // Fusion has no boolean scalars, and cannot go on after it has met one.
         DType::Bool if op.0 == 0.0 => Bitwise(Bits::And).call([x, !mask]),
         DType::Bool => Bitwise(Bits::Or).call([x, mask]),
-        dtype => MaskFill(dtype.saturate(op.0)).call([x, mask]),
+        dtype => MaskFill(dtype.saturate(op.0)).call(fitted([x, mask])),
     };
+    MaskWhere => |op, x, mask, other| op.call(fitted([x, mask, other]));
 
     Prelu => |op, x, slope| if K::has(Quirk::RefusesPreluSlopes) {
         Prelu::formula(x, slope)
@@ -37,6 +41,11 @@ cures! {
         true => StraightThrough::graft(value, carrier),
         false => op.call([value, carrier]),
     };
+}
+
+#[inline]
+fn fitted<K: Kernels, const N: usize>(args: [Concrete<K>; N]) -> [Concrete<K>; N] {
+    if K::has(Quirk::RefusesBroadcasts) { discrete::alike(args) } else { args }
 }
 
 #[inline]

@@ -24,6 +24,9 @@ pub enum Quirk {
     WritesThroughViews,
     /// Element-wise kernels refuse empty operands, or do not broadcast an axis to the length zero.
     RefusesEmptyMaps,
+    /// Powers, angles and remainders do not broadcast, and neither does the input of `mask_fill` or the mask of
+    /// `mask_where`.
+    RefusesBroadcasts,
     /// NaN is equal to everything.
     EqualNans,
     /// NaN is unequal to nothing, though it is equal to nothing either.

@@ -281,10 +281,10 @@ impl<M: Machine> Val<M> {
         self.zero_where(outside)
     }
 
-    /// The lower triangle, with half the diagonal. `replace_where` would not spread one mask over a batch on ndarray.
+    /// The lower triangle, with half the diagonal.
     fn lower_half(self) -> Self {
-        let below = self.clone().zero_where(self.places(Relation::AtMost));
-        (self.triangle(false) + below) * 0.5
+        let diagonal = self.places(Relation::Equal);
+        self.clone().triangle(false).replace_where(diagonal, self * 0.5)
     }
 
     pub(super) fn symmetric_part(self) -> Self {

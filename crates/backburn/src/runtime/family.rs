@@ -88,7 +88,7 @@ impl BackendFamily {
             (_, NansDoNotDiffer | MisfusesUnitAxes | MisfusesLookups) => false,
             (Dispatch, _) | (_, MiscountsOverhang | LacksInterpolateGrad(Filter::Lanczos3)) => true,
             (_, MisreducesViews | ReluDropsNans) => self == Flex,
-            (_, ScramblesViews | RefusesIndexedViews | EqualNans) => self == NdArray,
+            (_, ScramblesViews | RefusesIndexedViews | RefusesBroadcasts | EqualNans) => self == NdArray,
             (_, IgnoresStrides | MissplitsViews | RefusesEmptyMaps | RacesOnTuples) => self == CubeCl,
             (_, InexactIntPowers | DropsLongStrides) => self == CubeCl,
             (_, WritesThroughViews | RefusesPreluSlopes) => self == LibTorch,
