@@ -19,6 +19,11 @@ pub struct Parts<M: Machine> {
 pub struct Grouping(VecDeque<usize>);
 
 impl Grouping {
+    /// Those lengths, in their order.
+    pub fn lengths(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.0.iter().copied()
+    }
+
     /// The parts of a group of this layout.
     pub fn with<M: Machine>(&self, tensors: impl IntoIterator<Item = Val<M>>) -> Parts<M> {
         self.clone().into_parts(tensors)

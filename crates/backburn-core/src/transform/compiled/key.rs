@@ -9,13 +9,11 @@ use super::{Delivery, Leaf, StepInputs};
 use crate::lower::{Eager, Kernels, cpu};
 use crate::ops::machine::Values;
 use crate::scope::autocast;
-use crate::transform::Grouping;
 
 #[derive(PartialEq)]
 pub struct Key {
     backend: TypeId,
     model: &'static str,
-    layout: Grouping,
     words: Vec<usize>,
 }
 
@@ -46,7 +44,8 @@ impl Key {
         let StepInputs { tensors, leaves, layout, model: (model, modes), delivery, .. } = inputs;
         let precision = autocast::current().map_or(0, |dtype| 1 + dtype as usize);
         let mut words = Vec::with_capacity(8 * (tensors.len() + 1));
-        words.extend([budget, precision, *delivery as usize, leaves.len(), modes.len()]);
+        words.extend([budget, precision, *delivery as usize, leaves.len(), modes.len(), layout.lengths().len()]);
+        words.extend(layout.lengths());
         words.extend(modes.iter().map(|&mode| usize::from(mode)));
         words.extend(
             leaves.iter().zip(&ties.0).flat_map(|(leaf, ties)| if leaf.is_some() { *ties } else { [usize::MAX; 2] }),
@@ -61,6 +60,6 @@ impl Key {
             });
             words.extend(strides.iter().map(|&stride| stride as usize));
         }
-        Self { backend: TypeId::of::<K>(), model, layout: layout.clone(), words }
+        Self { backend: TypeId::of::<K>(), model, words }
     }
 }
