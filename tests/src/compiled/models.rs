@@ -196,12 +196,12 @@ fn keys<B: Backend>() -> Tensor<B, 4> {
     varied([2, 2, KEYS, 3])
 }
 
+fn unmasked<B: Backend>(layer: &MultiHeadAttention<B>, (x, _): Padded<B>) -> Tensor<B, 1> {
+    layer.forward(MhaInput::self_attn(x)).context.sin().mean()
+}
+
 #[test]
 fn attention_without_a_mask_is_one_kernel_only_to_save_memory() {
-    fn unmasked<B: Backend>(layer: &MultiHeadAttention<B>, (x, _): Padded<B>) -> Tensor<B, 1> {
-        layer.forward(MhaInput::self_attn(x)).context.sin().mean()
-    }
-
     assert_eq!(count(&assert_agrees!(heads, unmasked, padded), "attention"), 0);
     let (model, batch) = (heads::<A>(), padded::<Flex>());
     let mut step = compile(heads::<T>(), unmasked, &batch).unwrap();
@@ -290,4 +290,5 @@ fn another_backend_runs_no_more_kernels_than_in_eager_mode() {
     compare!(stack, stack_loss, sequences);
     compare!(normed, normed_loss, images);
     compare!(heads, attended, padded);
+    compare!(heads, unmasked, padded);
 }

@@ -75,6 +75,13 @@ pub enum Aliasing {
     Strided,
 }
 
+impl Aliasing {
+    /// Whether the result may be a view that is not in row-major order, so that a reshape of it is a copy.
+    pub fn is_strided(self) -> bool {
+        matches!(self, Self::Permuted | Self::Strided)
+    }
+}
+
 /// What an op gives if an operand is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnEmpty {

@@ -1,5 +1,7 @@
 //! One spelling for what has several, and one step for what is computed twice.
 
+use core::iter;
+
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -49,10 +51,12 @@ impl Speller {
             (Op::StopGradient(_) | Op::CustomRule(_), [x, ..]) if is_final => only(x.clone()),
             (Op::Cast(Cast(dtype)), [x]) if x.dtype() == *dtype => only(x.clone()),
             (Op::Expand(Expand(shape)) | Op::Spread(Spread(shape)), [x]) if x.shape() == *shape => only(x.clone()),
-            (Op::Reshape(Reshape(shape)), [x]) => match unshaped(x) {
-                whole if whole.shape() == *shape => only(whole.clone()),
-                whole => self.once(op.clone(), [whole.clone()]),
-            },
+            (Op::Reshape(Reshape(shape)), [x]) => {
+                // The first reshape of a strided view is a copy, which the later ones share.
+                let source = forms(x).take_while(|form| !is_strided(form)).last().unwrap_or(x);
+                let same = forms(x).filter(|form| form.shape() == *shape).last();
+                same.map_or_else(|| self.once(op.clone(), [source.clone()]), |same| only(same.clone()))
+            }
             (&Op::SwapDims(SwapDims(a, b)), [x]) => match x.made_by() {
                 Some((&Op::SwapDims(SwapDims(c, d)), [whole])) if [c, d] == [a.min(b), a.max(b)] => only(whole.clone()),
                 _ => self.once(SwapDims(a.min(b), a.max(b)), args),
@@ -86,14 +90,19 @@ impl Speller {
     }
 }
 
-fn unshaped(x: &Symbol) -> &Symbol {
-    if let Some((Op::Reshape(_), [whole])) = x.made_by() { whole } else { x }
+/// `x`, what it is a reshape of, and so on.
+fn forms(x: &Symbol) -> impl Iterator<Item = &Symbol> {
+    iter::successors(Some(x), |x| if let (Op::Reshape(_), [whole]) = x.made_by()? { Some(whole) } else { None })
+}
+
+fn is_strided(x: &Symbol) -> bool {
+    x.made_by().is_some_and(|(op, _)| op.facts().aliasing.is_strided())
 }
 
 /// The one matrix of floats that `weight` is, perhaps behind axes of length one.
 fn matrix(weight: &Symbol) -> Option<&Symbol> {
     let (shape, is_matrix) = (weight.shape(), |x: &&Symbol| x.rank() == 2 && x.dtype().is_float());
-    let matrix = [weight, unshaped(weight)].into_iter().find(is_matrix)?;
+    let matrix = forms(weight).find(is_matrix)?;
     (matrix.shape().padded_to(shape.len()) == shape && shape.count() > 0).then_some(matrix)
 }
 

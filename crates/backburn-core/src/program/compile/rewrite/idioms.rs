@@ -29,7 +29,9 @@ pub fn recognised(program: &Program, trained: &[ValueId], rewrites: Rewrites) ->
             Op::Matmul(_) if rewrites.has(Rewrite::Attention) => {
                 attention::of(graph, written, args, &is_trained, rewrites.aim)
             }
-            Op::SumDim(_) | Op::MeanDim(_) if rewrites.has(Rewrite::Norms) => norms::in_place(op, &written[args[0]]),
+            Op::SumDim(_) | Op::MeanDim(_) if rewrites.has(Rewrite::Norms) && graph.inner(args[0]).is_some() => {
+                norms::in_place(op, &written[args[0]])
+            }
             _ => None,
         };
         result.map(only)

@@ -121,7 +121,7 @@ impl<'a> Values<'a> {
 
     /// Whether the view `op` is likely to copy its operand: it reshapes a view that is not in row-major order.
     fn copies(&self, op: &Op, operand: ValueId) -> bool {
-        let is_strided = |(op, _): (&Op, _)| matches!(op.facts().aliasing, Aliasing::Permuted | Aliasing::Strided);
+        let is_strided = |(op, _): (&Op, _)| op.facts().aliasing.is_strided();
         op.facts().aliasing == Aliasing::IfDense && self.graph.made_by(operand).is_some_and(is_strided)
     }
 
