@@ -126,8 +126,8 @@ pub enum Error {
     NoServer,
     /// A strict budget cannot be met.
     #[error(
-        "budget: `{op}` on shape {shape:?} needs {} of activations, and the budget is {}. Raise the budget, use a \
-         smaller batch, or use `with_budget`, which finishes the step and reports the overshoot",
+        "budget: `{op}` on shape {shape:?} needs {} of activations, and the budget is {}. Raise the budget to at least \
+         {needed} bytes, use a smaller batch, or use `with_budget`, which finishes the step and reports the overshoot",
         byte_size(*.needed),
         byte_size(*.budget)
     )]
