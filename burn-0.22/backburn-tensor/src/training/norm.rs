@@ -52,20 +52,20 @@ fn with_maps(gradients: &mut Gradients, module: &impl Module, work: Work) -> Ten
         (Place::of(floats.iter().map(|(_, float)| float)), floats.iter().map(|(id, float)| (id.val(), node(float))));
     let is_together = floats.iter().all(|(_, float)| Place::of([float]).has_backend_of(place));
     assert!(is_together, "the norm of the gradients: the module is on several backends. Take that of each part");
-    let mut lent = Lent { maps: taken(gradients, near.as_ref()), gradients, near: near.as_ref() };
-    let norm = if floats.is_empty() { Ok(None) } else { work(place, &Leaves::of(leaves), &mut lent.maps) };
-    drop(lent);
+    let mut open = Unwrapped { maps: taken(gradients, near.as_ref()), gradients, near: near.as_ref() };
+    let norm = if floats.is_empty() { Ok(None) } else { work(place, &Leaves::of(leaves), &mut open.maps) };
+    drop(open);
     or_panic(norm).map_or_else(|| Tensor::zeros([1], &near.unwrap_or_default().without_autodiff()), tensor)
 }
 
 /// Gives the maps back also if a bad argument causes a panic.
-struct Lent<'a> {
+struct Unwrapped<'a> {
     maps: GradientMaps,
     gradients: &'a mut Gradients,
     near: Option<&'a Device>,
 }
 
-impl Drop for Lent<'_> {
+impl Drop for Unwrapped<'_> {
     fn drop(&mut self) {
         *self.gradients = wrapped(core::mem::take(&mut self.maps), self.near);
     }
