@@ -114,7 +114,13 @@ impl Board {
         let missing = wanted & !self.helpers.fetch_or(wanted, AcqRel);
         for helper in (1..job.parts).filter(|helper| missing & 1 << helper != 0) {
             let board = self.clone();
-            rayon::spawn(move || board.help(helper));
+            // With its own board in use, a helper does not share out a part again.
+            rayon::spawn(move || {
+                BOARD.with(|own| {
+                    let _in_use = own.try_borrow_mut();
+                    board.help(helper)
+                })
+            });
         }
         // SAFETY: nothing unwinds before the job is taken down again, and that waits for every helper that has seen it.
         self.post(Some(unsafe { mem::transmute::<&Job<'_>, &'static Job<'static>>(job) }));

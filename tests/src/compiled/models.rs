@@ -52,6 +52,39 @@ fn the_allocations_of_a_step_do_not_grow_with_its_length() {
     assert!(long.allocations <= short.allocations && long.live == short.live, "{short:?}, {long:?}");
 }
 
+type Wide<B> = (Lstm<B>, Gru<B>, Linear<B>);
+
+fn wide_cells<B: Backend>() -> Wide<B> {
+    let device = Default::default();
+    (LstmConfig::new(5, 48, true).init(&device), GruConfig::new(48, 80, true).init(&device), linear(80, 80))
+}
+
+/// In the last recurrence the rows meet, at every third step.
+fn wide_loss<B: Backend>((lstm, gru, mixing): &Wide<B>, x: Tensor<B, 3>) -> Tensor<B, 1> {
+    let inputs = gru.forward(lstm.forward(x, None).0, None).chunk(2 * STEPS, 1);
+    let mut state = inputs[0].clone();
+    for (step, input) in inputs.into_iter().enumerate() {
+        state = (mixing.forward(if step % 3 == 0 { state.flip([0]) } else { state }) + input).tanh();
+    }
+    state.sin().mean()
+}
+
+#[test]
+fn threads_that_share_the_rows_of_a_recurrence_change_no_bit() {
+    let (model, x) = (repeatable(wide_cells::<A>()), varied::<Flex, 3>([26, 2 * STEPS, 5]));
+    let on = |threads: usize, budget: usize| {
+        let (model, x) = (model.clone(), x.clone());
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(move || {
+            let mut step = compile(wide_cells::<T>(), |twin, x| wide_loss(twin, x), &x).unwrap();
+            outcome(&model, with_budget(budget, || step.run(&model, &x)).0.unwrap())
+        })
+    };
+    let alone = on(1, usize::MAX);
+    assert_same(&alone, &eager(&model, wide_loss(&model, varied([26, 2 * STEPS, 5]))));
+    assert!(on(2, usize::MAX) == alone && on(3, usize::MAX) == alone);
+    assert_same(&on(3, 1 << 20), &alone);
+}
+
 type Stack<B> = (BiLstm<B>, Gru<B>, Gru<B>);
 
 fn stack<B: Backend>() -> Stack<B> {

@@ -146,9 +146,13 @@ impl<L: Left> Block<L> {
 
     #[inline(always)]
     pub(super) unsafe fn tiles<S: Isa>(self, isa: S, words: impl MulAdd<S>) {
-        for row in (0..self.rows).step_by(self.tiling.rows) {
+        let mut row = 0;
+        while row < self.rows {
+            // Two tiles of four rows are faster than one of six and one of two.
+            let rest = self.rows - row;
+            let rows = if self.tiling.rows == 6 && matches!(rest, 7 | 8) { 4 } else { self.tiling.rows.min(rest) };
             for column in (0..self.columns).step_by(self.tiling.width) {
-                let size = [self.tiling.rows.min(self.rows - row), self.tiling.width.min(self.columns - column)];
+                let size = [rows, self.tiling.width.min(self.columns - column)];
                 macro_rules! tile {
                     ($rows:literal x $vectors:literal) => {
                         self.tile::<S, $rows, $vectors>(isa, [row, column], size, words)
@@ -174,6 +178,7 @@ impl<L: Left> Block<L> {
                     }
                 }
             }
+            row += rows;
         }
     }
 

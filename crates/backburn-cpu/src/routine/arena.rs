@@ -1,5 +1,6 @@
 //! The memory that routines work in.
 
+use std::mem;
 use std::sync::{Mutex, PoisonError};
 
 use crate::product::{Cuts, Room};
@@ -10,9 +11,7 @@ use crate::{Buffer, threads};
 pub struct Arena {
     block: Option<Buffer>,
     bytes: usize,
-    /// The room that is tried first, and those for further threads.
-    room: Mutex<Room>,
-    rooms: Mutex<Vec<Room>>,
+    pub(super) rooms: Rooms,
 }
 
 impl Arena {
@@ -36,17 +35,35 @@ impl Arena {
     pub(super) fn first(&self) -> *mut u8 {
         self.block.as_ref().map_or(std::ptr::null_mut(), Buffer::ptr)
     }
+}
 
+/// The room that is tried first, and those for further threads.
+#[derive(Default)]
+pub struct Rooms {
+    first: Mutex<Room>,
+    further: Mutex<Vec<Room>>,
+}
+
+impl Rooms {
     /// Lends `work` a room that no other thread has.
     #[inline]
-    pub(super) fn with_room<T>(&self, work: impl FnOnce(&mut Room) -> T) -> T {
-        if let Ok(mut room) = self.room.try_lock() {
+    pub fn lend<T>(&self, work: impl FnOnce(&mut Room) -> T) -> T {
+        if let Ok(mut room) = self.first.try_lock() {
             return work(&mut room);
         }
-        let rooms = || self.rooms.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut room = rooms().pop().unwrap_or_default();
+        let further = || self.further.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut room = further().pop().unwrap_or_default();
         let result = work(&mut room);
-        rooms().push(room);
+        further().push(room);
         result
+    }
+
+    /// Lends `work` one room for many calls, behind a lock that no other thread touches.
+    pub fn lend_apart(&self, work: impl FnOnce(&Self)) {
+        self.lend(|room| {
+            let own = Self { first: mem::take(room).into(), ..Self::default() };
+            work(&own);
+            *room = own.first.into_inner().unwrap_or_else(PoisonError::into_inner);
+        })
     }
 }

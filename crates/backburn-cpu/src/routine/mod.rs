@@ -4,6 +4,7 @@
 //! its threads reads or writes. So running one needs no checks, and a wrong routine can only compute wrong numbers.
 
 mod arena;
+mod bands;
 mod destinations;
 mod loops;
 mod place;
@@ -13,6 +14,8 @@ mod tiles;
 use std::iter;
 
 pub use arena::Arena;
+use arena::Rooms;
+use bands::Banded;
 pub(crate) use destinations::Destinations;
 use loops::Loop;
 pub use loops::{Input, Instruction};
@@ -22,7 +25,7 @@ use smallvec::SmallVec;
 
 use crate::copy::Move;
 use crate::view::{Shape, Strides, same};
-use crate::{Array, Element, Output, View};
+use crate::{Array, Element, Output, View, threads};
 
 /// What a call computes.
 #[derive(Clone, Debug)]
@@ -73,16 +76,27 @@ pub type Others<'a> = &'a mut dyn FnMut(usize, &mut [View]) -> SmallVec<[Output;
 
 /// Calls in their order.
 pub struct Routine {
-    calls: Vec<(Call, Option<Loop>)>,
+    stretches: Vec<Stretch>,
     parameters: Vec<Parameter>,
     results: Vec<Shape>,
     /// The floats of the arena that it reaches.
     arena: usize,
 }
 
+/// A call that has been checked, with its loop if it is one.
+type Prepared = (Call, Option<Loop>);
+
+#[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
+enum Stretch {
+    Whole(Prepared),
+    /// The calls of each band, and their work.
+    Banded(Vec<Vec<Prepared>>, usize),
+}
+
 /// The memory of one run.
 struct Frame<'a> {
     arena: &'a Arena,
+    rooms: &'a Rooms,
     operands: &'a [View<'a>],
     results: &'a [Array],
 }
@@ -116,21 +130,19 @@ impl Routine {
     /// If a place does not fit its memory or its kernel, or a result is not written whole by one call.
     pub fn new(calls: Vec<Call>, parameters: Vec<Parameter>, results: Vec<Shape>) -> Self {
         let (mut arena, mut is_written) = (0, vec![false; results.len()]);
-        let mut prepare = |call: Call| {
-            let mut element = |place: &Place| {
+        for call in &calls {
+            for place in call.reads.iter().chain(&call.writes) {
                 let reach = place.reach();
-                let (room, element) = match place.home {
+                let room = match place.home {
                     Home::Arena => {
                         arena = arena.max(reach.end);
-                        (0..arena, Element::F32)
+                        0..arena
                     }
-                    Home::Operand(operand) => (Place::of(&parameters[operand]).reach(), parameters[operand].element),
-                    Home::Result(result) => (0..results[result].iter().product::<usize>() as isize, Element::F32),
+                    Home::Operand(operand) => Place::of(&parameters[operand]).reach(),
+                    Home::Result(result) => 0..results[result].iter().product::<usize>() as isize,
                 };
                 assert!(room.start <= reach.start && reach.end <= room.end, "a place lies within its memory");
-                element
-            };
-            let elements: Vec<_> = call.reads.iter().chain(&call.writes).map(&mut element).collect();
+            }
             assert!(call.reads.iter().all(|read| !matches!(read.home, Home::Result(result) if !is_written[result])));
             for write in &call.writes {
                 assert!(!matches!(write.home, Home::Operand(_)), "an operand is only read");
@@ -138,12 +150,9 @@ impl Routine {
                     is_written[result] = write.filled() == Some(results[result].iter().product());
                 }
             }
-            let prepared = call.prepared(&elements);
-            (call, prepared)
-        };
-        let calls = calls.into_iter().map(&mut prepare).collect();
+        }
         assert!(is_written.iter().all(|&is_written| is_written), "each result is written whole");
-        Self { calls, parameters, results, arena: arena as usize }
+        Self { stretches: stretches(calls, &parameters), parameters, results, arena: arena as usize }
     }
 
     /// What its operands must be like.
@@ -165,13 +174,46 @@ impl Routine {
         assert!(operands.len() == self.parameters.len() && iter::zip(&self.parameters, operands).all(fits));
         assert!(4 * self.arena <= arena.bytes());
         let results: Vec<_> = self.results.iter().map(|shape| Array::uninit(shape, Element::F32)).collect();
-        let frame = Frame { arena, operands, results: &results };
-        for (call, prepared) in &self.calls {
-            // SAFETY: the call was checked for memory like this frame's, which nothing else reaches meanwhile.
-            unsafe { call.run(prepared.as_ref(), &frame, others) };
+        let frame = Frame { arena, rooms: &arena.rooms, operands, results: &results };
+        for stretch in &self.stretches {
+            match stretch {
+                // SAFETY: the call was checked for memory like this frame's, which nothing else reaches meanwhile.
+                Stretch::Whole((call, prepared)) => unsafe { call.run(prepared.as_ref(), &frame, others) },
+                Stretch::Banded(bands, work) => threads::split(bands.len(), *work, &|own| {
+                    frame.rooms.lend_apart(|rooms| {
+                        let frame = Frame { rooms, ..frame };
+                        for (call, prepared) in bands[own].iter().flatten() {
+                            // SAFETY: as above, but for the other bands, with which it cannot race.
+                            unsafe { call.run(prepared.as_ref(), &frame, &mut |_, _| unreachable!("no band has one")) };
+                        }
+                    })
+                }),
+            }
         }
         results
     }
+}
+
+/// `calls`, whose places lie within their memory, as they are to run.
+fn stretches(calls: Vec<Call>, parameters: &[Parameter]) -> Vec<Stretch> {
+    let element =
+        |place: &Place| if let Home::Operand(own) = place.home { parameters[own].element } else { Element::F32 };
+    let prepare = |call: Call| {
+        let prepared = call.prepared(&Vec::from_iter(call.reads.iter().chain(&call.writes).map(element)));
+        (call, prepared)
+    };
+    let (mut calls, mut stretches) = (calls.into_iter(), Vec::new());
+    while calls.len() > 0 {
+        match Banded::at_start(calls.as_slice()) {
+            Ok(Banded { bands, work }) => {
+                calls.by_ref().take(bands[0].len()).for_each(drop);
+                let bands = bands.into_iter().map(|band| band.into_iter().map(prepare).collect());
+                stretches.push(Stretch::Banded(bands.collect(), work));
+            }
+            Err(len) => stretches.extend(calls.by_ref().take(len).map(prepare).map(Stretch::Whole)),
+        }
+    }
+    stretches
 }
 
 impl Call {

@@ -9,7 +9,7 @@ use super::Parameter;
 use crate::view::{Shape, Strides, dense_strides};
 
 /// The memory that a place lies in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Home {
     /// The arena.
     Arena,
@@ -40,6 +40,15 @@ impl Place {
 
     pub(super) fn count(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    /// One of `count` nearly equal parts along `axis`, if it is long enough.
+    pub(super) fn share(&self, axis: usize, part: usize, count: usize) -> Option<Self> {
+        let len = *self.shape.get(axis).filter(|&&len| len >= count)?;
+        let [first, end] = [part, part + 1].map(|part| len.strict_mul(part) / count);
+        let mut share = Self { start: self.start + first as isize * self.strides[axis], ..self.clone() };
+        share.shape[axis] = end - first;
+        Some(share)
     }
 
     /// The length and the stride of each axis that has neighbours.

@@ -65,7 +65,7 @@ pub unsafe fn multiply(Call { kernel, reads, writes }: &Call, frame: &Frame) {
         let start = reads.get(2).map(|addend| at(addend, frame));
         let start = start.map_or(Start::Zero, |addend| Start::Rows(addend.first(), addend.strides[0]));
         let (whole, result) = (Product { left: at(&reads[0], frame), right, size, start }, frame.floats(&writes[0]));
-        frame.arena.with_room(|room| {
+        frame.rooms.lend(|room| {
             if units.len() == cuts.units {
                 return whole.write(result, columns, room);
             }

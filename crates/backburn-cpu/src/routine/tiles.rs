@@ -44,7 +44,7 @@ impl Loop {
         let tiles = self.tiles;
         let run = |origins: &[_], tiles: Range<usize>| match self.registers {
             0 => self.run_tiles(origins, tiles, std::ptr::null_mut()),
-            count => frame.arena.with_room(|room| self.run_tiles(origins, tiles, room.right.floats(count * TILE))),
+            count => frame.rooms.lend(|room| self.run_tiles(origins, tiles, room.right.floats(count * TILE))),
         };
         if self.totals.is_empty() {
             return threads::split(tiles, self.work, &|tiles| {
@@ -92,7 +92,7 @@ impl Loop {
         };
         match chunks {
             1 => with_partial(Shared(std::ptr::null_mut())),
-            _ => frame.arena.with_room(|room| with_partial(Shared(room.left.floats((chunks - 1) * sums)))),
+            _ => frame.rooms.lend(|room| with_partial(Shared(room.left.floats((chunks - 1) * sums)))),
         }
     }
 
