@@ -20,6 +20,7 @@ cases! { o, s @ [a, b, c],
         float_add float_sub float_mul (o.signed(s), o.signed(s));
         float_add float_sub float_mul (o.signed(s), o.signed([1, b, 1]));
         float_add float_mul (o.signed([1, 1, c]), o.signed([a, b, 1]));
+        float_sub (o.signed([1, b, c]), o.signed([a, 1, c]));
         float_div float_powf float_atan2 (o.within(0.5..2.0, s), o.within(0.5..2.0, s));
         float_div (o.signed(s), o.within(0.5..2.0, [a, 1, c]));
         float_powf float_atan2 (o.within(0.5..2.0, [1, b, c]), o.within(0.5..2.0, [a, 1, c]));

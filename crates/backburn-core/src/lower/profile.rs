@@ -24,8 +24,7 @@ pub enum Quirk {
     WritesThroughViews,
     /// Element-wise kernels refuse empty operands, or do not broadcast an axis to the length zero.
     RefusesEmptyMaps,
-    /// Powers, angles and remainders do not broadcast, and neither does the input of `mask_fill` or the mask of
-    /// `mask_where`.
+    /// Powers, angles, remainders, `mask_fill` or `mask_where` do not broadcast all their operands.
     RefusesBroadcasts,
     /// NaN is equal to everything.
     EqualNans,
