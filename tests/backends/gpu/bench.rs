@@ -11,6 +11,7 @@ use backburn_harness::units;
 use backburn_harness::worker::Worker;
 use backburn_workloads::models::workloads;
 use backburn_workloads::{Inner, trainer};
+use burn_optim::AdamWConfig;
 
 /// Tells a worker its decorator.
 const SIDE: &str = "BACKBURN_GPU_SIDE";
@@ -22,8 +23,8 @@ const CPU_LIMIT: f64 = 3600.0;
 pub fn serve_if_worker() -> Option<ExitCode> {
     type Ours = backburn::Autodiff<Inner>;
     type Theirs = burn_autodiff::Autodiff<Inner>;
-    let side = env::var(SIDE).ok()?;
-    Some(if side == SIDES[0] { trainer::main::<Ours, Ours>() } else { trainer::main::<Theirs, Theirs>() })
+    let (side, adam_w) = (env::var(SIDE).ok()?, AdamWConfig::new().build());
+    Some(if side == SIDES[0] { trainer::main::<Ours, Ours>(adam_w) } else { trainer::main::<Theirs, Theirs>(adam_w) })
 }
 
 /// Prints a row for each workload. Tells whether there was one, and both sides ran and agreed on all.
