@@ -44,6 +44,7 @@ cases! { o, s @ [a, b, c],
         float_mask_fill (o.signed([1, b, c]), o.mask([a, 1, c]), 2.0.into());
         float_mask_where (o.signed(s), o.mask(s), o.signed(s));
         float_mask_where (o.signed([1, b, c]), o.mask([1, b, 1]), o.signed([a, 1, c]));
+        float_mask_where (o.signed([1, b, c]), o.mask(s), o.signed([1, b, c]));
 
         relu gelu sigmoid log_sigmoid (o.within(-3.0..3.0, s));
         leaky_relu (o.signed(s), 0.25.into());

@@ -26,9 +26,13 @@ fn align_discrete<K: Kernels>(facts: &Facts, args: &mut [Concrete<K>]) {
     }
 }
 
-/// Operands that do not fit stay as they are, since the backend has its own words for that.
+/// The shape that `args` broadcast to. If they do not fit, the backend has its own words for that.
+pub fn joint_shape<K: Kernels>(args: &[Concrete<K>]) -> Option<Shape> {
+    args[1..].iter().try_fold(args[0].shape(), |all, arg| all.broadcast(&arg.shape())).ok()
+}
+
 fn broadcast<K: Kernels>(args: &mut [Concrete<K>]) {
-    if let Ok(shape) = args[1..].iter().try_fold(args[0].shape(), |all, arg| all.broadcast(&arg.shape())) {
+    if let Some(shape) = joint_shape(args) {
         args.iter_mut().for_each(|arg| *arg = arg.clone().expand(&shape));
     }
 }

@@ -21,9 +21,9 @@ cures! {
         // Fusion has no boolean scalars, and cannot go on after it has met one.
         DType::Bool if op.0 == 0.0 => Bitwise(Bits::And).call([x, !mask]),
         DType::Bool => Bitwise(Bits::Or).call([x, mask]),
-        dtype => MaskFill(dtype.saturate(op.0)).call(fitted([x, mask])),
+        dtype => MaskFill(dtype.saturate(op.0)).call(enlarged([x, mask])),
     };
-    MaskWhere => |op, x, mask, other| op.call(fitted([x, mask, other]));
+    MaskWhere => |op, x, mask, other| op.call(enlarged(fitted([x, mask, other])));
 
     Prelu => |op, x, slope| if K::has(Quirk::RefusesPreluSlopes) {
         Prelu::formula(x, slope)
@@ -46,6 +46,17 @@ cures! {
 #[inline]
 fn fitted<K: Kernels, const N: usize>(args: [Concrete<K>; N]) -> [Concrete<K>; N] {
     if K::has(Quirk::RefusesBroadcasts) { discrete::alike(args) } else { args }
+}
+
+/// `args` with the first in the shape of the result. The others stay, since a view of one would keep it from being fused.
+#[inline]
+fn enlarged<K: Kernels, const N: usize>(mut args: [Concrete<K>; N]) -> [Concrete<K>; N] {
+    if K::has(Quirk::KeepsMaskedShape)
+        && let Some(shape) = discrete::joint_shape(&args).filter(|shape| *shape != args[0].shape())
+    {
+        args[0] = args[0].clone().expand(shape);
+    }
+    args
 }
 
 #[inline]

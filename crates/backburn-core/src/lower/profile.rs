@@ -24,8 +24,10 @@ pub enum Quirk {
     WritesThroughViews,
     /// Element-wise kernels refuse empty operands, or do not broadcast an axis to the length zero.
     RefusesEmptyMaps,
-    /// Powers, angles, remainders, `mask_fill` or `mask_where` do not broadcast all their operands.
+    /// Powers, angles, remainders and the mask of `mask_where` do not broadcast.
     RefusesBroadcasts,
+    /// `mask_fill` and `mask_where` take their first operand to be as large as their result.
+    KeepsMaskedShape,
     /// NaN is equal to everything.
     EqualNans,
     /// NaN is unequal to nothing, though it is equal to nothing either.
