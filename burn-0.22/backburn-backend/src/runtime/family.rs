@@ -72,7 +72,7 @@ impl BackendFamily {
             (_, MiscountsOverhang | LacksInterpolateGrad(Filter::Lanczos3)) => true,
             (_, MisreducesViews) => self == Flex,
             (_, ScramblesViews | RefusesIndexedViews | RefusesBroadcasts | EqualNans) => self == NdArray,
-            (_, KeepsMaskedShape) => self != Flex,
+            (_, KeepsMaskedShape) => matches!(self, NdArray | LibTorch),
             (_, RefusesEmptyMaps) => matches!(self, CubeCl | LibTorch),
             (_, IgnoresStrides | MissplitsViews | RacesOnTuples) => self == CubeCl,
             (_, InexactIntPowers | DropsLongStrides) => self == CubeCl,
