@@ -75,7 +75,7 @@ fn threads_that_share_the_rows_of_a_recurrence_change_no_bit() {
     let on = |threads: usize, budget: usize| {
         let (model, x) = (model.clone(), x.clone());
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(move || {
-            let mut step = compile(wide_cells::<T>(), |twin, x| wide_loss(twin, x), &x).unwrap();
+            let mut step = compile(wide_cells::<T>(), wide_loss, &x).unwrap();
             outcome(&model, with_budget(budget, || step.run(&model, &x)).0.unwrap())
         })
     };
